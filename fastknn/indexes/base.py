@@ -1,0 +1,233 @@
+"""What every index shares: the public methods, the order of results, splitting work, and pickling."""
+
+import abc
+import dataclasses
+import threading
+from collections.abc import Callable, Iterator, Sized
+from typing import Any, Self
+
+import numpy as np
+
+from ..runtime import threads
+from . import checks
+from .collectors import Collector, Nearest, Within, too_large
+
+FORMAT = 1  # of pickles
+
+
+@dataclasses.dataclass
+class Plan:
+    """How an index will answer one call.
+
+    `search(queries, rows, collector)` is a generator. It gives the collector every row in `rows` that may be
+    wanted by the queries in `queries`, and yields the number of pairs that it has dealt with since it last did.
+    """
+
+    search: Callable[[slice, slice, Collector], Iterator[float]]
+    threads: int
+    chunks: list[slice]  # of the queries
+    shares: list[slice]  # of the rows: several where the queries are too few to keep the threads busy
+
+
+class Index(abc.ABC):
+    """An exact nearest-neighbour index.
+
+    A call reads `_stored` once, and `add` replaces it whole, so any number of threads may do both.
+    """
+
+    _stored: Any
+
+    def __init__(self, n_jobs: int | None) -> None:
+        threads.check_jobs(n_jobs)
+        self.n_jobs = n_jobs
+        self._adding = threading.Lock()
+
+    @abc.abstractmethod
+    def _checked(self, values: Any, name: str) -> Sized:
+        """Queries or new rows, in the form that `_plan` and `_extended` take."""
+
+    @abc.abstractmethod
+    def _plan(self, stored: Any, queries: Any, k: int | None, mask: np.ndarray | None) -> Plan:
+        """`queries` is None for the stored rows themselves, and `k` for a radius search."""
+
+    @abc.abstractmethod
+    def _extended(self, stored: Any, rows: Any) -> Sized:
+        """`stored` with more rows; it must itself stay as it is."""
+
+    @abc.abstractmethod
+    def __getstate__(self) -> dict[str, Any]:
+        """The format number, and the arguments that build this index again."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        arguments = dict(state)
+        if arguments.pop("format") > FORMAT:
+            raise ValueError(
+                f"this index was pickled in format {state['format']}, and this fastknn reads up to {FORMAT}; "
+                "upgrade fastknn"
+            )
+        type(self).__init__(self, **arguments)
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def add(self, rows: Any) -> Self:
+        """Store more rows. Their indices continue from ``len(index)``."""
+        rows = self._checked(rows, "rows")
+        with self._adding:
+            if len(rows):
+                self._stored = self._extended(self._stored, rows)
+        return self
+
+    def query(
+        self,
+        queries: Any = None,
+        k: int = 1,
+        *,
+        mask: Any = None,
+        return_distance: bool = True,
+        progress: bool = False,
+    ) -> Any:
+        """Find the k nearest stored rows of each query, sorted by (distance, index).
+
+        Parameters
+        ----------
+        queries : array-like or None
+            None searches each stored row against the others.
+        k : int
+            From 1 to the number of rows that may be returned.
+        mask : array-like of bool, optional
+            One for each stored row. Only rows marked True are returned.
+        return_distance : bool
+            If False, return the indices alone.
+        progress : bool
+            Show a progress bar.
+
+        Returns
+        -------
+        distances : ndarray of float64, shape (queries, k)
+        indices : ndarray of intp, shape (queries, k)
+
+        Examples
+        --------
+        >>> import fastknn as fk
+        >>> fk.BruteForce([[0], [1], [2], [9]]).query([[0]], k=2, mask=[False, False, True, True])
+        (array([[2., 9.]]), array([[2, 3]]))
+        """
+        stored, own = self._stored, queries is None
+        k, mask = checks.whole_number(k, "k"), checks.mask(mask, len(stored))
+        queries = None if own else self._checked(queries, "queries")
+        count, rows = len(stored if own else queries), len(stored) if mask is None else np.count_nonzero(mask)
+        if k > rows - own:
+            which = "other " * own + "rows" + " allowed by the mask" * (mask is not None)
+            raise ValueError(f"k is {k}, but there are only {max(rows - own, 0)} {which}")
+        checks.fits_in_memory(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
+        distances, indices = np.empty((count, k)), np.empty((count, k), np.intp)
+
+        def finish(chunk: slice, found: Nearest) -> None:
+            near, at = found.distances, found.indices
+            if own:  # of the k + 1 found, drop the row itself or else the last
+                others = at != np.arange(chunk.start, chunk.stop)[:, None]
+                others[:, -1] &= ~others.all(axis=1)
+                near, at = near[others].reshape(-1, k), at[others].reshape(-1, k)
+            if near[:, -1].max() == np.inf:
+                q, place = np.argwhere(near == np.inf)[0]
+                raise too_large(chunk.start + q, at[q, place])
+            distances[chunk], indices[chunk] = near, at
+
+        if count:
+            plan = self._plan(stored, queries, k + own, mask)
+            _run(plan, lambda chunk: Nearest(chunk.stop - chunk.start, k + own), finish, progress)
+        return (distances, indices) if return_distance else indices
+
+    def query_radius(
+        self,
+        queries: Any,
+        r: Any,
+        return_distance: bool = False,
+        count_only: bool = False,
+        sort_results: bool = False,
+        *,
+        mask: Any = None,
+        progress: bool = False,
+    ) -> Any:
+        """Find the stored rows within distance `r` of each query, the boundary included.
+
+        Parameters
+        ----------
+        queries : array-like or None
+            None searches each stored row against the others.
+        r : float or array-like
+            One radius, or one for each query.
+        return_distance : bool
+            Also return the distances.
+        count_only : bool
+            Return only how many rows each query has.
+        sort_results : bool
+            Sort by (distance, index), not by index. Needs `return_distance`.
+        mask, progress
+            As for `query`.
+
+        Returns
+        -------
+        counts, indices, or (indices, distances)
+            As scikit-learn's trees do: the last two are object arrays, with an array for each query.
+
+        Examples
+        --------
+        >>> import fastknn as fk
+        >>> fk.BruteForce([[0], [1], [2], [9]]).query_radius([[2]], 1)[0]
+        array([1, 2])
+        """
+        if count_only and return_distance:
+            raise ValueError("count_only and return_distance cannot both be true")
+        if sort_results and not return_distance:
+            raise ValueError("return_distance must be True if sort_results is True")
+        stored, own = self._stored, queries is None
+        mask = checks.mask(mask, len(stored))
+        queries = None if own else self._checked(queries, "queries")
+        radii = checks.radii(r, len(stored if own else queries))
+        counts = np.zeros(len(radii), np.intp)
+        distances, indices = np.empty(len(radii), object), np.empty(len(radii), object)
+
+        def begin(chunk: slice) -> Within:
+            return Within(radii[chunk], count_only, np.arange(chunk.start, chunk.stop) if own else None)
+
+        def finish(chunk: slice, found: Within) -> None:
+            counts[chunk] = found.counts
+            if count_only:
+                return
+            near, at = found.lists(sort_results)
+            ends = np.cumsum(found.counts).tolist()
+            if return_distance and near.max(initial=0) == np.inf:
+                raise too_large(
+                    chunk.start + np.searchsorted(ends, near.argmax(), "right"), at[near.argmax()]
+                )
+            cuts = list(map(slice, [0, *ends], ends))
+            for out, flat in ((indices, at), (distances, near))[: 1 + return_distance]:
+                out[chunk] = np.fromiter(map(flat.__getitem__, cuts), object, len(cuts))
+
+        if len(radii):
+            _run(self._plan(stored, queries, None, mask), begin, finish, progress)
+        return counts if count_only else (indices, distances) if return_distance else indices
+
+
+def _run(
+    plan: Plan, begin: Callable[[slice], Any], finish: Callable[[slice, Any], None], progress: bool
+) -> None:
+    """Give each chunk of queries a collector from `begin`, fill it, and hand it to `finish`."""
+
+    def search_chunk(chunk: slice) -> Iterator[float]:
+        collector = begin(chunk)
+        yield from plan.search(chunk, plan.shares[0], collector)
+        finish(chunk, collector)
+
+    with threads.bar(progress, plan.chunks[-1].stop * plan.shares[-1].stop) as advance:
+        if len(plan.shares) == 1:
+            threads.run(search_chunk, plan.chunks, plan.threads, advance)
+            return
+        for chunk in plan.chunks:
+            parts = [(chunk, share, begin(chunk)) for share in plan.shares]
+            threads.run(lambda part: plan.search(*part), parts, plan.threads, advance)
+            for _, _, collector in parts[1:]:
+                parts[0][2].absorb(collector)
+            finish(chunk, parts[0][2])

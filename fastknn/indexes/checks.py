@@ -1,0 +1,155 @@
+"""Turning what users pass into what kernels may assume, or into a clear error."""
+
+import functools
+import math
+import numbers
+import os
+from typing import Any
+
+import numpy as np
+
+from ..runtime import threads
+
+BLOCK_BYTES = 2**19  # arrays are checked and copied in blocks that stay in cache
+_STORAGE = np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
+
+
+def real_array(values: Any, name: str) -> np.ndarray:
+    """`values` as an array of booleans, integers or floats, copied only if need be."""
+    if type(values) is not np.ndarray:
+        if hasattr(values, "tocsr"):
+            raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+        if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+            raise ValueError(f"{name} has masked values; fill or drop them")
+        try:
+            values = np.asarray(values)
+        except ValueError as error:
+            raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    if values.dtype.kind == "O" and not any(isinstance(value, str | bytes) for value in values.flat):
+        try:
+            return values.astype(np.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise TypeError(f"{name} must hold real numbers, with none missing: {error}") from None
+    if values.dtype.kind not in "buif":
+        found = "text" if values.dtype.kind in "OSUT" else values.dtype
+        raise TypeError(f"{name} must hold real numbers, not {found}")
+    return values
+
+
+def storage_type(array: np.ndarray) -> np.dtype:
+    """The narrowest of uint8, float32 and float64 that holds the integers, or the kind of float, given."""
+    if array.dtype.kind == "f":
+        return _STORAGE[1 if array.itemsize <= 4 else 2]
+    if array.dtype.kind == "b" or array.dtype == np.uint8 or not array.size:
+        return _STORAGE[0]
+    low, high = int(array.min()), int(array.max())
+    return _STORAGE[0 if low >= 0 and high < 256 else 1 if max(-low, high) <= 2**24 else 2]
+
+
+def is_read_only_file(array: np.ndarray) -> bool:
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        if isinstance(base, np.memmap) and base.mode == "r":
+            return True
+        base = base.base
+    return False
+
+
+def not_finite(block: np.ndarray, name: str, first: int = 0) -> ValueError:
+    """The error for a block of rows, starting at row `first`, that holds NaN or infinity."""
+    row, column = np.argwhere(~np.isfinite(block))[0]
+    what = "NaN" if np.isnan(block[row, column]) else "infinity"
+    return ValueError(
+        f"{name} contains {what} in row {first + row}, column {column}; drop or fill that value"
+    )
+
+
+def vectors(
+    values: Any,
+    name: str,
+    *,
+    width: int | None = None,
+    against: str = "the data",
+    copy: bool = False,
+    n_jobs: int | None = None,
+) -> np.ndarray:
+    """Finite rows in a storage type, C-contiguous. Without a `width` to match, there must be some."""
+    array = real_array(values, name)
+    if width is not None and array.shape == (0,):
+        array = array.reshape(0, width)
+    if array.ndim != 2:
+        hint = "; use reshape(1, -1) for one row or reshape(-1, 1) for one column" if array.ndim == 1 else ""
+        raise ValueError(
+            f"{name} must be two-dimensional, (rows, columns), but has shape {array.shape}{hint}"
+        )
+    if width is None and not array.size:
+        raise ValueError(f"{name} has no {'columns' if len(array) else 'rows'}: its shape is {array.shape}")
+    if width is not None and array.shape[1] != width:
+        raise ValueError(f"{name} has {array.shape[1]} columns, but {against} has {width}")
+
+    dtype, flags = storage_type(array), array.flags
+    usable = array.dtype == dtype and flags.c_contiguous and flags.aligned
+    stored = array if usable and (not copy or is_read_only_file(array)) else np.empty(array.shape, dtype)
+    faults: list[tuple[int, ValueError]] = []
+
+    size = BLOCK_BYTES // (dtype.itemsize * array.shape[1]) + 1
+
+    def prepare(part: slice) -> None:
+        for at in range(part.start, part.stop, size):
+            block = stored[at : min(at + size, part.stop)]
+            if stored is not array:
+                with np.errstate(over="ignore"):
+                    block[...] = array[at : at + len(block)]
+            if array.dtype.kind == "f" and not np.isfinite(block).all():
+                faults.append((at, not_finite(block, name, at)))
+                return
+
+    # A thread takes several blocks in a row, so that it alone faults their pages in.
+    team = threads.count(n_jobs, stored.nbytes / 8)
+    threads.each(prepare, threads.spans(len(array), 16 * size, team), team)
+    if faults:
+        raise min(faults, key=lambda fault: fault[0])[1]
+    return stored
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return int(value)
+
+
+def mask(values: Any, rows: int) -> np.ndarray | None:
+    if values is None:
+        return None
+    allowed = np.array(values)
+    if allowed.dtype != bool:
+        raise TypeError(f"mask must hold booleans, one for each stored row, not {allowed.dtype}")
+    if allowed.shape != (rows,):
+        raise ValueError(
+            f"mask must have shape ({rows},), one boolean for each stored row, not {allowed.shape}"
+        )
+    return allowed
+
+
+def radii(values: Any, queries: int) -> np.ndarray:
+    """One radius for each query."""
+    array = real_array(values, "r").astype(np.float64).ravel()
+    if array.size not in (1, queries):
+        raise ValueError(f"r must be one radius, or one for each of the {queries} queries, not {array.size}")
+    if not (array >= 0).all():
+        raise ValueError(f"r must be zero or more, not {array[~(array >= 0)][0]}")
+    return array if array.size == queries else np.full(queries, array[0])
+
+
+@functools.cache
+def _memory() -> float:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+
+
+def fits_in_memory(size: float, what: str, advice: str) -> None:
+    if size > _memory():
+        raise ValueError(
+            f"{what} would take {size / 1e9:,.1f} GB, and this machine has {_memory() / 1e9:.1f}; {advice}"
+        )

@@ -1,0 +1,95 @@
+"""Collectors: what a search keeps of the candidates that its traversal has had measured.
+
+A collector serves one chunk of queries. `bounds()` gives, for each, a distance beyond which nothing is
+wanted, and `take` hands it measured candidates. No row is offered to a query twice.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from ..kernels import radius, selection
+from . import checks
+
+_INFINITY = np.float64(np.inf).view(np.int64)
+
+
+def too_large(query: int, row: int) -> ValueError:
+    return ValueError(
+        f"the distance from query {query} to row {row} is too large for float64; rescale the data"
+    )
+
+
+class Nearest:
+    """The k nearest rows of each query, sorted."""
+
+    def __init__(self, queries: int, k: int) -> None:
+        self.k = k
+        self.keys = np.empty((queries, k), np.int64)
+        self.indices = np.empty((queries, k), np.int64)
+        self.keys.fill(_INFINITY)
+        self.indices.fill(selection.LAST)
+
+    @property
+    def distances(self) -> np.ndarray:
+        return self.keys.view(np.float64)
+
+    def bounds(self) -> np.ndarray:
+        return self.distances[:, -1]
+
+    def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
+        work = np.empty(selection.work_size(distances.shape[1], self.k), np.int64)
+        selection.admit(self.keys, self.indices, distances.view(np.int64), indices, 0, counts, work)
+
+    def absorb(self, other: Self) -> None:
+        """Take what another collector found, for the same queries among other rows."""
+        self.take(other.distances, other.indices, (other.indices != selection.LAST).sum(axis=1))
+
+
+class Within:
+    """The rows within each query's radius, or only their number."""
+
+    k = 2**40  # no number of nearer rows rules a row out
+
+    def __init__(self, radii: np.ndarray, count_only: bool, own: np.ndarray | None) -> None:
+        """`own` gives each query's index, if it is a stored row and must not find itself."""
+        self.radii, self.counts = radii, np.zeros(len(radii), np.intp)
+        self._count_only, self._own = count_only, own
+        self._pieces: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def bounds(self) -> np.ndarray:
+        return self.radii
+
+    def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
+        if self._own is not None:
+            distances[indices == self._own[:, None]] = np.nan
+        room = int(counts.sum())
+        kept = np.empty(room), np.empty(room, np.int64), np.empty_like(counts)
+        total = radius.keep_within(self.radii, distances, indices, counts, *kept)
+        self.counts += kept[2]
+        if total and not self._count_only:
+            self._pieces.append((kept[0][:total].view(np.int64).copy(), kept[1][:total].copy(), kept[2]))
+
+    def absorb(self, other: Self) -> None:
+        self.counts += other.counts
+        self._pieces += other._pieces
+
+    def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and indices found, query after query, in index order or by (distance, index)."""
+        ends = np.cumsum(self.counts)
+        checks.fits_in_memory(
+            16.0 * ends[-1], "the rows within the radius", "use a smaller r or count_only=True"
+        )
+        keys, indices = np.empty(ends[-1], np.int64), np.empty(ends[-1], np.int64)
+        for column, out in enumerate((keys, indices)):
+            cursors = ends - self.counts
+            for piece in self._pieces:
+                radius.append_packed(piece[column], piece[2], out, cursors)
+        descents = np.flatnonzero(indices[1:] < indices[:-1]) + 1
+        if by_distance or not np.isin(descents, ends).all():
+            work = np.empty(selection.work_size(int(self.counts.max()), 0), np.int64)
+            radius.sort_lists(*((keys, indices) if by_distance else (indices, keys)), ends, work)
+        return keys.view(np.float64), indices
+
+
+Collector = Nearest | Within

@@ -1,0 +1,180 @@
+"""Which screens suit a metric on this CPU, from the cheapest to the sharpest, and how each sees the data."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..kernels import screens
+from ..kernels.encode import Frame, encode
+from ..kernels.powers import ROUGH_FACTOR
+from ..kernels.scan import BLOCK, BLOCK_BYTES, WORD
+from ..runtime import cpu
+from ..runtime.memory import aligned
+from .metric import Metric
+
+SEGMENT_BYTES = 2**23  # codes are made, kept and scanned in pieces of this size
+MOST_COLUMNS = 2**17  # beyond this, 8-bit products could overflow int32
+_LARGEST_ROUGH_P = 12  # float32 has too little range for higher powers
+
+# For each screen: the type of a word, the columns in it, and the cycles that a register of words takes.
+_LAYOUTS: dict[type, tuple[type, int, float]] = {
+    screens.Products: (np.int32, 4, 0.5 if cpu.DOT != "pmaddubsw" else 1),
+    screens.GridGaps: (np.int64, 8, 0.6),
+    screens.GridPeaks: (np.int32, 4, 1),
+    screens.Squares: (np.float32, 1, 0.6),
+    screens.Gaps: (np.float32, 1, 1),
+    screens.Peaks: (np.float32, 1, 1),
+    screens.Mismatches: (np.float32, 1, 1),
+    screens.Powers: (np.float32, 1, 6),
+}
+
+
+def ladder(metric: Metric, rows: np.ndarray) -> list["Rung"]:
+    width, p = rows.shape[1], metric.p
+    wide = width >= 8  # narrow rows lie too close together for bytes, which would save little anyway
+    kinds: list[tuple[type, bool]]
+    if metric.name == "hamming":
+        kinds = [(screens.Mismatches, True)]
+    elif p == 2:
+        kinds = [(screens.Products, wide and cpu.DOT is not None), (screens.Squares, True)]
+    elif p == 1:
+        kinds = [(screens.GridGaps, wide and cpu.HAS_BYTE_GAPS), (screens.Gaps, True)]
+    elif p > _LARGEST_ROUGH_P:
+        kinds = [(screens.GridPeaks, wide and p == math.inf), (screens.Peaks, True)]
+    else:
+        kinds = [(screens.Powers, p >= 0.4)]  # below that, a weight's root could leave float64
+    return [Rung(kind, metric, rows) for kind, suits in kinds if suits and width <= MOST_COLUMNS]
+
+
+def _sample(rows: np.ndarray, size: int, unit: bool) -> np.ndarray:
+    sample = rows[:: -(-len(rows) // size) | 1].astype(np.float64)
+    return (
+        np.nan_to_num(sample / np.linalg.norm(sample, axis=1, keepdims=True), posinf=0, neginf=0)
+        if unit
+        else sample
+    )
+
+
+def _middle(values: np.ndarray) -> Any:
+    return np.sort(values, axis=0)[len(values) // 2]
+
+
+def _fit_floats(sample: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, float]:
+    """A centre among the rows, and a scale that makes a typical row's peak 1, whatever the outliers."""
+    centre = _middle(sample)
+    peaks = (np.abs(sample - centre) * factors).max(axis=1)
+    return centre, 1 / (_middle(peaks) or peaks.max() or 1.0)
+
+
+def _fit_grid(sample: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, float]:
+    """A centre and scale that spread all rows but the outliers over the range of a byte."""
+    centre, scale = _fit_floats(sample[:: len(sample) // 32 + 1], factors)
+    usual = sample[~((np.abs(sample - centre) * factors).max(axis=1) * scale > 6)]
+    low, high = usual.min(axis=0), usual.max(axis=0)
+    extent = ((high - low) * factors).max() or 1.0
+    if extent < 256 and (factors == 1).all() and (usual == np.rint(usual)).all():
+        return np.full_like(low, 128) if 0 <= low.min() <= high.max() < 256 else np.ceil(
+            (low + high) / 2
+        ), 1.0
+    return (low + high) / 2, 255 / extent
+
+
+def bound_in_frame(metric: Metric, width: int, scale: float) -> Callable[[Any], Any]:
+    """The function from a distance that the referee returns to D, the screens' distance in the frame.
+
+    Each is concave, so it also turns the referee's absolute error into a slack.
+    """
+    if metric.name == "hamming":
+        return lambda distance: distance * width
+    if metric.name in ("cosine", "sqeuclidean"):
+        return lambda distance: np.sqrt(distance * (2 if metric.name == "cosine" else 1)) * scale
+    return (
+        (lambda distance: distance**metric.p * scale**metric.p)
+        if metric.p < 1
+        else lambda distance: distance * scale
+    )
+
+
+@dataclasses.dataclass
+class Rung:
+    """A screen, fitted to some rows when it is first used."""
+
+    kind: type
+    metric: Metric
+    rows: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.word, columns, cycles = _LAYOUTS[self.kind]
+        size = np.dtype(self.word).itemsize
+        self.depth, self.members = -(-self.rows.shape[1] // columns), cpu.PANEL * 4 // size
+        self.row_bytes = self.depth * size + 16
+        self.block = min(BLOCK, (BLOCK_BYTES // (self.row_bytes * WORD) + 1) * WORD)
+        self.segment = (SEGMENT_BYTES // (self.row_bytes * self.block) + 1) * self.block
+        self.cost = (3 + self.depth * cycles) * size / cpu.REGISTER_BYTES  # cycles for a pair
+        self.encoding_cost = 40 + self.rows.shape[1] * (0.6 if columns > 1 else 1.5)  # and for a vector
+
+    @functools.cached_property
+    def fitted(self) -> tuple[screens.Screen, Frame, Callable[[Any], Any]]:
+        metric, width, p = self.metric, self.rows.shape[1], self.metric.p
+        unit, padding = metric.name == "cosine", np.zeros(-width % screens.LANES)
+        factors = (
+            np.ones(width)
+            if metric.weights is None
+            else np.where(metric.weights > 0, metric.weights ** (1 / p), 0)
+        )
+        centre, scale = np.zeros(width), 1.0
+        with np.errstate(all="ignore"):
+            if self.kind in (screens.GridGaps, screens.GridPeaks):
+                centre, scale = _fit_grid(_sample(self.rows, min(512, 2**18 // width), unit), factors)
+            elif metric.name != "hamming":
+                centre, scale = _fit_floats(_sample(self.rows, 32, unit), factors)
+        # Whatever the sample, no factor overflows or underflows.
+        room = 1e300 / max(factors.max(), 1 / factors[factors > 0].min(initial=1), 1)
+        scale = float(np.clip(scale, 1 / room, room)) if scale == scale else 1.0
+        in_frame = bound_in_frame(metric, width, scale)
+
+        # s: float32 rounds a few times for each column, and the referee far less.
+        margin = 1 + (width + 32) * 2.0**-23
+        # Cosine's referee errs by a few ulp of 1 at any distance. The others do only where they underflow.
+        floor = in_frame((width + 32) * 2.0**-50 if unit else width * 2.0**-1070)
+        limit, looseness, spread = 2.0**40, 1.0, width ** (1 / max(p, 1))
+        if self.kind is screens.Powers:
+            margin, limit = margin * ROUGH_FACTOR, min(limit, 2 ** (100 / p - 1))
+            floor += (width * 2.0**-125) ** (1 / max(p, 1))
+        elif p > _LARGEST_ROUGH_P:
+            looseness, spread = spread, 1.0
+        elif metric.name == "hamming":
+            looseness = math.inf
+        screen = self.kind(margin * margin * looseness, p, float(spread))
+        frame = Frame(
+            np.append(centre, padding), np.append(factors * scale, padding), unit, limit, float(floor), margin
+        )
+        return screen, frame, in_frame
+
+    def reaches(self, bounds: np.ndarray, queries: screens.Codes) -> np.ndarray:
+        """The reach of each query, where no row beyond its bound is wanted."""
+        _, frame, in_frame = self.fitted
+        with np.errstate(over="ignore"):
+            return (frame.margin * in_frame(bounds) + queries.slacks[: len(bounds)]).astype(np.float32)
+
+    def blank(self, count: int, query: bool = False) -> screens.Codes:
+        """Room for the codes of `count` vectors, and for their padding."""
+        members, unit = (cpu.TILE, cpu.TILE) if query else (self.members, WORD)
+        places = -(-count // unit) * unit
+        numbers = aligned((4, places), np.float32)
+        words = aligned((places // members, self.depth, members), self.word)
+        return screens.Codes(words, numbers[0], numbers[1], numbers[2], numbers[3].view(np.int32))
+
+    def fill(self, codes: screens.Codes, vectors: np.ndarray, places: slice, query: bool = False) -> None:
+        screen, frame, _ = self.fitted
+        scratch = np.empty(frame.centre.size, np.float32), np.empty(frame.centre.size, self.word)
+        encode(screen, frame, vectors, query, codes, places.start, places.stop, *scratch)
+
+    def encode(self, vectors: np.ndarray, query: bool = False) -> screens.Codes:
+        codes = self.blank(len(vectors), query)
+        self.fill(codes, vectors, slice(0, codes.slacks.size), query)
+        return codes

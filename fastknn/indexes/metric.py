@@ -1,0 +1,111 @@
+"""Metrics by name: their options, and the referee that each one uses."""
+
+import dataclasses
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from ..kernels import metrics
+from ..runtime.memory import frozen
+from . import checks
+
+ALIASES = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
+_REFEREES = {
+    "euclidean": metrics.Euclidean,
+    "sqeuclidean": metrics.SquaredEuclidean,
+    "manhattan": metrics.Manhattan,
+    "chebyshev": metrics.Chebyshev,
+    "minkowski": metrics.Minkowski,
+    "cosine": metrics.Cosine,
+    "hamming": metrics.Hamming,
+}
+NAMES = (*_REFEREES, *ALIASES)
+_ORDERS = {
+    "euclidean": 2.0,
+    "sqeuclidean": 2.0,
+    "manhattan": 1.0,
+    "chebyshev": math.inf,
+    "cosine": 2.0,
+    "hamming": 1.0,
+}
+_TUNED = {2.0: "euclidean", 1.0: "manhattan", math.inf: "chebyshev"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    """A metric on rows of one width. Cosine has p = 2, as the screens see it, and Hamming p = 1."""
+
+    name: str
+    p: float
+    weights: np.ndarray | None
+    referee: metrics.Referee
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that name this metric."""
+        return {"metric": self.name, "p": self.p if self.name == "minkowski" else None, "w": self.weights}
+
+    @property
+    def cost(self) -> float:
+        """About how many cycles the referee takes for a pair."""
+        width = self.referee.weights.size
+        if self.name == "minkowski":
+            return 40 + width * (0.5 if self.p <= 8 and 2 * self.p % 1 == 0 else 4)
+        return 3 + width / (5 if self.name == "cosine" else 8)
+
+    def measure(
+        self, queries: np.ndarray, rows: np.ndarray, indices: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """distances[q, i] from float64 query q to row indices[q, i], for i < counts[q]."""
+        distances = np.empty((len(queries), indices.shape[1]))
+        metrics.measure(self.referee, queries, rows, indices, counts, distances.reshape(-1), indices.shape[1])
+        return distances
+
+
+def _order(p: Any) -> float:
+    if isinstance(p, bool) or not isinstance(p, numbers.Real):
+        raise TypeError(f"p must be a number, not {p!r}")
+    if not float(p) > 0:
+        raise ValueError(f"p must be above 0, not {p}")
+    return math.inf if float(p) > 1e20 else float(p)  # from there on, float64 cannot tell the two apart
+
+
+def _weights(w: Any, width: int) -> np.ndarray:
+    weights = checks.real_array(w, "w").astype(np.float64)
+    if weights.shape != (width,):
+        raise ValueError(f"w must have shape ({width},), one weight for each column, not {weights.shape}")
+    low, high = metrics.WEIGHT_RANGE
+    bad = np.flatnonzero(~((weights == 0) | ((weights >= low) & (weights <= high))))
+    if bad.size:
+        raise ValueError(f"w[{bad[0]}] is {weights[bad[0]]}, but a weight must be 0, or from {low} to {high}")
+    return weights + 0.0
+
+
+def resolve(metric: Any, width: int, p: Any = None, w: Any = None) -> Metric:
+    """The metric that users call `metric`, with its options checked."""
+    if not isinstance(metric, str):
+        raise TypeError(f"metric must be a name, such as 'euclidean', not {metric!r}")
+    name = ALIASES.get(metric, metric)
+    if name not in _REFEREES:
+        raise ValueError(f"metric {metric!r} is not one of {', '.join(NAMES)}")
+    if name == "minkowski":
+        order = 2.0 if p is None else _order(p)
+        name = _TUNED.get(order, name)
+    else:
+        order = _ORDERS[name]
+        if p is not None and (_order(p) != order or name in ("cosine", "hamming")):
+            raise ValueError(f"p={p} does not apply to metric {metric!r}; use metric='minkowski'")
+    if w is not None and name in ("cosine", "hamming"):
+        raise ValueError(f"w does not apply to metric {metric!r}, only to the Minkowski family")
+    weights = None if w is None else _weights(w, width)
+    return Metric(
+        name, order, weights, _REFEREES[name](frozen(np.ones(width) if w is None else weights), order)
+    )

@@ -1,0 +1,70 @@
+"""The table of distances between two sets of rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..kernels.metrics import measure
+from ..runtime import threads
+from ..runtime.memory import frozen
+from . import checks
+from .metric import resolve
+
+TASK_CYCLES = 2e7
+
+
+def pairwise_distances(
+    a: Any,
+    b: Any = None,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    w: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> np.ndarray:
+    """The distance from every row of `a` to every row of `b`, bit for bit as a search returns it.
+
+    Parameters
+    ----------
+    a : array-like, shape (m, columns)
+    b : array-like, shape (n, columns), optional
+        The default is `a`.
+    metric, p, w, n_jobs
+        As for `BruteForce`.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    ndarray of float64, shape (m, n)
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.pairwise_distances([[1, 2]], [[4, 6], [1, 2]], metric="manhattan")
+    array([[7., 0.]])
+    """
+    threads.check_jobs(n_jobs)
+    rows = frozen(checks.vectors(a if b is None else b, "a" if b is None else "b", n_jobs=n_jobs))
+    queries = rows if b is None else checks.vectors(a, "a", width=rows.shape[1], against="b", n_jobs=n_jobs)
+    resolved, m, n = resolve(metric, rows.shape[1], p, w), len(queries), len(rows)
+    checks.fits_in_memory(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "search() needs no table")
+    table = np.empty((m, n))
+
+    def fill(part: tuple[slice, slice]) -> Iterator[float]:
+        down, across = part
+        own, indices = queries[down].astype(np.float64), np.arange(across.start, across.stop)[None]
+        out = table.reshape(-1)[down.start * n + across.start :]
+        if not measure(resolved.referee, own, rows, indices, np.full(len(own), indices.size), out, n):
+            i, j = np.argwhere(table[part] == np.inf)[0] + (down.start, across.start)
+            raise ValueError(f"the distance from row {i} of a to row {j} of b is too large for float64")
+        yield len(own) * indices.size
+
+    team, pairs = threads.count(n_jobs, m * n * resolved.cost), int(TASK_CYCLES / resolved.cost)
+    downs = threads.spans(m, min(max(32, pairs // n), 2**20 // rows.shape[1]), team if m >= 8 * team else 1)
+    acrosses = threads.spans(n, min(2**18, 2 * pairs // 32), team if len(downs) < team else 1)
+    with threads.bar(progress, m * n) as advance:
+        threads.run(fill, [(down, across) for down in downs for across in acrosses], team, advance)
+    return table

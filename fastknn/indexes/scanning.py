@@ -1,0 +1,129 @@
+"""One chunk of queries on its way down the ladder of screens, and through the plain scan at its foot."""
+
+from collections.abc import Callable, Generator, Iterator
+
+import numpy as np
+
+from ..kernels import scan as kernel
+from ..kernels.scan import BLOCK, WORD, WORDS, Scratch, Shortlists
+from ..kernels.screens import LANES, TILE, Codes
+from ..runtime.memory import aligned
+from .collectors import Collector
+from .ladder import Rung
+from .metric import Metric
+
+PLACES = 2**17  # candidates held at once by a chunk, unless k needs more
+
+
+def shortlist_size(k: int | None) -> int:
+    """The least room in which cutting a shortlist pays."""
+    return 512 if k is None else (3 * k + 3 * WORD) // LANES * LANES
+
+
+def finalist_cost(metric: Metric) -> float:
+    """About how many cycles it takes to shortlist, fetch and measure a row."""
+    return 25 + 1.5 * metric.cost
+
+
+class Scan:
+    def __init__(
+        self,
+        metric: Metric,
+        rows: np.ndarray,
+        mask: np.ndarray | None,
+        queries: np.ndarray,
+        collector: Collector,
+    ) -> None:
+        self._metric, self._rows, self._mask, self._collector = metric, rows, mask, collector
+        self._queries, self._exact_queries = queries, queries.astype(np.float64)
+
+    def _settle(self, indices: np.ndarray, counts: np.ndarray) -> None:
+        self._collector.take(
+            self._metric.measure(self._exact_queries, self._rows, indices, counts), indices, counts
+        )
+
+    def plainly(self, start: int, stop: int) -> Iterator[float]:
+        """Measure every allowed row."""
+        count, k = len(self._queries), self._collector.k
+        places = max(PLACES, 2 * k * count) if k < stop else PLACES
+        step = max(8, int(min(places, 2e8 / self._metric.cost) // count))
+        for at in range(start, stop, step):
+            indices = np.arange(at, min(at + step, stop))
+            pairs = count * len(indices)
+            if self._mask is not None:
+                indices = indices[self._mask[at : at + len(indices)]]
+            if indices.size:
+                self._settle(indices[None], np.full(count, indices.size))
+            yield pairs
+
+    def screened(
+        self, rung: Rung, codes_at: Callable[[int], Codes], start: int, stop: int, saving: float
+    ) -> Generator[float, None, int]:
+        """Scan rows [start, stop) through one screen, and return the row at which it stopped paying.
+
+        `codes_at(row)` gives the segment that starts there. The screen saves `saving` cycles for each pair
+        over the next rung, and has stopped paying when the rows that it let through have cost more than it
+        has saved, with an eighth of the scan allowed in advance because bounds start loose.
+        """
+        count, k = len(self._queries), self._collector.k
+        queries, screen = rung.encode(self._queries, query=True), rung.fitted[0]
+        lists, scratch = self._shortlists(start, queries.slacks.size)
+        allowance = count * (
+            saving * (stop - start) / 8 / finalist_cost(self._metric) + (2 * k if k < stop else 0)
+        )
+        origin, measured = start, 0
+        lists.reaches[:count] = rung.reaches(self._collector.bounds(), queries)
+        while start < stop:
+            first = start - start % rung.segment
+            codes = self._masked(codes_at(first), first)
+            at, end = start - first, min(codes.slacks.size, -(-(stop - first) // WORD) * WORD)
+            while True:
+                at = kernel.scan(
+                    screen, codes, first, at, end, rung.block, queries, lists, scratch, first + end >= stop
+                )
+                if at == end and first + end < stop:
+                    break
+                measured += int(lists.counts.sum())
+                self._settle(lists.indices, lists.counts)
+                if at == end:
+                    break
+                lists.counts.fill(0)
+                np.minimum(
+                    lists.reaches[:count],
+                    rung.reaches(self._collector.bounds(), queries),
+                    out=lists.reaches[:count],
+                )
+                if (measured - allowance) * finalist_cost(self._metric) > count * saving * (
+                    first + at - origin
+                ):
+                    end = min(end, at + rung.block)
+                    stop = min(stop, first + end)
+                yield 0
+            yield count * (min(first + end, stop) - start)
+            start = first + end
+        return stop
+
+    def _masked(self, codes: Codes, first: int) -> Codes:
+        if self._mask is None:
+            return codes
+        slacks, allowed = codes.slacks.copy(), self._mask[first : first + codes.slacks.size]
+        slacks[: len(allowed)][~allowed] = np.nan
+        return codes._replace(slacks=slacks)
+
+    def _shortlists(self, start: int, padded: int) -> tuple[Shortlists, Scratch]:
+        count, k = len(self._queries), self._collector.k
+        size = max(shortlist_size(k if k <= len(self._rows) else None), 8192 // count // LANES * LANES)
+        numbers = np.zeros((3, count), np.int64)
+        numbers[2] = start
+        lists = Shortlists(
+            np.empty((count, size), np.int64),
+            *np.empty((2, count, size), np.float32),
+            numbers[0],
+            numbers[1],
+            np.zeros(padded, np.float32),
+            numbers[2],
+            k,
+        )
+        scores, marks = aligned((TILE + 2, BLOCK), np.float32), np.empty((TILE, WORDS), np.int64)
+        keys = np.empty(max(BLOCK, size) + LANES, np.int32)
+        return lists, Scratch(scores[:TILE], marks, marks.view(np.uint8), scores[TILE:], keys)

@@ -1,0 +1,232 @@
+"""The referees: for each metric, the one float64 function that defines its distance.
+
+Column j goes into partial sum j % 8, in order, and the eight are joined as ((0 + 1) + (2 + 3)) + ((4 + 5) +
+(6 + 7)). No multiplication is fused with an addition. So the result has the same bits on every CPU. A
+referee measures one query against GROUP rows at once, which fills eight registers at any vector width.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime import cpu
+from ..runtime.jit import inline, jit, methods, piece
+from ..runtime.memory import load_each, load_some, store_some
+from ..runtime.simd import (
+    bits,
+    cast,
+    fold_max,
+    fold_sum,
+    full,
+    greatest,
+    lane,
+    least,
+    like,
+    lowest_bit,
+    maximum,
+    minimum,
+    power,
+    ramp,
+    sqrt,
+    where,
+)
+from ..runtime.vector import Lanes
+from .powers import raised
+
+SUMS = 8
+GROUP = cpu.DOUBLES
+
+# Weights are 0 or between these. Then a sum of powers between SAFE and 1 / SAFE has lost nothing that
+# matters to underflow or overflow, and any other sum is measured again after rescaling.
+WEIGHT_RANGE = 1e-100, 1e100
+SAFE = 2.0**-500
+
+
+class Referee(NamedTuple):
+    weights: np.ndarray  # one for each column
+    p: float
+
+
+@inline
+def _accumulate(metric: Referee, query: np.ndarray, rows: np.ndarray, starts: Lanes, total: Lanes) -> Lanes:
+    width = rows.shape[1]
+    for j in range(0, width, SUMS):
+        a, weight = load_some(query, j, width - j, SUMS), load_some(metric.weights, j, width - j, SUMS)
+        b = cast(load_each(rows, starts, j, width - j, SUMS), np.float64)
+        total = metric.add(total, a, b, weight)
+    return total
+
+
+@inline
+def _rescue(
+    metric: Referee, query: np.ndarray, rows: np.ndarray, starts: Lanes, distances: Lanes, safe: Lanes
+) -> Lanes:
+    """Measure the rows that are not `safe` again, by `metric.rescaled`."""
+    unsafe = bits(safe) ^ ((1 << GROUP) - 1)
+    while unsafe:
+        slot = lowest_bit(unsafe)
+        unsafe &= unsafe - 1
+        again = metric.rescaled(query, rows[lane(starts, slot) // rows.shape[1]])
+        distances = where(ramp(distances) == slot, again, distances)
+    return distances
+
+
+@piece
+def _largest_gap(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
+    largest = full(0.0, 1, SUMS)
+    for j in range(0, a.size, SUMS):
+        gap = load_some(a, j, a.size - j, SUMS) - cast(load_some(b, j, a.size - j, SUMS), np.float64)
+        largest = where(load_some(weights, j, a.size - j, SUMS) > 0, maximum(abs(gap), largest), largest)
+    return lane(fold_max(largest), 0)
+
+
+@inline
+def _weigh(term: Lanes, weight: Lanes) -> Lanes:
+    """A column of weight 0 counts for nothing, even where its term has overflowed."""
+    return where(weight > 0, weight * term, 0.0)
+
+
+@methods
+class Euclidean(Referee):
+    """sqrt(sum(w * (a - b) ** 2))"""
+
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        return total + (a - b) * weight * (a - b)
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
+        return _rescue(self, query, rows, starts, sqrt(total), (total > SAFE) & (total < np.inf))
+
+    def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
+        largest, total = _largest_gap(a, b, self.weights), 0.0
+        if not 0 < largest < np.inf:
+            return largest
+        for j in range(a.size):
+            if self.weights[j]:
+                gap = (a[j] - b[j]) / largest
+                total += gap * self.weights[j] * gap
+        return largest * lane(sqrt(full(total, 1, 1)), 0)
+
+
+@methods
+class SquaredEuclidean(Referee):
+    """sum(w * (a - b) ** 2)"""
+
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        return total + _weigh(a - b, weight) * where(weight > 0, a - b, 0.0)
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        return fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
+
+
+@methods
+class Manhattan(SquaredEuclidean):
+    """sum(w * |a - b|)"""
+
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        return total + _weigh(abs(a - b), weight)
+
+
+@methods
+class Chebyshev(Referee):
+    """max(|a - b|), over the columns whose weight is not 0"""
+
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        return where(weight > 0, maximum(abs(a - b), total), total)
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        return fold_max(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
+
+
+@methods
+class Minkowski(Referee):
+    """sum(w * |a - b| ** p) ** (1 / p)"""
+
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        return total + _weigh(raised(abs(a - b), self.p), weight)
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
+        return _rescue(self, query, rows, starts, power(total, 1 / self.p), (total > SAFE) & (total < np.inf))
+
+    def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
+        largest, total = _largest_gap(a, b, self.weights), 0.0
+        if not 0 < largest < np.inf:
+            return largest
+        for j in range(a.size):
+            if self.weights[j]:
+                total += self.weights[j] * (abs(a[j] - b[j]) / largest) ** self.p
+        return largest * total ** (1 / self.p)
+
+
+@methods
+class Hamming(Referee):
+    """The share of columns that differ."""
+
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        return where(a == b, total, total + 1)
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        return fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS))) / rows.shape[1]
+
+
+@inline
+def _cosine(ab: Lanes, aa: Lanes, bb: Lanes) -> Lanes:
+    """A copy gives exactly 0, because sqrt(x * x) is x in binary floating point."""
+    return minimum(maximum(1 - ab / sqrt(aa * bb), 0.0), 2.0)
+
+
+@methods
+class Cosine(Referee):
+    """1 - a.b / (|a| |b|), and 1 where either is all zeros"""
+
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        return total[0] + a * b, total[1] + a * a, total[2] + b * b
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        zeros = full(0.0, GROUP, SUMS)
+        sums = _accumulate(self, query, rows, starts, (zeros, full(0.0, 1, SUMS), zeros))
+        ab, aa, bb = fold_sum(sums[0]), fold_sum(sums[1]), fold_sum(sums[2])
+        safe = (minimum(aa, bb) > SAFE) & (maximum(aa, bb) < 1 / SAFE)
+        return _rescue(self, query, rows, starts, _cosine(ab, like(ab, aa), bb), safe)
+
+    def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
+        a_peak = b_peak = ab = aa = bb = 0.0
+        for j in range(a.size):
+            a_peak, b_peak = greatest(a_peak, abs(a[j])), greatest(b_peak, abs(np.float64(b[j])))
+        if a_peak == 0 or b_peak == 0:
+            return 1.0
+        for j in range(a.size):
+            x, y = a[j] / a_peak, b[j] / b_peak
+            ab, aa, bb = ab + x * y, aa + x * x, bb + y * y
+        return lane(_cosine(full(ab, 1, GROUP), full(aa, 1, GROUP), full(bb, 1, GROUP)), 0)
+
+
+@jit
+def measure(
+    metric: Referee,
+    queries: np.ndarray,
+    rows: np.ndarray,
+    indices: np.ndarray,
+    counts: np.ndarray,
+    out: np.ndarray,
+    stride: int,
+) -> bool:
+    """Set out[q * stride + i] to the distance from query q to row indices[q, i], for i < counts[q].
+
+    One row of indices may stand for all the queries. They then take turns on blocks that stay in cache.
+    Returns whether every distance is finite.
+    """
+    shared, width = indices.shape[0] == 1, rows.shape[1]
+    block = (2048 // width + 1) * 16 if shared else indices.shape[1]
+    largest = full(0.0, 1, GROUP)
+    for first in range(0, indices.shape[1], block):
+        for q in range(queries.shape[0]):
+            at, stop = 0 if shared else q * indices.shape[1], least(first + block, counts[q])
+            for i in range(first, stop, GROUP):
+                picks = load_some(indices, at + i, stop - i, GROUP)
+                picks = where(ramp(picks) < stop - i, picks, lane(picks, 0))
+                distances = metric.distances(queries[q], rows, picks * width)
+                store_some(out, q * stride + i, distances, stop - i)
+                largest = maximum(largest, distances)
+    return lane(fold_max(largest), 0) < np.inf

@@ -1,0 +1,198 @@
+"""The screened scan: score a tile of queries against a block of rows, and shortlist the rows that pass.
+
+Scoring has no branches. It stores every score, and a bit for each that is in reach. Each query then moves
+its marked rows to its shortlist, whose own bounds lower the reach (see `screens`). Nothing is measured here:
+when a shortlist is full of rows that the screen cannot tell apart, the scan returns to have them measured.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.jit import inline, jit, piece
+from ..runtime.memory import load, load_down, store, store_rows
+from ..runtime.simd import bits, count_bits, full, greatest, lane, least, lowest_bit, minimum, view, where
+from .screens import LANES, TILE, Codes, Screen
+from .selection import bound_kth
+
+WORD = 64  # rows to a word of marks; blocks start at multiples of it
+WORDS = 32
+BLOCK = WORD * WORDS  # the most rows in a block: larger ones find a first reach sooner, and leave the cache
+BLOCK_BYTES = 2**18  # the most codes in a block, which every tile reads from the second-level cache
+_INFINITY = int(np.float32(np.inf).view(np.int32))
+
+
+class Shortlists(NamedTuple):
+    """The candidates of each query. The first three are [query][place]."""
+
+    indices: np.ndarray
+    scores: np.ndarray
+    slacks: np.ndarray
+    counts: np.ndarray
+    quotas: np.ndarray  # the count at which the list is next cut
+    reaches: np.ndarray  # padded to whole tiles
+    cursors: np.ndarray  # the first row that the query has not yet seen
+    k: int
+
+
+class Scratch(NamedTuple):
+    scores: np.ndarray  # float32 [TILE][BLOCK]
+    marks: np.ndarray  # int64 [TILE][WORDS],
+    mark_bytes: np.ndarray  # and the same memory as uint8
+    seeds: np.ndarray  # float32 [2][BLOCK]: scores and slacks
+    keys: np.ndarray  # int32, for BLOCK or a whole shortlist, plus LANES
+
+
+@piece
+def _score(
+    screen: Screen,
+    rows: Codes,
+    start: int,
+    stop: int,
+    queries: Codes,
+    q: int,
+    reaches: np.ndarray,
+    out: Scratch,
+) -> None:
+    _, depth, members = rows.words.shape
+    for at in range(start, stop, members):
+        total = screen.start(rows, at)
+        for j in range(depth):
+            column = load_down(queries.words, q * depth + j * TILE, TILE)
+            total = screen.step(total, column, load(rows.words, at * depth + j * members, total))
+        scores = screen.finish(total, rows, at, queries, q)
+        limits = screen.power(load_down(reaches, q, TILE) + load(rows.slacks, at, scores))
+        store_rows(out.scores, at - start, scores, BLOCK)
+        store_rows(out.mark_bytes, (at - start) >> 3, scores <= limits, BLOCK >> 3)
+
+
+@piece
+def _tighten(
+    screen: Screen, scores: np.ndarray, slacks: np.ndarray, count: int, k: int, slack: float, keys: np.ndarray
+) -> float:
+    """A reach that holds the nearest k of these rows, for a query with the given slack."""
+    for i in range(0, count, LANES):
+        upper = screen.root(load(scores, i, LANES)) + load(slacks, i, LANES)
+        store(keys, i, view(minimum(upper, np.inf), np.int32))
+    upper = lane(view(full(np.int32(bound_kth(keys, count, k, _INFINITY)), 1, 1), np.float32), 0)
+    return screen.stretch * (np.float64(upper) + slack) + slack
+
+
+@piece
+def _cut(screen: Screen, lists: Shortlists, q: int, slack: float, keys: np.ndarray) -> None:
+    """Lower a query's reach by its own shortlist, and drop the rows that are then out of it."""
+    scores, slacks, indices, count = lists.scores[q], lists.slacks[q], lists.indices[q], lists.counts[q]
+    if count >= lists.k:
+        lists.reaches[q] = least(
+            _tighten(screen, scores, slacks, count, lists.k, slack, keys), lists.reaches[q]
+        )
+    kept = 0
+    for i in range(0, count, LANES):
+        passed = bits(load(scores, i, LANES) <= screen.power(load(slacks, i, LANES) + lists.reaches[q]))
+        for j in range(i, least(i + LANES, count)):
+            scores[kept], slacks[kept], indices[kept] = scores[j], slacks[j], indices[j]
+            kept += (passed >> (j - i)) & 1
+    lists.counts[q], lists.quotas[q] = kept, kept + greatest(kept, 12)
+
+
+@inline
+def _seed(
+    screen: Screen, scores: np.ndarray, slacks: np.ndarray, k: int, slack: float, scratch: Scratch
+) -> float:
+    """A reach from one block alone: the best row of each of 2k or more groups competes."""
+    groups = least((2 * k + WORD) & -WORD, slacks.size)
+    for group in range(0, groups, LANES):
+        best = best_slack = full(np.float32(np.inf), 1, LANES)
+        for i in range(group, slacks.size, groups):
+            own = load(slacks, i, LANES)
+            better = load(scores, i, LANES) + (own - own) < best  # false where the slack is not finite
+            best, best_slack = where(better, load(scores, i, LANES), best), where(better, own, best_slack)
+        store(scratch.seeds, group, best)
+        store(scratch.seeds, BLOCK + group, best_slack)
+    return _tighten(screen, scratch.seeds[0], scratch.seeds[1], groups, k, slack, scratch.keys)
+
+
+@inline
+def _harvest(
+    screen: Screen,
+    slacks: np.ndarray,
+    first: int,
+    lists: Shortlists,
+    q: int,
+    slack: float,
+    t: int,
+    scratch: Scratch,
+) -> bool:
+    """Shortlist the marked rows of the block that starts at row `first`. False if the list fills up."""
+    scores, marks, words = scratch.scores[t], scratch.marks[t], slacks.size // WORD
+    unseen = ((1 << words) - 1) & (-1 << ((lists.cursors[q] - first) // WORD))
+    live = ~bits(load(marks, 0, WORDS) == 0) & unseen
+    if 2 * count_bits(live) > words:
+        hits = 0
+        for word in range(words):
+            hits += count_bits(marks[word])
+        if hits > 2 * lists.k + LANES:
+            lists.reaches[q] = least(_seed(screen, scores, slacks, lists.k, slack, scratch), lists.reaches[q])
+            for word in range(words):
+                limits = screen.power(load(slacks, word * WORD, WORD) + lists.reaches[q])
+                marks[word] = bits(load(scores, word * WORD, WORD) <= limits)
+            live = ~bits(load(marks, 0, WORDS) == 0) & unseen
+
+    room = lists.indices.shape[1] - WORD
+    while live:
+        word = lowest_bit(live)
+        live &= live - 1
+        if lists.counts[q] > room:
+            _cut(screen, lists, q, slack, scratch.keys)
+            if 4 * lists.counts[q] > 3 * room:
+                lists.cursors[q] = first + word * WORD
+                return False
+        marked, count = marks[word], lists.counts[q]
+        while marked:
+            i = word * WORD + lowest_bit(marked)
+            marked &= marked - 1
+            lists.scores[q, count], lists.slacks[q, count], lists.indices[q, count] = (
+                scores[i],
+                slacks[i],
+                first + i,
+            )
+            count += 1
+        lists.counts[q] = count
+    lists.cursors[q] = first + slacks.size
+    return True
+
+
+@jit
+def scan(
+    screen: Screen,
+    rows: Codes,
+    first: int,
+    start: int,
+    stop: int,
+    block: int,
+    queries: Codes,
+    lists: Shortlists,
+    scratch: Scratch,
+    last: bool,
+) -> int:
+    """Scan places [start, stop) of `rows`, where place 0 is row `first`, and cut the lists if that is `last`.
+
+    Returns `stop`, or the start of a block to scan again once the shortlists have been emptied.
+    """
+    count = lists.counts.size
+    for at in range(start, stop, block):
+        end, finished, scored = least(at + block, stop), True, -1
+        slacks = rows.slacks[at:end]
+        for q in range(count):
+            if lists.cursors[q] >= first + end:
+                continue
+            if scored != q - q % TILE:
+                scored = q - q % TILE
+                _score(screen, rows, at, end, queries, scored, lists.reaches, scratch)
+            slack = np.float64(queries.slacks[q])
+            finished &= _harvest(screen, slacks, first + at, lists, q, slack, q - scored, scratch)
+            if lists.counts[q] >= lists.quotas[q] or (last and end == stop):
+                _cut(screen, lists, q, slack, scratch.keys)
+        if not finished:
+            return at
+    return stop

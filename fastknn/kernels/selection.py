@@ -1,0 +1,159 @@
+"""Partial-sort selection in the one order: by key, then by index.
+
+Keys are int64. A distance's bits serve as its key, because floats that are not negative order as their bits
+do. `work` is scratch space of `work_size` elements, in four parts: keys, spare keys, indices, spare indices.
+"""
+
+import numpy as np
+
+from ..runtime.jit import inline, jit, piece
+from ..runtime.memory import load, load_some, store, store_some
+from ..runtime.simd import (
+    bits,
+    count_bits,
+    fold_max,
+    fold_min,
+    full,
+    lane,
+    least,
+    like,
+    lowest_bit,
+    maximum,
+    minimum,
+    ramp,
+    where,
+)
+
+LANES = 16
+RUN = 64  # up to this many pairs, counting each one's rank beats merging
+LAST = np.iinfo(np.int64).max  # the key and the index of an empty place
+
+
+def work_size(count: int, k: int) -> int:
+    """The scratch space needed to admit `count` candidates to the best k."""
+    return 4 * (count + k + 2 * LANES)
+
+
+@piece
+def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
+    """The lesser of `limit` and a bound on the k-th smallest key that few more than k keys reach.
+
+    It bisects on the key's value, counting by vector. There must be room for LANES keys after the last.
+    """
+    store(keys, count, like(load(keys, 0, LANES), keys[0]))
+    lows = highs = load(keys, 0, LANES)
+    for i in range(LANES, count, LANES):
+        lows, highs = minimum(lows, load(keys, i, LANES)), maximum(highs, load(keys, i, LANES))
+    low, top = np.int64(lane(fold_min(lows), 0)), np.int64(lane(fold_max(highs), 0))
+    if k == 1:
+        return least(low, limit)
+    store(keys, count, like(lows, top))
+    high = least(top, limit)
+    middle = high - 1 if low < high else high  # a first look tells whether the limit can be improved at all
+    while low < high:
+        below = 0
+        for i in range(0, count, LANES):
+            below += count_bits(bits(load(keys, i, LANES) <= middle))
+        if below < k:
+            low = middle + 1
+        else:
+            high = middle
+            if below <= k + (k >> 3):
+                break
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+    return high
+
+
+@inline
+def _merge(work: np.ndarray, start: int, middle: int, stop: int, out: int) -> None:
+    """Merge the sorted pairs in [start, middle) and [middle, stop) to `out`."""
+    half, a, b = work.size >> 1, start, middle
+    for at in range(out, out + stop - start):
+        first = (work[a] < work[b]) | ((work[a] == work[b]) & (work[half + a] < work[half + b]))
+        first = (first & (a < middle)) | (b == stop)
+        source = a if first else b
+        work[at], work[half + at] = work[source], work[half + source]
+        a, b = a + first, b + 1 - first
+
+
+@piece
+def sort_pairs(work: np.ndarray, count: int) -> int:
+    """Sort the first `count` pairs, which are distinct. Returns where they then start: in keys or spares."""
+    half, source, target = work.size >> 1, work.size >> 2, 0
+    store(work, count, full(LAST, 1, LANES))
+    store(work, half + count, full(LAST, 1, LANES))
+    for start in range(0, count, RUN):
+        stop = least(start + RUN, count)
+        for i in range(start, stop):
+            key, index, place = work[i], work[half + i], source + start
+            for j in range(start, stop, LANES):
+                keys = load(work, j, LANES)
+                place += count_bits(
+                    bits((keys < key) | ((keys == key) & (load(work, half + j, LANES) < index)))
+                )
+            work[place], work[half + place] = key, index
+    length = RUN
+    while length < count:
+        for start in range(0, count, 2 * length):
+            middle, stop = least(start + length, count), least(start + 2 * length, count)
+            _merge(work, source + start, source + middle, source + stop, target + start)
+        source, target, length = target, source, 2 * length
+    return source
+
+
+@inline
+def _limit(keys: np.ndarray, count: int, k: int, limit: int, work: np.ndarray) -> int:
+    """Lower `limit` to a key that k candidates reach: the k-th smallest among the minima of groups."""
+    if count <= k + (k >> 2) + LANES:
+        return limit
+    groups = least((4 * k + LANES - 1) & -LANES, count)
+    stride = (groups + LANES - 1) & -LANES
+    for group in range(0, groups, LANES):
+        lowest = full(LAST, 1, LANES)
+        for i in range(group, count, stride):
+            some = load_some(keys, i, count - i, LANES)
+            lowest = minimum(
+                lowest, some if count - i >= LANES else where(ramp(some) < count - i, some, LAST)
+            )
+        store(work, group, lowest)
+    return bound_kth(work, groups, k, limit)
+
+
+@jit
+def admit(
+    best_keys: np.ndarray,
+    best_indices: np.ndarray,
+    keys: np.ndarray,
+    indices: np.ndarray,
+    offset: int,
+    counts: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Merge the first counts[q] candidates of each query into its k best, which are sorted.
+
+    Empty places have the index LAST. `offset` is added to `indices`, one row of which may stand for all.
+    """
+    k, half, spare = best_keys.shape[1], work.size >> 1, work.size >> 2
+    for q in range(best_keys.shape[0]):
+        own_keys, own_indices, count = keys[q], indices[least(q, indices.shape[0] - 1)], counts[q]
+        worst_key, worst_index = best_keys[q, k - 1], best_indices[q, k - 1]
+        limit, taken = _limit(own_keys, count, k, worst_key, work), 0
+        for i in range(0, count, LANES):
+            some = load_some(own_keys, i, count - i, LANES)
+            passed = bits(some <= limit) & ((1 << least(count - i, LANES)) - 1)
+            while passed:
+                j = i + lowest_bit(passed)
+                passed &= passed - 1
+                work[taken], work[half + taken] = own_keys[j], own_indices[j] + offset
+                taken += (own_keys[j] < worst_key) | (own_indices[j] + offset < worst_index)
+        if taken == 0:
+            continue
+        start, taken = sort_pairs(work, taken), least(taken, k)
+        if best_indices[q, 0] != LAST:
+            for i in range(k):
+                work[start + taken + i], work[half + start + taken + i] = best_keys[q, i], best_indices[q, i]
+            _merge(work, start, start + taken, start + taken + k, spare - start)
+            start, taken = spare - start, k
+        for i in range(0, taken, LANES):
+            store_some(best_keys, q * k + i, load(work, start + i, LANES), taken - i)
+            store_some(best_indices, q * k + i, load(work, half + start + i, LANES), taken - i)

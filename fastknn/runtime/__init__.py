@@ -1,0 +1,1 @@
+"""What kernels run on: compilation and its cache, SIMD vectors, threads and progress."""

@@ -1,0 +1,99 @@
+"""All compilation goes through here.
+
+Compiled code is serial, releases the GIL, keeps IEEE arithmetic and never allocates: its caller passes in
+every array. That removes reference counting from the loops and much of the compile time.
+"""
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload_method
+
+from .cache import KernelCache
+
+F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+if hasattr(os, "register_at_fork"):  # a child must not inherit a compiler that another thread has locked
+    os.register_at_fork(
+        before=global_compiler_lock._lock.acquire,
+        after_in_parent=global_compiler_lock._lock.release,
+        after_in_child=global_compiler_lock._lock.release,
+    )
+
+
+@functools.cache
+def _announce() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("fastknn: compiling kernels for this CPU. Later runs reuse them.", file=sys.stderr)
+
+
+class _AnnouncingCache(KernelCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _announce()
+        return compiled
+
+
+def jit(function: F) -> F:
+    """Make a kernel, which Python calls. It compiles on first use and is cached on disk."""
+    kernel = numba.njit(nogil=True, **_OPTIONS)(function)
+    kernel._cache = _AnnouncingCache(function)
+    return kernel
+
+
+class _Piece(numba.core.registry.CPUDispatcher):
+    def __call__(self, *args: Any) -> None:
+        raise TypeError(f"{self.__name__} is a piece of a kernel, and only compiled code can call it")
+
+    def get_call_template(self, args: Any, keywords: Any) -> Any:
+        # Numba would compile the piece again for each constant that it is passed.
+        return super().get_call_template([types.unliteral(arg) for arg in args], keywords)
+
+
+def piece(function: F) -> F:
+    """Make a function that only compiled code calls."""
+    return _Piece(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **_OPTIONS})
+
+
+def inline(function: F) -> F:
+    """Make a `piece` that is always merged into its caller, so that its vectors stay in registers."""
+    compiled: Any = piece(function)
+    compiled.targetoptions["forceinline"] = True
+    return compiled
+
+
+def methods(cls: C) -> C:
+    """Let compiled code call the methods of a named tuple class.
+
+    A kernel that takes such a tuple is written once and compiled for each class, with the methods inlined.
+    """
+    for name, member in vars(cls).items():
+        if inspect.isfunction(member) and not name.startswith("_") and name not in _registered:
+            _register_method(name, member)
+    return cls
+
+
+_registered: set[str] = set()
+
+
+def _register_method(name: str, member: Callable[..., Any]) -> None:
+    """Methods that share a name, in whatever class, must take as many arguments."""
+
+    @functools.wraps(member)
+    def find(self: Any, *args: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    _registered.add(name)
+    options = {"forceinline": True, **_OPTIONS}
+    overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)(find)

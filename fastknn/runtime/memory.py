@@ -1,0 +1,166 @@
+"""Moving vectors to and from arrays.
+
+Arrays are C-contiguous, and a position counts elements from the start whatever the number of dimensions.
+Under NUMBA_BOUNDSCHECK=1 every access is checked.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+
+from .vector import I32, Vector, call, primitive, splat
+
+INTP = types.intp
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector in it straddles two."""
+    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only view. Kernels take users' arrays this way, or Numba would compile for each kind."""
+    view = array.view(np.ndarray)
+    view.setflags(write=False)
+    return view
+
+
+def _pointer(
+    context: Any, builder: Any, array_type: Any, array: Any, at: Any, count: Any, to: ir.Type
+) -> Any:
+    assert array_type.layout == "C"
+    parts = context.make_array(array_type)(context, builder, array)
+    if config.BOUNDSCHECK:
+        count = at.type(count) if isinstance(count, int) else count
+        with builder.if_then(builder.icmp_signed(">", count, at.type(0))):
+            for position in (at, builder.add(at, builder.sub(count, at.type(1)))):
+                cgutils.do_boundscheck(context, builder, position, parts.nitems)
+    return builder.bitcast(builder.gep(parts.data, [at]), to.as_pointer())
+
+
+def _first(builder: Any, count: ir.Value, lanes: int) -> ir.Value:
+    ramp = ir.Constant(ir.VectorType(I32, lanes), list(range(lanes)))
+    return builder.icmp_signed("<", ramp, splat(builder, builder.trunc(count, I32), lanes))
+
+
+def _alignment() -> list[ir.Value]:
+    return [I32(1)] if binding.llvm_version_info[0] < 22 else []  # an operand until it became an attribute
+
+
+def _load_rows(
+    context: Any, builder: Any, array_type: Any, array: Any, ats: Any, count: Any, vector: Vector
+) -> Any:
+    """A row from each position, with zeros from lane `count` on."""
+    whole = builder.icmp_signed(">=", count, count.type(vector.lanes))
+    count = builder.select(whole, count.type(vector.lanes), count)
+    pointers = [_pointer(context, builder, array_type, array, at, count, vector.row_type) for at in ats]
+    result = cgutils.alloca_once(builder, context.get_value_type(vector))
+    with builder.if_else(whole, likely=True) as (plain, masked):
+        with plain:
+            builder.store(cgutils.pack_array(builder, [builder.load(p, align=1) for p in pointers]), result)
+        with masked:
+            options = *_alignment(), _first(builder, count, vector.lanes), ir.Constant(vector.row_type, None)
+            name = f"llvm.masked.load.{vector.suffix}.p0"
+            rows = [call(builder, name, vector.row_type, p, *options) for p in pointers]
+            builder.store(cgutils.pack_array(builder, rows), result)
+    return builder.load(result)
+
+
+@primitive
+def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """A row of consecutive elements. `lanes` is their number, or a vector with as many."""
+    count = lanes.lanes if isinstance(lanes, Vector) else lanes.literal_value
+    return _load_block(array, 1, count, (array, INTP, lanes))
+
+
+@primitive
+def load_down(_: Any, array: Any, at: Any, height: Any) -> Any:
+    """A column of consecutive elements."""
+    return _load_block(array, height.literal_value, 1, (array, INTP, height))
+
+
+def _load_block(array: Any, height: int, lanes: int, operands: tuple[Any, ...]) -> Any:
+    vector = Vector(array.dtype, height, lanes)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        ats = [builder.add(args[1], args[1].type(i)) for i in range(height)]
+        pointers = [_pointer(context, builder, array, args[0], at, lanes, vector.row_type) for at in ats]
+        return cgutils.pack_array(builder, [builder.load(pointer, align=1) for pointer in pointers])
+
+    return vector(*operands), codegen
+
+
+@primitive
+def load_some(_: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
+    """A row that reads at most `count` elements and is zero after them."""
+    vector = Vector(array.dtype, 1, lanes.literal_value)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        return _load_rows(context, builder, array, args[0], [args[1]], args[2], vector)
+
+    return vector(array, INTP, INTP, lanes), codegen
+
+
+@primitive
+def load_each(_: Any, array: Any, starts: Any, at: Any, count: Any, lanes: Any) -> Any:
+    """A row for each lane of `starts`: what `load_some` reads at that start plus `at`."""
+    vector = Vector(array.dtype, starts.lanes, lanes.literal_value)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        row = builder.extract_value(args[1], 0)
+        ats = [builder.add(builder.extract_element(row, I32(i)), args[2]) for i in range(starts.lanes)]
+        return _load_rows(context, builder, array, args[0], ats, args[3], vector)
+
+    return vector(array, starts, INTP, INTP, lanes), codegen
+
+
+@primitive
+def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Write a row."""
+    return _store_block(array, vector, (array, INTP, vector))
+
+
+@primitive
+def store_rows(_: Any, array: Any, at: Any, vector: Any, stride: Any) -> Any:
+    """Write each row `stride` elements after the last. Booleans are packed, eight to an element of uint8."""
+    return _store_block(array, vector, (array, INTP, vector, INTP))
+
+
+def _store_block(array: Any, vector: Vector, operands: tuple[Any, ...]) -> Any:
+    packed = vector.dtype == types.boolean
+    assert array.mutable and array.dtype == (types.uint8 if packed else vector.dtype)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        at, count = args[1], vector.lanes // 8 if packed else vector.lanes
+        for i, row in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            at = builder.add(at, args[3]) if i else at
+            row = builder.bitcast(row, ir.IntType(vector.lanes)) if packed else row
+            builder.store(row, _pointer(context, builder, array, args[0], at, count, row.type), align=1)
+
+    return types.none(*operands), codegen
+
+
+@primitive
+def store_some(_: Any, array: Any, at: Any, vector: Any, count: Any) -> Any:
+    """Write at most the first `count` lanes of a row."""
+    assert array.mutable and array.dtype == vector.dtype
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        row, lanes = builder.extract_value(args[2], 0), args[3].type(vector.lanes)
+        whole = builder.icmp_signed(">=", args[3], lanes)
+        pointer = _pointer(
+            context, builder, array, *args[:2], builder.select(whole, lanes, args[3]), row.type
+        )
+        with builder.if_else(whole, likely=True) as (plain, masked):
+            with plain:
+                builder.store(row, pointer, align=1)
+            with masked:
+                name, mask = f"llvm.masked.store.{vector.suffix}.p0", _first(builder, args[3], vector.lanes)
+                call(builder, name, ir.VoidType(), row, pointer, *_alignment(), mask)
+
+    return types.none(array, INTP, vector, INTP), codegen

@@ -1,0 +1,63 @@
+"""The two instructions on packed bytes that LLVM does not reach from portable code."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+
+from . import cpu
+from .vector import Vector, call, elementwise, primitive, shuffle
+
+_BITS = cpu.REGISTER_BYTES * 8
+_BYTES = ir.VectorType(ir.IntType(8), cpu.REGISTER_BYTES)
+
+
+def _by_register(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
+    def split_and_join(builder: Any, vector: Vector, *rows: ir.Value) -> ir.Value:
+        step = _BITS // vector.dtype.bitwidth
+        parts = [
+            emit(builder, *(shuffle(builder, row, row, range(at, at + step)) for row in rows))
+            for at in range(0, vector.lanes, step)
+        ]
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+        return parts[0]
+
+    return split_and_join
+
+
+def _x86(instruction: str) -> str:
+    return f"llvm.x86.avx512.{instruction}.512" if _BITS == 512 else f"llvm.x86.avx2.{instruction}"
+
+
+def _dot(builder: Any, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
+    as_bytes = builder.bitcast(a, _BYTES), builder.bitcast(b, _BYTES)
+    if cpu.DOT == "sdot":
+        return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", total.type, total, *as_bytes)
+    if cpu.DOT == "vpdpbusd":
+        operands = as_bytes if binding.llvm_version_info[0] >= 22 else (a, b)
+        return call(builder, f"llvm.x86.avx512.vpdpbusd.{_BITS}", total.type, total, *operands)
+    shorts = ir.VectorType(ir.IntType(16), _BITS // 16)
+    names = ("pmaddubs.w", "pmaddw.d") if _BITS == 512 else ("pmadd.ub.sw", "pmadd.wd")
+    pairs = call(builder, _x86(names[0]), shorts, *as_bytes)
+    return builder.add(total, call(builder, _x86(names[1]), total.type, pairs, shorts([1] * shorts.count)))
+
+
+def _sum_gaps(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
+    return call(builder, _x86("psad.bw"), a.type, builder.bitcast(a, _BYTES), builder.bitcast(b, _BYTES))
+
+
+@primitive
+def dot(_: Any, total: Any, a: Any, b: Any) -> Any:
+    """Add to each int32 lane the products of its four bytes in `a` and `b`. Needs `cpu.DOT`.
+
+    The bytes of `b` are signed. Those of `a` are within `cpu.DOT_LEVELS` of `cpu.DOT_OFFSET`.
+    """
+    return elementwise(_by_register(_dot), total, a, b)
+
+
+@primitive
+def sum_gaps(_: Any, a: Any, b: Any) -> Any:
+    """For each int64 lane, the sum of |a - b| over its eight unsigned bytes. Needs `cpu.HAS_BYTE_GAPS`."""
+    return elementwise(_by_register(_sum_gaps), a, b)

@@ -1,0 +1,212 @@
+"""Functions of vectors: making, converting, choosing between and folding them."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .vector import Vector, call, compare, elementwise, primitive, rows_as, shuffle
+
+
+def _map_rows(result: Vector, operands: tuple[Any, ...], emit: Callable[..., ir.Value]) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        return cgutils.pack_array(
+            builder, [emit(builder, row) for row in cgutils.unpack_tuple(builder, args[0])]
+        )
+
+    return result(*operands), codegen
+
+
+@primitive
+def full(_: Any, value: Any, height: Any, lanes: Any) -> Any:
+    """A scalar or a smaller vector, broadcast to the given shape."""
+    dtype = value.dtype if isinstance(value, Vector) else types.unliteral(value)
+    vector = Vector(dtype, height.literal_value, lanes.literal_value)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        return cgutils.pack_array(builder, rows_as(context, builder, args[0], value, vector))
+
+    return vector(value, height, lanes), codegen
+
+
+@primitive
+def like(_: Any, a: Any, value: Any) -> Any:
+    """`value`, with the shape and type of `a`."""
+    return elementwise(lambda builder, vector, a, value: value, a, value)
+
+
+@primitive
+def ramp(_: Any, a: Any) -> Any:
+    """0, 1, 2, ... along each row, with the shape and type of `a`."""
+    return _map_rows(a, (a,), lambda builder, row: ir.Constant(a.row_type, list(range(a.lanes))))
+
+
+@primitive
+def cast(_: Any, a: Any, dtype: Any) -> Any:
+    """Convert each element. A float becomes an integer by truncation, and must be in its range."""
+    old, new = a.dtype, dtype.dtype
+    if isinstance(old, types.Float) and isinstance(new, types.Float):
+        name = "fpext" if new.bitwidth > old.bitwidth else "fptrunc"
+    elif isinstance(old, types.Float):
+        name = "fptosi"
+    elif isinstance(new, types.Float):
+        name = "sitofp" if old.signed else "uitofp"
+    else:
+        name = "trunc" if new.bitwidth < old.bitwidth else "sext" if old.signed else "zext"
+    return _map_rows(
+        a.of(new), (a, dtype), lambda builder, row: getattr(builder, name)(row, a.of(new).row_type)
+    )
+
+
+@primitive
+def view(_: Any, a: Any, dtype: Any) -> Any:
+    """The same bits, read as another type."""
+    result = Vector(dtype.dtype, a.height, a.lanes * a.dtype.bitwidth // dtype.dtype.bitwidth)
+    return _map_rows(result, (a, dtype), lambda builder, row: builder.bitcast(row, result.row_type))
+
+
+def _llvm(name: str) -> Callable[..., ir.Value]:
+    return lambda builder, vector, *rows: call(
+        builder, f"llvm.{name}.{vector.suffix}", vector.row_type, *rows
+    )
+
+
+def _pick(symbol: str) -> Callable[..., ir.Value]:
+    return lambda builder, vector, a, b: builder.select(compare(symbol, builder, vector, a, b), a, b)
+
+
+def _add(builder: Any, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.fadd(a, b) if isinstance(vector.dtype, types.Float) else builder.add(a, b)
+
+
+@primitive
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once or twice as the CPU prefers. Filters may use it; referees may not."""
+    return elementwise(_llvm("fmuladd"), a, b, c)
+
+
+@primitive
+def sqrt(_: Any, a: Any) -> Any:
+    return elementwise(_llvm("sqrt"), a)
+
+
+@primitive
+def power(_: Any, a: Any, b: Any) -> Any:
+    """The C library's `pow`, a lane at a time."""
+    return elementwise(_llvm("pow"), a, b)
+
+
+@primitive
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """`a if a < b else b`, so `b` where either is NaN."""
+    return elementwise(_pick("<"), a, b)
+
+
+@primitive
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """`a if a > b else b`, so `b` where either is NaN."""
+    return elementwise(_pick(">"), a, b)
+
+
+@primitive
+def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
+    return elementwise(lambda builder, vector, *rows: builder.select(*rows), condition, a, b)
+
+
+def _fold(a: Vector, emit: Callable[..., ir.Value]) -> Any:
+    """Reduce each row to one lane of a single row, by joining neighbours: (0 + 1) + (2 + 3), and so on."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        rows = cgutils.unpack_tuple(builder, args[0])
+        for _ in range(int(math.log2(a.lanes))):
+            count = rows[0].type.count * min(len(rows), 2)
+            pairs = zip(rows[::2], rows[1::2] or rows, strict=True)
+            halves = [[shuffle(builder, *pair, range(odd, count, 2)) for odd in (0, 1)] for pair in pairs]
+            rows = [emit(builder, a, *half) for half in halves]
+        return cgutils.pack_array(builder, rows)
+
+    assert a.height <= a.lanes
+    return Vector(a.dtype, 1, a.height)(a), codegen
+
+
+@primitive
+def fold_sum(_: Any, a: Any) -> Any:
+    return _fold(a, _add)
+
+
+@primitive
+def fold_min(_: Any, a: Any) -> Any:
+    return _fold(a, _pick("<"))
+
+
+@primitive
+def fold_max(_: Any, a: Any) -> Any:
+    return _fold(a, _pick(">"))
+
+
+@primitive
+def lane(_: Any, a: Any, position: Any) -> Any:
+    """One element of the first row."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        return builder.extract_element(builder.extract_value(args[0], 0), args[1])
+
+    return a.dtype(a, types.intp), codegen
+
+
+@primitive
+def upright(_: Any, a: Any) -> Any:
+    """A row, turned into a column."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        row = builder.extract_value(args[0], 0)
+        return cgutils.pack_array(builder, [shuffle(builder, row, row, [i]) for i in range(a.lanes)])
+
+    return Vector(a.dtype, a.lanes, 1)(a), codegen
+
+
+@primitive
+def bits(_: Any, condition: Any) -> Any:
+    """A row of up to 64 booleans as the bits of an integer, the first lane lowest."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        packed = builder.bitcast(builder.extract_value(args[0], 0), ir.IntType(condition.lanes))
+        return builder.zext(packed, ir.IntType(64))
+
+    return types.int64(condition), codegen
+
+
+@primitive
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return types.int64(types.int64), lambda context, builder, _, args: builder.cttz(
+        args[0], cgutils.false_bit
+    )
+
+
+@primitive
+def count_bits(_: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@primitive
+def least(_: Any, a: Any, b: Any) -> Any:
+    """`min` of two scalars, which unlike Numba's own costs no compile time."""
+    return _scalar_pick("<", a, b)
+
+
+@primitive
+def greatest(_: Any, a: Any, b: Any) -> Any:
+    """`max` of two scalars, likewise."""
+    return _scalar_pick(">", a, b)
+
+
+def _scalar_pick(symbol: str, a: Any, b: Any) -> Any:
+    dtype = max(
+        types.unliteral(a), types.unliteral(b), key=lambda t: (isinstance(t, types.Float), t.bitwidth)
+    )
+    emit = _pick(symbol)
+    return dtype(dtype, dtype), lambda context, builder, _, args: emit(builder, Vector(dtype, 1, 1), *args)
