@@ -71,6 +71,7 @@ class BruteForce(Index):
         w: Any = None,
         copy: bool = True,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         super().__init__(n_jobs)
         rows = frozen(checks.vectors(data, "data", copy=copy, n_jobs=n_jobs))

@@ -8,7 +8,9 @@ from .base import Index
 from .brute import BruteForce
 
 
-def build_index(data: Any, metric: str = "euclidean", **options: Any) -> Index:
+def build_index(
+    data: Any, metric: str = "euclidean", *, algorithm: str = "auto", k: int = 1, queries: int | None = None, **options: Any
+) -> Index:
     """Build the index that suits the data and the metric.
 
     Parameters
