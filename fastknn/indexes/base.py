@@ -20,7 +20,7 @@ class Plan:
     """How an index will answer one call.
 
     `search(queries, rows, collector)` is a generator. It gives the collector every row in `rows` that may be
-    wanted by the queries in `queries`, and yields the number of pairs that it has dealt with since it last did.
+    wanted by the queries in `queries`, and yields the number of pairs dealt with since its last yield.
     """
 
     search: Callable[[slice, slice, Collector], Iterator[float]]

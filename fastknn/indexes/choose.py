@@ -9,7 +9,13 @@ from .brute import BruteForce
 
 
 def build_index(
-    data: Any, metric: str = "euclidean", *, algorithm: str = "auto", k: int = 1, queries: int | None = None, **options: Any
+    data: Any,
+    metric: str = "euclidean",
+    *,
+    algorithm: str = "auto",
+    k: int = 1,
+    queries: int | None = None,
+    **options: Any,
 ) -> Index:
     """Build the index that suits the data and the metric.
 

@@ -171,8 +171,9 @@ class Rung:
 
     def fill(self, codes: screens.Codes, vectors: np.ndarray, places: slice, query: bool = False) -> None:
         screen, frame, _ = self.fitted
-        scratch = np.empty(frame.centre.size, np.float32), np.empty(frame.centre.size, self.word)
-        encode(screen, frame, vectors, query, codes, places.start, places.stop, *scratch)
+        placed = np.empty(frame.centre.size, np.float32)
+        line: np.ndarray = np.empty(frame.centre.size, self.word)
+        encode(screen, frame, vectors, query, codes, places.start, places.stop, placed, line)
 
     def encode(self, vectors: np.ndarray, query: bool = False) -> screens.Codes:
         codes = self.blank(len(vectors), query)

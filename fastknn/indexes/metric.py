@@ -106,6 +106,5 @@ def resolve(metric: Any, width: int, p: Any = None, w: Any = None) -> Metric:
     if w is not None and name in ("cosine", "hamming"):
         raise ValueError(f"w does not apply to metric {metric!r}, only to the Minkowski family")
     weights = None if w is None else _weights(w, width)
-    return Metric(
-        name, order, weights, _REFEREES[name](frozen(np.ones(width) if w is None else weights), order)
-    )
+    referee = _REFEREES[name](frozen(np.ones(width) if weights is None else weights), order)
+    return Metric(name, order, weights, referee)

@@ -116,13 +116,14 @@ class Scan:
         numbers = np.zeros((3, count), np.int64)
         numbers[2] = start
         lists = Shortlists(
-            np.empty((count, size), np.int64),
-            *np.empty((2, count, size), np.float32),
-            numbers[0],
-            numbers[1],
-            np.zeros(padded, np.float32),
-            numbers[2],
-            k,
+            indices=np.empty((count, size), np.int64),
+            scores=np.empty((count, size), np.float32),
+            slacks=np.empty((count, size), np.float32),
+            counts=numbers[0],
+            quotas=numbers[1],
+            reaches=np.zeros(padded, np.float32),
+            cursors=numbers[2],
+            k=k,
         )
         scores, marks = aligned((TILE + 2, BLOCK), np.float32), np.empty((TILE, WORDS), np.int64)
         keys = np.empty(max(BLOCK, size) + LANES, np.int32)

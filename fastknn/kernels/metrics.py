@@ -46,6 +46,18 @@ class Referee(NamedTuple):
     weights: np.ndarray  # one for each column
     p: float
 
+    def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
+        """The partial sums, with SUMS more columns in them."""
+        raise NotImplementedError
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        """From the query to the GROUP rows that start at these elements."""
+        raise NotImplementedError
+
+    def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
+        """One distance, by a slower route that neither overflows nor underflows. For `_rescue`."""
+        raise NotImplementedError
+
 
 @inline
 def _accumulate(metric: Referee, query: np.ndarray, rows: np.ndarray, starts: Lanes, total: Lanes) -> Lanes:

@@ -13,7 +13,7 @@ So a row with D <= R has A <= reach + e(row), where reach = s * R + e(query), an
 measured. If k rows have A + e(row) <= U, then R = t * (U + e(query)) holds k rows. `stretch` is s * t.
 
 A screen's score is `power(A)`, which saves a root for each pair. A slack of infinity marks a vector that the
-frame cannot hold, which always passes. A slack of NaN marks a row that is masked or padding, which never does.
+frame cannot hold, which always passes. A slack of NaN marks a masked or padding row, which never does.
 """
 
 from typing import NamedTuple
@@ -66,6 +66,10 @@ class Screen(NamedTuple):
 
     def start(self, rows: Codes, at: int) -> Lanes:
         return full(np.float32(0), TILE, PANEL)
+
+    def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
+        """The totals, with one more word of the queries (`a`) and of the rows (`b`) in them."""
+        raise NotImplementedError
 
     def finish(self, total: Lanes, rows: Codes, at: int, queries: Codes, q: int) -> Lanes:
         return total

@@ -153,9 +153,8 @@ def store_some(_: Any, array: Any, at: Any, vector: Any, count: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
         row, lanes = builder.extract_value(args[2], 0), args[3].type(vector.lanes)
         whole = builder.icmp_signed(">=", args[3], lanes)
-        pointer = _pointer(
-            context, builder, array, *args[:2], builder.select(whole, lanes, args[3]), row.type
-        )
+        count = builder.select(whole, lanes, args[3])
+        pointer = _pointer(context, builder, array, args[0], args[1], count, row.type)
         with builder.if_else(whole, likely=True) as (plain, masked):
             with plain:
                 builder.store(row, pointer, align=1)
