@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "BruteForce": "indexes.brute",
+    "KNeighborsClassifier": "estimators.kneighbors",
+    "KNeighborsRegressor": "estimators.kneighbors",
     "build_index": "indexes.choose",
     "load_series": "datasets",
     "pairwise_distances": "indexes.pairwise",
@@ -20,6 +22,8 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from .datasets import load_series as load_series
+    from .estimators.kneighbors import KNeighborsClassifier as KNeighborsClassifier
+    from .estimators.kneighbors import KNeighborsRegressor as KNeighborsRegressor
     from .indexes.brute import BruteForce as BruteForce
     from .indexes.choose import build_index as build_index
     from .indexes.choose import search as search

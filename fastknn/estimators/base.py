@@ -1,0 +1,187 @@
+"""What every estimator shares: its parameters, the checks on X, its index, and pickling."""
+
+import functools
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.metrics import DistanceMetric
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from ..indexes import checks
+from ..indexes.base import FORMAT, Index
+from ..indexes.choose import build_index
+from .metrics import VALID_METRICS, effective_metric, usable_algorithm
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: F) -> F:
+    """Make a fitting method check the parameters, and leave its estimator as it was if it fails."""
+
+    @functools.wraps(fit)
+    def guarded(self: "NeighborsBase", *args: Any, **keywords: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            if fit.__name__ == "fit":
+                self._validate_params()
+            return fit(self, *args, **keywords)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return guarded  # type: ignore[return-value]
+
+
+def on_host(values: Any, name: str) -> Any:
+    return checks.real_array(values, name) if hasattr(values, "__cuda_array_interface__") else values
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if issparse(X) else len(X)
+
+
+def _is_ragged(X: Any) -> bool:
+    if isinstance(X, np.ndarray):
+        return X.dtype == object and X.ndim == 1
+    return isinstance(X, list | tuple) and len({np.shape(series) for series in X}) > 1
+
+
+class NeighborsBase(MultiOutputMixin, BaseEstimator):
+    """An estimator around one index, `index_`."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "algorithm": [StrOptions({"auto", *VALID_METRICS})],
+        "class_weight": [StrOptions({"balanced"}), dict, list, None],
+        "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
+        "device": [str],
+        "leaf_size": [Interval(Integral, 1, None, closed="left")],
+        "metric": [StrOptions(set(VALID_METRICS["brute"])), callable, DistanceMetric],
+        "metric_params": [dict, None],
+        "mode": [StrOptions({"distance", "connectivity"})],
+        "n_jobs": [Integral, None],
+        "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
+        "novelty": ["boolean"],
+        "outlier_label": [Integral, str, "array-like", None],
+        "p": [Interval(Real, 0, None, closed="right"), None],
+        "progress": ["boolean"],
+        "radius": [Interval(Real, 0, None, closed="both"), None],
+        "tie_break": [StrOptions({"lowest", "nearest"})],
+        "weights": [StrOptions({"uniform", "distance"}), callable, None],
+    }
+    _mask: np.ndarray | None = None  # the rows that may be neighbours, if not all
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as parameters."""
+        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.metric != "dtw"
+        tags.input_tags.three_d_array = self.metric == "dtw"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT:
+            raise ValueError(
+                f"this estimator was pickled in format {state['format']}, and this fastknn reads up to "
+                f"{FORMAT}; upgrade fastknn"
+            )
+        self.__dict__.update({name: value for name, value in state.items() if name != "format"})
+
+    @property
+    def _k(self) -> Any:
+        """The number of neighbours that a query gets unless it asks for another."""
+        return getattr(self, "n_neighbors", None)
+
+    @property
+    def _fit_X(self) -> Any:
+        return self.index_.data  # type: ignore[attr-defined]
+
+    @property
+    def _fit_method(self) -> str:
+        return {"KDTree": "kd_tree", "BallTree": "ball_tree"}.get(type(self.index_).__name__, "brute")
+
+    def _check_fitted(self) -> None:
+        if "index_" not in vars(self):
+            check_is_fitted(self, "index_")
+
+    def _checked(self, X: Any, reset: bool = False) -> Any:
+        """X with its shape and feature names checked. Its values are left to the index."""
+        known = vars(self)
+        if (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.size
+            and X.dtype.kind in "buif"
+            and "feature_names_in_" not in known
+            and (reset or X.shape[1] == known.get("n_features_in_"))
+        ):  # scikit-learn's checks would pass, and take longer than a small search
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            return X
+        X = on_host(X, "X")
+        if self.metric == "dtw":
+            return self._checked_series(X, reset)
+        if self.metric == "precomputed" and issparse(X):  # converting it here could lose explicit zeros
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+    def _checked_series(self, X: Any, reset: bool) -> Any:
+        """As `_checked`, for series, whose lengths are free."""
+        if _is_ragged(X):
+            if reset:
+                self.__dict__.pop("n_features_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
+            return list(X)
+        series = check_array(X, allow_nd=True, ensure_all_finite=False, estimator=self, input_name="X")
+        if reset or series.shape[1] == vars(self).get("n_features_in_"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return series
+
+    def _queries(self, X: Any) -> Any:
+        """What to give the index for X, which may be None for the training rows."""
+        self._check_fitted()
+        if X is None:
+            return None
+        X = self._checked(X)
+        if type(X) is np.ndarray or not issparse(X) or self.metric == "precomputed" or issparse(self._fit_X):
+            return X
+        if self.algorithm.endswith("tree"):
+            raise ValueError(f"{self.algorithm} does not work with sparse matrices; use algorithm='auto'")
+        return X.toarray()
+
+    def _training_rows(self, X: Any) -> Any:
+        """X, checked. A fitted estimator, an index or a scikit-learn tree stands for its rows."""
+        if isinstance(X, BaseEstimator):
+            check_is_fitted(X)
+            X = X._fit_X
+        elif hasattr(X, "query_radius"):
+            X = X.data
+        return self._checked(X, reset=True)
+
+    def _metric(self, X: Any) -> tuple[Any, dict[str, Any]]:
+        """The metric for the training rows X, and its options."""
+        return effective_metric(self.metric, self.p, self.metric_params)
+
+    def _build(self, X: Any) -> None:
+        metric, options = self.effective_metric_, self.effective_metric_params_ = self._metric(X)
+        self.index_: Index = build_index(
+            X,
+            metric,
+            algorithm=usable_algorithm(self.algorithm, metric, options, issparse(X)),
+            k=self._k or 1,
+            device=self.device,
+            n_jobs=self.n_jobs,
+            **options,
+        )
+        self.n_samples_fit_ = len(self.index_)

@@ -1,0 +1,146 @@
+"""Classification and regression by the k nearest neighbours."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..kernels.votes import Ballots
+from .queries import KNeighborsMixin
+from .voting import Classifier, Regressor, Voter
+
+
+class KVoter(KNeighborsMixin, Voter):
+    def _poll(self, X: Any) -> Ballots:
+        return self._first(*self.kneighbors(X))
+
+    def _first(self, distances: np.ndarray, indices: np.ndarray, k: int | None = None) -> Ballots:
+        """The ballots of the first k columns of a search's result, or of them all."""
+        given = None
+        if callable(self._weighting):
+            distances, indices = distances[:, :k], indices[:, :k]
+            given = self._weighting(distances.copy())
+        width = indices.shape[1]
+        return self._ballots(distances, indices, np.arange(0, indices.size + 1, width), k or width, given)
+
+    def _stages(self, X: Any) -> Iterator[Ballots]:
+        distances, indices = self.kneighbors(X)
+        return (self._first(distances, indices, k) for k in range(1, indices.shape[1] + 1))
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """What `predict` gives for k = 1, 2, ... n_neighbors, from one search.
+
+        Examples
+        --------
+        >>> import fastknn as fk
+        >>> model = fk.KNeighborsRegressor(3).fit([[0], [1], [2]], [10, 20, 60])
+        >>> list(model.staged_predict([[0]]))
+        [array([10.]), array([15.]), array([30.])]
+        """
+        return map(self._decide, self._stages(X))
+
+
+class KClassifier(KVoter, Classifier):
+    def staged_predict_proba(self, X: Any) -> Iterator[Any]:
+        """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
+        return map(self._shares, self._stages(X))
+
+
+class KNeighborsClassifier(KClassifier):
+    """Classify by a vote of the k nearest training rows.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    weights : {"uniform", "distance"} or callable
+        "distance" weighs a vote by 1 / distance; neighbours at distance zero then share all the weight. A
+        callable maps an array of distances to an array of weights.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}
+        It changes the speed, never the answer.
+    leaf_size : int
+        Accepted for compatibility. The trees choose their own.
+    p : float
+        The order of the Minkowski metric.
+    metric : str or callable
+        One of ``VALID_METRICS["brute"]``, or a function of two rows.
+    metric_params : dict, optional
+        The metric's own options, such as `w`, or `window` for "dtw".
+    n_jobs : int, optional
+        The most threads to use. None uses every core that the process may.
+    tie_break : {"lowest", "nearest"}
+        A tied vote goes to the lowest label; or to the class with the nearest member, then the one with more
+        training rows, then the lowest label.
+    class_weight : "balanced", dict, or a list of dicts with one for each output
+        Multiplies the votes of each class. "balanced" gives every class the same total.
+    device : {"cpu", "cuda"}
+    progress : bool
+        Show a progress bar while searching.
+
+    Attributes
+    ----------
+    classes_ : ndarray, or a list with one for each output
+    index_ : the index that does the searching
+    effective_metric_, effective_metric_params_, n_features_in_, feature_names_in_, n_samples_fit_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> model = fk.KNeighborsClassifier(3).fit([[0], [1], [2], [9]], ["a", "a", "b", "b"])
+    >>> model.predict([[0.5], [8]]).tolist()
+    ['a', 'b']
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        tie_break: str = "lowest",
+        class_weight: Any = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class KNeighborsRegressor(KVoter, Regressor):
+    """Predict the weighted mean of the targets of the k nearest training rows.
+
+    Parameters
+    ----------
+    n_neighbors, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.KNeighborsRegressor(3, weights="distance").fit([[2], [2], [5]], [10, 20, 90]).predict([[2]])
+    array([15.])
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,132 @@
+"""The two kinds of query, as lists of neighbours and as sparse graphs."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+
+from .base import NeighborsBase
+
+
+def flatten(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An array of arrays as one array, and the place where each starts, with the end as the last."""
+    starts = np.zeros(len(lists) + 1, np.intp)
+    np.cumsum(np.fromiter(map(len, lists), np.intp, len(lists)), out=starts[1:])
+    return np.concatenate(lists), starts
+
+
+def _wants_distances(mode: str) -> bool:
+    if mode not in ("connectivity", "distance"):
+        raise ValueError(
+            f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" instead'
+        )
+    return mode == "distance"
+
+
+def _graph(values: np.ndarray | None, indices: np.ndarray, starts: np.ndarray, rows: int) -> Any:
+    kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
+    values = np.ones(indices.size) if values is None else values
+    return kind((values.ravel(), indices.ravel(), starts), shape=(len(starts) - 1, rows))
+
+
+class KNeighborsMixin(NeighborsBase):
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """Find the nearest training rows of each query, sorted by (distance, index).
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or None
+            The queries. None searches each training row against the others.
+        n_neighbors : int, optional
+            The default is the estimator's.
+        return_distance : bool
+            If False, return the indices alone.
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (queries, n_neighbors)
+
+        Examples
+        --------
+        >>> import fastknn as fk
+        >>> fk.KNeighborsRegressor(1).fit([[0], [4], [5]], [1, 2, 3]).kneighbors([[1]], 2)
+        (array([[1., 3.]]), array([[0, 1]]))
+        """
+        queries = self._queries(X)
+        k: Any = self._k if n_neighbors is None else n_neighbors
+        if not isinstance(k, int | np.integer):
+            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        if k < 1:
+            raise ValueError(f"Expected n_neighbors > 0. Got {k}")
+        if k > self.n_samples_fit_ - (X is None):
+            raise ValueError(
+                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
+                f"n_samples_fit = {self.n_samples_fit_}"
+                + f", n_samples = {self.n_samples_fit_}"
+                * (X is None)
+            )
+        return self.index_.query(
+            queries, int(k), mask=self._mask, return_distance=return_distance, progress=self.progress
+        )
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """The result of `kneighbors` as a CSR matrix of shape (queries, training rows).
+
+        It holds ones, or with ``mode="distance"`` the distances, zeros included.
+        """
+        self._check_fitted()
+        weighted = _wants_distances(mode)
+        distances, indices = self.kneighbors(X, n_neighbors)
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return _graph(distances if weighted else None, indices, starts, self.n_samples_fit_)
+
+
+class RadiusNeighborsMixin(NeighborsBase):
+    def radius_neighbors(
+        self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
+    ) -> Any:
+        """Find the training rows within a radius of each query, the boundary included.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or None
+            The queries. None searches each training row against the others.
+        radius : float or array-like, optional
+            One radius, or one for each query. The default is the estimator's.
+        return_distance : bool
+            If False, return the indices alone.
+        sort_results : bool
+            Sort by (distance, index), not by index. Needs `return_distance`.
+
+        Returns
+        -------
+        distances, indices : ndarray of objects
+            An array for each query.
+        """
+        queries = self._queries(X)
+        found = self.index_.query_radius(
+            queries,
+            self.radius if radius is None else radius,
+            return_distance,
+            sort_results=sort_results,
+            mask=self._mask,
+            progress=self.progress,
+        )
+        return found[::-1] if return_distance else found
+
+    def radius_neighbors_graph(
+        self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
+    ) -> Any:
+        """The result of `radius_neighbors` as a CSR matrix of shape (queries, training rows).
+
+        It holds ones, or with ``mode="distance"`` the distances, which `sort_results` sorts within each row.
+        """
+        self._check_fitted()
+        if _wants_distances(mode):
+            distances, indices = self.radius_neighbors(X, radius, sort_results=sort_results)
+            return _graph(np.concatenate(distances), *flatten(indices), self.n_samples_fit_)
+        indices = self.radius_neighbors(X, radius, return_distance=False)
+        return _graph(None, *flatten(indices), self.n_samples_fit_)

@@ -1,0 +1,243 @@
+"""The classifier and the regressor, whichever way their neighbours are found."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from ..indexes import checks
+from ..kernels import votes
+from ..kernels.votes import Ballots
+from ..runtime import threads
+from ..runtime.memory import frozen
+from . import targets
+from .base import NeighborsBase, all_or_nothing, count_rows
+
+VOTE_CYCLES = 20
+BLOCK = 2**22  # votes counted between looks at Ctrl-C
+_NONE = frozen(np.empty(0))
+
+
+def _flat(values: Any, dtype: type) -> np.ndarray:
+    return frozen(np.ascontiguousarray(values, dtype).ravel())
+
+
+class Voter(NeighborsBase):
+    """An estimator whose training rows have targets and weights."""
+
+    _sample_weight: np.ndarray | None = None
+    _row_weights: np.ndarray = _NONE
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Store the training rows and their targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix, shape (rows, columns)
+            Or a collection of series under DTW, or a square table of distances if they are precomputed.
+        y : array-like, shape (rows,) or (rows, outputs)
+        sample_weight : array-like, shape (rows,), optional
+            Multiplies each row's vote. A row of weight zero is never a neighbour.
+        """
+        self._fit(self._training_rows(X), y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
+        self._store(0, count_rows(X), y, sample_weight, classes)
+        self._build(X)
+
+    @all_or_nothing
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        if "index_" not in vars(self):
+            self._validate_params()
+            self._fit(self._training_rows(X), y, sample_weight, classes)
+            return self
+        if X is None:
+            raise TypeError("X must hold the rows to add, not None")
+        X = self._queries(X)
+        self._store(self.n_samples_fit_, count_rows(X), y, sample_weight, classes)
+        self.n_samples_fit_ += count_rows(X)
+        self.index_.add(X)  # last, because it cannot be undone
+        return self
+
+    def _store(self, old: int, new: int, y: Any, sample_weight: Any, classes: Any) -> None:
+        """Keep the targets and weights of `new` rows, after those of the first `old`."""
+        y, weights = targets.checked_targets(y, new), self._sample_weight if old else None
+        if weights is not None or sample_weight is not None:
+            added = targets.checked_weights(
+                1 if sample_weight is None else sample_weight, new, "sample_weight"
+            )
+            weights = np.concatenate([np.ones(old) if weights is None else weights, added])
+        self._sample_weight = weights
+        self._store_targets(y, old > 0, classes)
+        weights = self._weigh_rows(None if weights is None else targets.below_one(weights))
+        if weights is not None and not weights.any():
+            raise ValueError("The weights are all zero; at least one row must have a non-zero weight")
+        self._row_weights = _NONE if weights is None else weights
+        self._mask = None if weights is None or weights.all() else weights > 0
+
+    def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
+        """The final weight of each row, given its sample weight. None stands for all ones."""
+        return weights
+
+    @property
+    def _weighting(self) -> Any:
+        return self.weights
+
+    def _ballots(
+        self, distances: Any, indices: Any, starts: np.ndarray, k: int, given: Any = None
+    ) -> Ballots:
+        """`given` holds the weights that a callable returned."""
+        indices, given = _flat(indices, np.intp), _NONE if given is None else _flat(given, np.float64)
+        if given is not _NONE and (given.size != indices.size or not np.isfinite(given).all()):
+            raise ValueError("a callable `weights` must return one finite weight for each distance")
+        if len(self.index_) > self.n_samples_fit_:  # kernels do not check bounds
+            raise ValueError("index_ has rows that this estimator has no targets for; use partial_fit to add")
+        by_distance = self._weighting == "distance"
+        weights = frozen(self._row_weights)
+        return Ballots(_flat(distances, np.float64), indices, starts, k, by_distance, given, weights)
+
+    def _count(self, kernel: Callable[..., None], ballots: Ballots, *arguments: Any) -> None:
+        """Run a vote kernel over all the queries."""
+        queries, places = len(ballots.starts) - 1, ballots.indices.size + 1
+        team = threads.count(self.n_jobs, VOTE_CYCLES * min(places, queries * ballots.k))
+        parts = threads.spans(queries, BLOCK * queries // places, team)
+        threads.each(lambda part: kernel(ballots, part.start, part.stop, *arguments), parts, team)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each query's target. With X=None, predict each training row's from the other rows."""
+        return self._decide(self._poll(X))
+
+
+def _elect(
+    ballots: Ballots,
+    first: int,
+    last: int,
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    by_nearest: bool,
+    out: np.ndarray,
+) -> None:
+    """`votes.elect`, with a hash table of its own."""
+    room = 4 * min(ballots.k, len(sizes))
+    votes.elect(
+        ballots, first, last, codes, sizes, by_nearest, np.empty(room, np.intp), np.empty((room, 2)), out
+    )
+
+
+class Classifier(ClassifierMixin, Voter):
+    """For each output, `_labels` holds the classes and the rows' class numbers; `_outputs` adds sizes."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add training rows, of old or new classes. The result is that of one `fit` on all the rows.
+
+        `classes` is never needed. It gives classes that have no rows yet their columns in `predict_proba`.
+        """
+        return self._partial_fit(X, y, sample_weight, classes)
+
+    def _store_targets(self, y: np.ndarray, more: bool, classes: Any) -> None:
+        columns = targets.checked_labels(y).T
+        if more and len(columns) != len(self._labels):
+            raise ValueError(f"y has {len(columns)} outputs, but earlier rows have {len(self._labels)}")
+        self.outputs_2d_ = len(columns) > 1
+        before = self._labels if more else [(_NONE, np.empty(0, np.intp))] * len(columns)
+        declared = classes if self.outputs_2d_ and classes is not None else [classes] * len(columns)
+        self._labels: list[tuple[np.ndarray, np.ndarray]] = [
+            targets.encode(column, *old, names)
+            for column, old, names in zip(columns, before, declared, strict=True)
+        ]
+        self.classes_ = self._one_or_all([classes for classes, _ in self._labels])
+
+    def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
+        if self.class_weight is not None:
+            rules = self.class_weight
+            rules = rules if isinstance(rules, list) else [rules] * len(self._labels)
+            if len(rules) != len(self._labels):
+                raise ValueError(
+                    f"class_weight has {len(rules)} entries, but y has {len(self._labels)} outputs"
+                )
+            factors = [
+                targets.below_one(targets.class_weights(rule, classes, codes, weights))[codes]
+                for rule, (classes, codes) in zip(rules, self._labels, strict=True)
+            ]
+            weights = np.prod(factors if weights is None else [*factors, weights], axis=0)
+        self._outputs = [
+            (
+                classes,
+                codes,
+                np.bincount(codes if weights is None else codes[weights > 0], None, len(classes)),
+            )
+            for classes, codes in self._labels
+        ]
+        return weights
+
+    def _one_or_all(self, outputs: list[np.ndarray]) -> Any:
+        return outputs if self.outputs_2d_ else outputs[0]
+
+    def _unopposed(self, output: int, queries: np.ndarray) -> Any:
+        """The label for queries whose neighbours have no weight."""
+        raise ValueError(
+            "All neighbors of some sample is getting zero weights. Please modify 'weights' to avoid this "
+            f"case if you are using a user-defined function. The first is query {queries[0]}."
+        )
+
+    def _decide(self, ballots: Ballots) -> np.ndarray:
+        columns = []
+        for output, (classes, codes, sizes) in enumerate(self._outputs):
+            winners = np.empty(len(ballots.starts) - 1, np.intp)
+            self._count(_elect, ballots, frozen(codes), frozen(sizes), self.tie_break == "nearest", winners)
+            columns.append(np.asarray(classes)[winners])
+            if winners.min() == votes.NOBODY:
+                nobody = np.flatnonzero(winners == votes.NOBODY)
+                columns[-1][nobody] = self._unopposed(output, nobody)
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+
+    def _shares(self, ballots: Ballots) -> Any:
+        tables, queries = [], len(ballots.starts) - 1
+        for output, (classes, codes, _) in enumerate(self._outputs):
+            what = f"the probabilities of {len(classes):,} classes for {queries:,} queries"
+            checks.fits_in_memory(8.0 * queries * len(classes), what, "predict() needs no such table")
+            table = np.zeros((queries, len(classes)))
+            self._count(votes.share, ballots, frozen(codes), table)
+            nobody = np.flatnonzero(~table.any(axis=1))
+            if nobody.size:
+                table[nobody] = classes == self._unopposed(output, nobody)
+            tables.append(table)
+        return self._one_or_all(tables)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote, of shape (queries, classes); with several outputs, a list of those.
+
+        With X=None, each training row is voted on by the other rows.
+        """
+        return self._shares(self._poll(X))
+
+
+class Regressor(RegressorMixin, Voter):
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add training rows. The result is that of one `fit` on all the rows."""
+        return self._partial_fit(X, y, sample_weight)
+
+    def _store_targets(self, y: np.ndarray, more: bool, classes: None) -> None:
+        if more and y.shape[1:] != self._y.shape[1:]:
+            raise ValueError(f"y has shape {y.shape}, but earlier rows have {self._y.shape}")
+        values = checks.real_array(y, "y").astype(np.float64, order="C")
+        if not np.isfinite(values).all():
+            raise checks.not_finite(values.reshape(len(y), -1), "y")
+        self._single: bool = y.dtype == np.float32 and (not more or self._single)
+        self._y: np.ndarray = np.concatenate([self._y, values]) if more else values
+
+    def _decide(self, ballots: Ballots) -> np.ndarray:
+        y = self._y
+        means = np.zeros((len(ballots.starts) - 1, y.size // len(y)))
+        self._count(votes.average, ballots, frozen(y.reshape(len(y), -1)), means)
+        if self._single and self._weighting in ("uniform", None):  # as scikit-learn's plain mean does
+            means = means.astype(np.float32)
+        return means.reshape(-1, *y.shape[1:])
