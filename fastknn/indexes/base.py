@@ -37,9 +37,10 @@ class Index(abc.ABC):
 
     _stored: Any
 
-    def __init__(self, n_jobs: int | None) -> None:
+    def __init__(self, n_jobs: int | None, device: str = "cpu") -> None:
         threads.check_jobs(n_jobs)
-        self.n_jobs = n_jobs
+        checks.device(device)
+        self.n_jobs, self.device = n_jobs, device
         self._adding = threading.Lock()
 
     @abc.abstractmethod
@@ -55,8 +56,11 @@ class Index(abc.ABC):
         """`stored` with more rows; it must itself stay as it is."""
 
     @abc.abstractmethod
+    def _arguments(self) -> dict[str, Any]:
+        """What builds this index again, besides `n_jobs` and `device`."""
+
     def __getstate__(self) -> dict[str, Any]:
-        """The format number, and the arguments that build this index again."""
+        return {"format": FORMAT, "n_jobs": self.n_jobs, "device": self.device, **self._arguments()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         arguments = dict(state)
@@ -65,7 +69,9 @@ class Index(abc.ABC):
                 f"this index was pickled in format {state['format']}, and this fastknn reads up to {FORMAT}; "
                 "upgrade fastknn"
             )
+        device = arguments.pop("device", "cpu")  # not checked, so that the pickle opens on any machine
         type(self).__init__(self, **arguments)
+        self.device = device
 
     def __len__(self) -> int:
         return len(self._stored)

@@ -12,7 +12,7 @@ from ..kernels.screens import TILE, Codes
 from ..runtime import threads
 from ..runtime.memory import frozen
 from . import checks
-from .base import FORMAT, Index, Plan
+from .base import Index, Plan
 from .collectors import Collector
 from .ladder import Rung, ladder
 from .metric import resolve
@@ -51,6 +51,8 @@ class BruteForce(Index):
         never copied.
     n_jobs : int, optional
         The most threads to use. None uses every core that the process may.
+    device : {"cpu", "cuda"}
+        Where rows are ruled out. The answers are the same.
 
     Examples
     --------
@@ -73,11 +75,12 @@ class BruteForce(Index):
         n_jobs: int | None = None,
         device: str = "cpu",
     ) -> None:
-        super().__init__(n_jobs)
+        super().__init__(n_jobs, device)
         rows = frozen(checks.vectors(data, "data", copy=copy, n_jobs=n_jobs))
         self._metric = resolve(metric, rows.shape[1], p, w)
         self._stored = Rows(rows)
         self._coded: _Coded | None = None
+        self._on_device: Any = None
 
     @property
     def data(self) -> np.ndarray:
@@ -87,8 +90,8 @@ class BruteForce(Index):
     def __repr__(self) -> str:
         return f"<BruteForce: {len(self)} rows, {self.data.shape[1]} columns, {self._metric.name}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"format": FORMAT, "data": self.data, **self._metric.options, "n_jobs": self.n_jobs}
+    def _arguments(self) -> dict[str, Any]:
+        return {"data": self.data, **self._metric.options}
 
     def _checked(self, values: Any, name: str) -> np.ndarray:
         return frozen(checks.vectors(values, name, width=self.data.shape[1], n_jobs=self.n_jobs))
@@ -99,6 +102,13 @@ class BruteForce(Index):
     def _plan(self, stored: Rows, queries: np.ndarray | None, k: int | None, mask: np.ndarray | None) -> Plan:
         rows, metric = stored.array, self._metric
         queries = rows if queries is None else queries
+        if self.device == "cuda" and (rungs := ladder(metric, rows, cuda=True)):
+            from .gpu.vectors import DeviceScan
+
+            scan = self._on_device
+            if scan is None or scan.rows is not rows:
+                scan = self._on_device = DeviceScan(metric, rungs, rows, self.n_jobs)
+            return scan.plan(queries, k, mask)
         allowed = len(rows) if mask is None else np.count_nonzero(mask)
         cycles = len(queries) * allowed * metric.cost
         rungs, coded = (

@@ -4,19 +4,29 @@ import functools
 import math
 import numbers
 import os
+import sys
 from typing import Any
 
 import numpy as np
 
-from ..runtime import threads
+from ..runtime import gpu, threads
 
 BLOCK_BYTES = 2**19  # arrays are checked and copied in blocks that stay in cache
 _STORAGE = np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
 
 
+def _on_host(values: Any) -> Any:
+    """PyTorch tensors and CuPy arrays as NumPy's, wherever they are. The referee runs on the host."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and isinstance(values, torch.Tensor):
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+    return values.get() if cupy and isinstance(values, cupy.ndarray) else values
+
+
 def real_array(values: Any, name: str) -> np.ndarray:
     """`values` as an array of booleans, integers or floats, copied only if need be."""
     if type(values) is not np.ndarray:
+        values = _on_host(values)
         if hasattr(values, "tocsr"):
             raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
         if isinstance(values, np.ma.MaskedArray) and values.mask.any():
@@ -118,6 +128,13 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")
     return int(value)
+
+
+def device(name: Any) -> None:
+    if name not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'cpu' or 'cuda', not {name!r}")
+    if name == "cuda":
+        gpu.arrays()
 
 
 def mask(values: Any, rows: int) -> np.ndarray | None:

@@ -33,18 +33,18 @@ _LAYOUTS: dict[type, tuple[type, int, float]] = {
 }
 
 
-def ladder(metric: Metric, rows: np.ndarray) -> list["Rung"]:
+def ladder(metric: Metric, rows: np.ndarray, cuda: bool = False) -> list["Rung"]:
     width, p = rows.shape[1], metric.p
     wide = width >= 8  # narrow rows lie too close together for bytes, which would save little anyway
     kinds: list[tuple[type, bool]]
     if metric.name == "hamming":
         kinds = [(screens.Mismatches, True)]
     elif p == 2:
-        kinds = [(screens.Products, wide and cpu.DOT is not None), (screens.Squares, True)]
+        kinds = [(screens.Products, wide and (cuda or cpu.DOT is not None)), (screens.Squares, True)]
     elif p == 1:
-        kinds = [(screens.GridGaps, wide and cpu.HAS_BYTE_GAPS), (screens.Gaps, True)]
+        kinds = [(screens.GridGaps, wide and cpu.HAS_BYTE_GAPS and not cuda), (screens.Gaps, True)]
     elif p > _LARGEST_ROUGH_P:
-        kinds = [(screens.GridPeaks, wide and p == math.inf), (screens.Peaks, True)]
+        kinds = [(screens.GridPeaks, wide and p == math.inf and not cuda), (screens.Peaks, True)]
     else:
         kinds = [(screens.Powers, p >= 0.4)]  # below that, a weight's root could leave float64
     return [Rung(kind, metric, rows) for kind, suits in kinds if suits and width <= MOST_COLUMNS]
@@ -155,11 +155,11 @@ class Rung:
         )
         return screen, frame, in_frame
 
-    def reaches(self, bounds: np.ndarray, queries: screens.Codes) -> np.ndarray:
+    def reaches(self, bounds: np.ndarray, slacks: np.ndarray) -> np.ndarray:
         """The reach of each query, where no row beyond its bound is wanted."""
         _, frame, in_frame = self.fitted
         with np.errstate(over="ignore"):
-            return (frame.margin * in_frame(bounds) + queries.slacks[: len(bounds)]).astype(np.float32)
+            return (frame.margin * in_frame(bounds) + slacks[: len(bounds)]).astype(np.float32)
 
     def blank(self, count: int, query: bool = False) -> screens.Codes:
         """Room for the codes of `count` vectors, and for their padding."""

@@ -72,7 +72,7 @@ class Scan:
             saving * (stop - start) / 8 / finalist_cost(self._metric) + (2 * k if k < stop else 0)
         )
         origin, measured = start, 0
-        lists.reaches[:count] = rung.reaches(self._collector.bounds(), queries)
+        lists.reaches[:count] = rung.reaches(self._collector.bounds(), queries.slacks)
         while start < stop:
             first = start - start % rung.segment
             codes = self._masked(codes_at(first), first)
@@ -90,7 +90,7 @@ class Scan:
                 lists.counts.fill(0)
                 np.minimum(
                     lists.reaches[:count],
-                    rung.reaches(self._collector.bounds(), queries),
+                    rung.reaches(self._collector.bounds(), queries.slacks),
                     out=lists.reaches[:count],
                 )
                 if (measured - allowance) * finalist_cost(self._metric) > count * saving * (

@@ -9,6 +9,8 @@ from ..runtime.memory import load, load_some, store
 from ..runtime.simd import cast, fma, fold_max, fold_sum, full, lane, maximum, minimum, sqrt
 from .screens import LANES, Codes, Screen
 
+SHORTEST = 1e-140  # a shorter vector's length may have underflowed
+
 
 class Frame(NamedTuple):
     """A vector x is placed at (x - centre) * factors, which scales all distances by one number.
@@ -34,7 +36,7 @@ def _place(frame: Frame, vector: np.ndarray, placed: np.ndarray) -> float:
             values = cast(load_some(vector, j, width - j, LANES), np.float64)
             total = fma(values, values, total)
         length = lane(sqrt(fold_sum(total)), 0)
-        scale = 1 / length if 1e-140 < length < 1e140 else np.nan
+        scale = 1 / length if SHORTEST < length < 1 / SHORTEST else np.nan
     peak = full(np.float32(0), 1, LANES)
     for j in range(0, width, LANES):
         values = cast(load_some(vector, j, width - j, LANES), np.float64) * scale
@@ -42,6 +44,12 @@ def _place(frame: Frame, vector: np.ndarray, placed: np.ndarray) -> float:
         store(placed, j, moved)
         peak = maximum(peak, minimum(abs(moved), np.inf))
     return np.float64(lane(fold_max(peak), 0))
+
+
+@inline
+def slack(frame: Frame, peak: float, error: float) -> float:
+    """The slack of a vector at `error` from its code: infinite beyond the limit, and NaN for padding."""
+    return frame.margin * (error + frame.floor) if peak <= frame.limit else peak * np.inf
 
 
 @jit
@@ -65,7 +73,7 @@ def encode(
             for j in range(0, placed.size, LANES):
                 store(placed, j, full(np.float32(0), 1, LANES))
         error = screen.code(placed, peak if peak <= frame.limit else 0.0, line, codes, i, query)
-        codes.slacks[i] = frame.margin * (error + frame.floor) if peak <= frame.limit else peak * np.inf
+        codes.slacks[i] = slack(frame, peak, error)
         for j in range(depth):
             codes.words[group, j, member] = line[j]
         group, member = (group, member + 1) if member + 1 < members else (group + 1, 0)

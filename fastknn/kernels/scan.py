@@ -75,7 +75,7 @@ def _tighten(
         upper = screen.root(load(scores, i, LANES)) + load(slacks, i, LANES)
         store(keys, i, view(minimum(upper, np.inf), np.int32))
     upper = lane(view(full(np.int32(bound_kth(keys, count, k, _INFINITY)), 1, 1), np.float32), 0)
-    return screen.stretch * (np.float64(upper) + slack) + slack
+    return screen.reach(np.float64(upper), slack)
 
 
 @piece

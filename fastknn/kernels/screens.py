@@ -16,6 +16,7 @@ A screen's score is `power(A)`, which saves a root for each pair. A slack of inf
 frame cannot hold, which always passes. A slack of NaN marks a masked or padding row, which never does.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,10 @@ class Screen(NamedTuple):
 
     def misplaced(self, peak: float) -> float:
         return self.spread * (PLACING * peak + TINY)
+
+    def reach(self, upper: Lanes, slack: Lanes) -> Lanes:
+        """The reach of a query with this slack, once k rows have A + e(row) <= upper."""
+        return self.stretch * (upper + slack) + slack
 
     def start(self, rows: Codes, at: int) -> Lanes:
         return full(np.float32(0), TILE, PANEL)
@@ -149,7 +154,7 @@ def product_slack(error: float, norm: float) -> float:
     the norms. That moves its root by less than 2**-10.5 times the sum of the lengths. The rest of 2**-10
     covers placing the vector and computing the error.
     """
-    return lane(sqrt(full(error, 1, 1)) + sqrt(full(norm, 1, 1)) * 2.0**-10, 0) + TINY
+    return math.sqrt(error) + math.sqrt(norm) * 2.0**-10 + TINY
 
 
 @methods

@@ -1,0 +1,1 @@
+"""The indexes' work on a CUDA device."""

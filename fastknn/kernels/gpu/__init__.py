@@ -1,0 +1,1 @@
+"""CUDA kernels. They only filter: the CPU's referee measures whatever they let through."""

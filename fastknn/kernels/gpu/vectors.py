@@ -1,0 +1,178 @@
+"""The screens of `screens`, on the device: encoding, a table of scores, and selection from it.
+
+Row r belongs to group r % groups. One pass over the table finds, for each query and group, the least lower
+and upper bound. The k-th least upper bound gives a reach, and only groups in reach are read again.
+
+`numbers` holds the slacks, steps and norms of `screens.Codes` as three rows.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import cuda
+
+from ...runtime.gpu import Array, function
+from .. import encode as encoding
+from .. import screens
+from .scalars import maximum, minimum, on_device
+
+TILE = 8  # queries that share a thread, and so each load of a row
+ROWS = 4  # rows that share a thread in a table of differences
+INFINITY = np.float32(np.inf)
+
+_product_slack, _slack = on_device(screens.product_slack), on_device(encoding.slack)
+
+
+class Kernels(NamedTuple):
+    encode: Any
+    differences: Any
+    bound_groups: Any
+    collect: Any
+
+
+class Limits(NamedTuple):
+    """The scalars of `encode.Frame`."""
+
+    unit: bool
+    limit: float
+    floor: float
+    margin: float
+
+
+@function
+def _placed(value: float, scale: float, centre: float, factor: float) -> Any:
+    return np.float32((np.float64(value) * scale - centre) * factor)
+
+
+@function
+def _scale_and_peak(frame: Limits, vector: Array, centre: Array, factors: Array) -> tuple[float, float]:
+    scale, peak = 1.0, np.float32(0)
+    if frame.unit:
+        total = 0.0
+        for j in range(vector.size):
+            total += np.float64(vector[j]) * np.float64(vector[j])
+        scale = 1 / math.sqrt(total) if encoding.SHORTEST**2 < total < encoding.SHORTEST**-2 else math.nan
+    for j in range(vector.size):
+        peak = maximum(peak, minimum(abs(_placed(vector[j], scale, centre[j], factors[j])), INFINITY))
+    return scale, np.float64(peak)
+
+
+@functools.cache
+def kernels(kind: Any) -> Kernels:
+    """The kernels for one class of screen."""
+    step, finish, root, misplaced = map(on_device, (kind.step, kind.finish, kind.root, kind.misplaced))
+    products = kind is screens.Products
+    entry_type = np.int32 if products else np.float32
+
+    @cuda.jit
+    def encode(
+        screen: Any,
+        frame: Limits,
+        centre: Array,
+        factors: Array,
+        vectors: Array,
+        words: Array,
+        numbers: Array,
+    ) -> None:
+        """`words` is [vector][column] and starts as zeros, as `numbers` does."""
+        for i in range(cuda.grid(1), vectors.shape[0], cuda.gridsize(1)):
+            scale, peak = _scale_and_peak(frame, vectors[i], centre, factors)
+            error = misplaced(screen, peak)
+            if peak <= frame.limit:
+                unit, squares, errors = np.float32((peak + screens.TINY) / 127), 0.0, 0.0
+                for j in range(vectors.shape[1]):
+                    value = _placed(vectors[i, j], scale, centre[j], factors[j])
+                    code = round(value / unit) if products else value
+                    words[i, j] = code
+                    squares += (np.float64(code) * unit) ** 2
+                    errors += (value - np.float64(code) * unit) ** 2
+                if products:
+                    numbers[1, i], numbers[2, i], error = unit, squares, _product_slack(errors, squares)
+            numbers[0, i] = _slack(frame, peak, error)
+
+    @cuda.jit
+    def differences(screen: Any, rows: Array, queries: Array, table: Array) -> None:
+        """Fill table[query][row] from words laid out as [column][vector]."""
+        across = rows.shape[1] // ROWS
+        totals, own = cuda.local.array((TILE, ROWS), np.float32), cuda.local.array(ROWS, np.float32)
+        for item in range(cuda.grid(1), across * (queries.shape[1] // TILE), cuda.gridsize(1)):
+            q, r = item // across * TILE, item % across
+            for t in range(TILE):
+                for i in range(ROWS):
+                    totals[t, i] = 0
+            for j in range(rows.shape[0]):
+                for i in range(ROWS):
+                    own[i] = rows[j, r + i * across]
+                for t in range(TILE):
+                    for i in range(ROWS):
+                        totals[t, i] = step(screen, totals[t, i], queries[j, q + t], own[i])
+            for t in range(TILE):
+                for i in range(ROWS):
+                    table[q + t, r + i * across] = finish(screen, totals[t, i], 0, 0, 0, 0)
+
+    if products:
+
+        @function
+        def distance(
+            screen: Any, entry: int, step: float, norm: float, own_step: float, own_norm: float
+        ) -> Any:
+            return root(screen, np.float32(entry) * step * (np.float32(-2) * own_step) + (norm + own_norm))
+    else:
+
+        @function
+        def distance(
+            screen: Any, entry: int, step: float, norm: float, own_step: float, own_norm: float
+        ) -> Any:
+            return root(screen, entry)
+
+    @cuda.jit
+    def bound_groups(
+        screen: Any, table: Array, rows: Array, queries: Array, lowers: Array, uppers: Array
+    ) -> None:
+        """For each query and group, the least A - e(row) and the least A + e(row)."""
+        groups = lowers.shape[1]
+        own, least = cuda.local.array((2, TILE), np.float32), cuda.local.array((2, TILE), np.float32)
+        entries = cuda.local.array(TILE, entry_type)
+        for item in range(cuda.grid(1), groups * (table.shape[0] // TILE), cuda.gridsize(1)):
+            q, group = item // groups * TILE, item % groups
+            for t in range(TILE):
+                own[0, t], own[1, t] = queries[1, q + t], queries[2, q + t]
+                least[0, t] = least[1, t] = INFINITY
+            for r in range(group, table.shape[1], groups):
+                slack, row_step, norm = rows[0, r], rows[1, r], rows[2, r]
+                for t in range(TILE):
+                    entries[t] = table[q + t, r]
+                for t in range(TILE):
+                    a = distance(screen, entries[t], row_step, norm, own[0, t], own[1, t])
+                    least[0, t], least[1, t] = (
+                        minimum(a - slack, least[0, t]),
+                        minimum(a + slack, least[1, t]),
+                    )
+            for t in range(TILE):
+                lowers[q + t, group], uppers[q + t, group] = least[0, t], least[1, t]
+
+    @cuda.jit
+    def collect(
+        screen: Any,
+        table: Array,
+        rows: Array,
+        queries: Array,
+        reaches: Array,
+        live: Array,
+        passed: Array,
+        groups: int,
+    ) -> None:
+        """For each pair (query, group) in `live`, mark the members of the group that are in reach."""
+        members = passed.shape[1]
+        for item in range(cuda.grid(1), passed.size, cuda.gridsize(1)):
+            pair, member = item // members, item % members
+            q, r = live[pair] // groups, live[pair] % groups + member * groups
+            passed[pair, member] = r < table.shape[1] and (
+                distance(screen, table[q, r], rows[1, r], rows[2, r], queries[1, q], queries[2, q])
+                - rows[0, r]
+                <= reaches[q]
+            )
+
+    return Kernels(encode, differences, bound_groups, collect)
