@@ -10,8 +10,9 @@ import os
 import pickle
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +29,26 @@ _PACKAGE = resources.files("fastknn")
 
 def folder() -> Path:
     """Where compiled kernels are kept: under NUMBA_CACHE_DIR if set, else in the user's cache folder."""
-    return Path(config.CACHE_DIR or platformdirs.user_cache_dir()) / "fastknn"
+    if config.CACHE_DIR:
+        return Path(config.CACHE_DIR, "fastknn")
+    with contextlib.suppress(RuntimeError):
+        return Path(platformdirs.user_cache_dir(), "fastknn").expanduser()
+    return Path(os.devnull, "fastknn")  # the user has no home, and every access here fails
+
+
+def _sources(package: Traversable) -> Iterator[bytes]:
+    for entry in sorted(package.iterdir(), key=str):
+        if entry.name.endswith((".py", ".pyc")):
+            yield entry.read_bytes()
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources(entry)
 
 
 def _stamp() -> bytes:
     """A digest of all the source that can end up inside a kernel, and of the tools that compile it."""
     digest = hashlib.sha256(f"{numba.__version__} {llvmlite.__version__} {np.__version__}".encode())
     for layer in ("runtime", "kernels"):
-        for file in sorted((_PACKAGE / layer).iterdir(), key=str):
-            if file.name.endswith((".py", ".pyc")):
-                digest.update(file.read_bytes())
+        digest.update(b"".join(_sources(_PACKAGE / layer)))
     return digest.digest()
 
 
