@@ -75,6 +75,8 @@ def _order(p: Any) -> float:
         raise TypeError(f"p must be a number, not {p!r}")
     if not float(p) > 0:
         raise ValueError(f"p must be above 0, not {p}")
+    if float(p) < 1e-9:  # the root multiplies rounding errors by 1 / p
+        raise ValueError(f"p={p} is too small for float64; use 1e-9 or more, or metric='hamming'")
     return math.inf if float(p) > 1e20 else float(p)  # from there on, float64 cannot tell the two apart
 
 

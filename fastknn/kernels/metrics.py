@@ -25,13 +25,12 @@ from ..runtime.simd import (
     lowest_bit,
     maximum,
     minimum,
-    power,
     ramp,
     sqrt,
     where,
 )
 from ..runtime.vector import Lanes
-from .powers import raised
+from .powers import raised, root
 
 SUMS = 8
 GROUP = cpu.DOUBLES
@@ -159,7 +158,7 @@ class Minkowski(Referee):
 
     def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
         total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
-        return _rescue(self, query, rows, starts, power(total, 1 / self.p), (total > SAFE) & (total < np.inf))
+        return _rescue(self, query, rows, starts, root(total, self.p), (total > SAFE) & (total < np.inf))
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
         largest, total = _largest_gap(a, b, self.weights), 0.0
@@ -168,7 +167,7 @@ class Minkowski(Referee):
         for j in range(a.size):
             if self.weights[j]:
                 total += self.weights[j] * (abs(a[j] - b[j]) / largest) ** self.p
-        return largest * total ** (1 / self.p)
+        return largest * lane(root(full(total, 1, 1), self.p), 0)
 
 
 @methods

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..runtime.jit import inline, piece
-from ..runtime.simd import cast, fma, like, maximum, minimum, sqrt, view, where
+from ..runtime.simd import cast, fma, like, maximum, minimum, power, sqrt, view, where
 from ..runtime.vector import Lanes
 
 # log2((1 + s) / (1 - s)) / s in powers of s * s, and 2 ** f in powers of f, highest first.
@@ -56,6 +56,21 @@ def _series_power(x: Lanes, p: float) -> Lanes:
     half = shift >> 1
     result = series * view((half + 1023) << 52, np.float64) * view((shift - half + 1023) << 52, np.float64)
     return where(x == 0, x, where(x == np.inf, x, result))
+
+
+@inline
+def root(x: Lanes, p: float) -> Lanes:
+    """x ** (1 / p) for normal x, within an ulp or two.
+
+    Rounding 1 / p to q alone would cost log(result) ulp, and make the cube root of 1000 less than 10. So
+    x ** q is multiplied by x ** (1 / p - q), which is 1 + (1 / p - q) * log(x) with a rough logarithm.
+    """
+    q = 1 / p
+    p_head, q_head = np.float64(np.float32(p)), np.float64(np.float32(q))  # their products are exact
+    lost = ((1 - p_head * q_head) - p_head * (q - q_head) - (p - p_head) * q) * q
+    logarithm = (cast(view(x, np.int64), np.float64) * 2.0**-52 - 1022.96) * 0.693
+    result = power(x, q)
+    return where(result < np.inf, result + result * (logarithm * lost), result)
 
 
 @inline

@@ -1,0 +1,73 @@
+"""The indexes under test, and the comparison of their answers with a full table of distances.
+
+The table is `pairwise_distances`, which filters nothing. kernels/test_metrics holds it to `naive`.
+"""
+
+import contextlib
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest import mock
+
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastknn as fk
+from fastknn.indexes import brute, ladder
+from fastknn.indexes.metric import Metric
+from tests import hard, naive
+
+
+@contextlib.contextmanager
+def eager_screens():
+    """Make a few hundred rows look costly enough for screens and threads, and span blocks and segments."""
+    with (
+        mock.patch.object(Metric, "cost", 10_000),
+        mock.patch.object(brute, "SETTING_UP", 0),
+        mock.patch.multiple(ladder, BLOCK_BYTES=2**13, SEGMENT_BYTES=2**14),
+    ):
+        yield
+
+
+class Kind(NamedTuple):
+    """A way to build an index. `accepts` takes a metric's options, and `setting` surrounds each test."""
+
+    build: Callable
+    accepts: Callable = lambda options: True
+    setting: Callable = contextlib.nullcontext
+
+
+# One line here puts an index through test_contract and test_hard_data. A `setting` may skip the test.
+KINDS = {
+    "auto": Kind(fk.build_index),
+    "brute": Kind(fk.BruteForce),
+    "screened": Kind(fk.BruteForce, setting=eager_screens),
+}
+
+
+def table(queries, data, options):
+    """The referee's distances, or None if one is too large for float64."""
+    try:
+        return fk.pairwise_distances(queries, data, **options)
+    except ValueError as error:
+        assert "too large for float64" in str(error)
+        return None
+
+
+def assert_same(found, expected):
+    assert_array_equal(found[1], expected[1], strict=True)
+    assert_array_equal(found[0], expected[0], strict=True)
+
+
+def check_nearest(index, queries, distances, k, mask=None):
+    assert_same(index.query(queries, k, mask=mask), naive.nearest(distances, k, mask, queries is None))
+
+
+def check_within(index, queries, distances, radii, mask=None):
+    expected = naive.within(distances, radii, mask, queries is None)
+    indices, found = index.query_radius(queries, radii, return_distance=True, mask=mask)
+    assert [row.tolist() for row in indices] == [row.tolist() for row in expected]
+    for q, row in enumerate(expected):
+        assert_array_equal(found[q], distances[q, row])
+
+
+each_metric = pytest.mark.parametrize("options", hard.METRICS.values(), ids=hard.METRICS)
