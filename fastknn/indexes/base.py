@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import os
 import threading
 from collections.abc import Callable, Iterator, Sized
 from typing import Any, Self
@@ -41,7 +42,7 @@ class Index(abc.ABC):
         threads.check_jobs(n_jobs)
         checks.device(device)
         self.n_jobs, self.device = n_jobs, device
-        self._adding = threading.Lock()
+        self._adding: dict[int, threading.Lock] = {}  # by process: a fork may inherit a lock that is held
 
     @abc.abstractmethod
     def _checked(self, values: Any, name: str) -> Sized:
@@ -79,7 +80,7 @@ class Index(abc.ABC):
     def add(self, rows: Any) -> Self:
         """Store more rows. Their indices continue from ``len(index)``."""
         rows = self._checked(rows, "rows")
-        with self._adding:
+        with self._adding.setdefault(os.getpid(), threading.Lock()):
             if len(rows):
                 self._stored = self._extended(self._stored, rows)
         return self

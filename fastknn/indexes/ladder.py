@@ -1,7 +1,6 @@
 """Which screens suit a metric on this CPU, from the cheapest to the sharpest, and how each sees the data."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +18,8 @@ from .metric import Metric
 SEGMENT_BYTES = 2**23  # codes are made, kept and scanned in pieces of this size
 MOST_COLUMNS = 2**17  # beyond this, 8-bit products could overflow int32
 _LARGEST_ROUGH_P = 12  # float32 has too little range for higher powers
+
+Fitted = tuple[screens.Screen, Frame, Callable[[Any], Any]]  # the last is `bound_in_frame`
 
 # For each screen: the type of a word, the columns in it, and the cycles that a register of words takes.
 _LAYOUTS: dict[type, tuple[type, int, float]] = {
@@ -63,17 +64,23 @@ def _middle(values: np.ndarray) -> Any:
     return np.sort(values, axis=0)[len(values) // 2]
 
 
-def _fit_floats(sample: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, float]:
-    """A centre among the rows, and a scale that makes a typical row's peak 1, whatever the outliers."""
+def _typical(sample: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, float]:
+    """A centre among the rows, and a typical row's peak about it, whatever the outliers."""
     centre = _middle(sample)
     peaks = (np.abs(sample - centre) * factors).max(axis=1)
-    return centre, 1 / (_middle(peaks) or peaks.max() or 1.0)
+    return centre, _middle(peaks) or peaks.max() or 1.0
+
+
+def _fit_floats(sample: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, float]:
+    """A centre and scale that make a typical row's peak 1."""
+    centre, typical = _typical(sample, factors)
+    return centre, 1 / typical
 
 
 def _fit_grid(sample: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, float]:
     """A centre and scale that spread all rows but the outliers over the range of a byte."""
-    centre, scale = _fit_floats(sample[:: len(sample) // 32 + 1], factors)
-    usual = sample[~((np.abs(sample - centre) * factors).max(axis=1) * scale > 6)]
+    centre, typical = _typical(sample[:: len(sample) // 32 + 1], factors)
+    usual = sample[~((np.abs(sample - centre) * factors).max(axis=1) > 6 * typical)]
     low, high = usual.min(axis=0), usual.max(axis=0)
     extent = ((high - low) * factors).max() or 1.0
     if extent < 256 and (factors == 1).all() and (usual == np.rint(usual)).all():
@@ -106,6 +113,7 @@ class Rung:
     kind: type
     metric: Metric
     rows: np.ndarray
+    _fitted: Fitted | None = None
 
     def __post_init__(self) -> None:
         self.word, columns, cycles = _LAYOUTS[self.kind]
@@ -117,8 +125,15 @@ class Rung:
         self.cost = (3 + self.depth * cycles) * size / cpu.REGISTER_BYTES  # cycles for a pair
         self.encoding_cost = 40 + self.rows.shape[1] * (0.6 if columns > 1 else 1.5)  # and for a vector
 
-    @functools.cached_property
-    def fitted(self) -> tuple[screens.Screen, Frame, Callable[[Any], Any]]:
+    @property
+    def fitted(self) -> Fitted:
+        """Threads that race fit alike. `cached_property` would take a lock, which a fork can inherit held."""
+        if self._fitted is None:
+            with np.errstate(all="ignore"):
+                self._fitted = self._fit()
+        return self._fitted
+
+    def _fit(self) -> Fitted:
         metric, width, p = self.metric, self.rows.shape[1], self.metric.p
         unit, padding = metric.name == "cosine", np.zeros(-width % screens.LANES)
         factors = (
@@ -127,11 +142,10 @@ class Rung:
             else np.where(metric.weights > 0, metric.weights ** (1 / p), 0)
         )
         centre, scale = np.zeros(width), 1.0
-        with np.errstate(all="ignore"):
-            if self.kind in (screens.GridGaps, screens.GridPeaks):
-                centre, scale = _fit_grid(_sample(self.rows, min(512, 2**18 // width), unit), factors)
-            elif metric.name != "hamming":
-                centre, scale = _fit_floats(_sample(self.rows, 32, unit), factors)
+        if self.kind in (screens.GridGaps, screens.GridPeaks):
+            centre, scale = _fit_grid(_sample(self.rows, min(512, 2**18 // width), unit), factors)
+        elif metric.name != "hamming":
+            centre, scale = _fit_floats(_sample(self.rows, 32, unit), factors)
         # Whatever the sample, no factor overflows or underflows.
         room = 1e300 / max(factors.max(), 1 / factors[factors > 0].min(initial=1), 1)
         scale = float(np.clip(scale, 1 / room, room)) if scale == scale else 1.0
@@ -158,7 +172,7 @@ class Rung:
     def reaches(self, bounds: np.ndarray, slacks: np.ndarray) -> np.ndarray:
         """The reach of each query, where no row beyond its bound is wanted."""
         _, frame, in_frame = self.fitted
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", under="ignore"):
             return (frame.margin * in_frame(bounds) + slacks[: len(bounds)]).astype(np.float32)
 
     def blank(self, count: int, query: bool = False) -> screens.Codes:

@@ -1,0 +1,118 @@
+"""Importing, forking, interrupting, and how much gets compiled and allocated."""
+
+import os
+import signal
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import fastknn as fk
+from fastknn.kernels import encode, metrics, scan, selection
+from tests import hard
+from tests.indexes.support import eager_screens
+from tests.kernels.support import rungs
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def test_imports_wait_until_they_are_needed(run):
+    code = """
+        import sys, fastknn as fk
+        print([name for name in ("numpy", "numba", "sklearn") if name in sys.modules])
+        fk.search([[1]], [[2]])
+        print([name for name in ("sklearn", "tqdm") if name in sys.modules])
+    """
+    assert run(code) == "[]\n[]"
+
+
+def test_public_names():
+    assert set(fk.__all__) <= set(dir(fk))
+    assert all(getattr(fk, name).__doc__ for name in fk.__all__)
+    assert not hasattr(fk, "serach")
+
+
+@posix
+@pytest.mark.parametrize("held", ["fastknn.indexes.ladder._fit_floats", "fastknn.indexes.storage.frozen"])
+def test_a_child_forked_in_the_middle_of_another_threads_call_can_search_and_add(run, held):
+    code = f"""
+        import os, pkgutil, signal, threading
+        from unittest import mock
+        import numpy as np, fastknn as fk
+
+        data = np.random.default_rng(0).random((20_000, 16))
+        def work(index):
+            index.add(data[:1] + 1)
+            return (index.query(data[:300])[1].ravel() == range(300)).all()
+        assert work(fk.BruteForce(data, n_jobs=2))
+
+        index, real = fk.BruteForce(data, n_jobs=2), pkgutil.resolve_name({held!r})
+        inside, forked = threading.Event(), threading.Event()
+        def hold(*args):
+            inside.set(), forked.wait()
+            return real(*args)
+        with mock.patch({held!r}, hold):
+            threading.Thread(target=work, args=[index]).start()
+            inside.wait()
+        if not os.fork():
+            signal.alarm(60)
+            os._exit(0 if work(index) else 1)
+        forked.set()
+        print(os.wait()[1])
+    """
+    assert run(code) == "0"
+
+
+@posix
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_a_search_of_hours_and_the_index_still_works(start, n_jobs):
+    process = start(f"""
+        import signal, numpy as np, fastknn as fk
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        data = np.random.default_rng(0).random((10**6, 4))
+        index = fk.BruteForce(data, "minkowski", p=0.2, n_jobs={n_jobs})
+        index.query(data[:1])
+        try:
+            print(flush=True)
+            index.query()
+        except KeyboardInterrupt:
+            print(index.query(data[7:8])[1].item())
+    """)
+    process.stdout.readline()
+    time.sleep(0.2)
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=60) == ("7\n", "")
+
+
+def test_options_and_array_layouts_compile_nothing_new():
+    data, options = hard.draw("gaussian", 0, 400, 16, 1)[0], {"metric": "euclidean"}
+    with eager_screens():
+        for dtype in (bool, np.int16, np.float32, ">f8"):
+            for rows in (data.astype(dtype), np.asfortranarray(data, dtype)[::2], data[:, :1].astype(dtype)):
+                index = fk.BruteForce(rows, w=np.arange(rows.shape[1]) + 1, copy=False, n_jobs=2)
+                index.query(rows[:1], np.int8(3), mask=np.arange(len(rows)) > 9)
+                index.query_radius(None, 1, True, sort_results=True)
+                index.add(rows).query()
+                fk.pairwise_distances(rows)
+                fk.smallest_k(rows)
+
+    def signatures(kernel, kind):
+        return sum(signature[0].instance_class is kind for signature in kernel.signatures)
+
+    screen = rungs(options, data)[0].kind
+    assert signatures(metrics.measure, metrics.Euclidean) == signatures(encode.encode, screen) == 3
+    assert signatures(scan.scan, screen) == len(selection.admit.signatures) == 1
+
+
+@pytest.mark.parametrize("name", ["float32", "pixels", "all_equal"])
+def test_no_table_of_queries_by_rows_is_made(name):
+    data, queries = hard.draw(name, 0, 100_000, 16, 1000)
+    fk.search(data, queries[:100], 5)  # compiling allocates too
+    tracemalloc.start()
+    try:
+        fk.BruteForce(data, n_jobs=2).query(queries, 5)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * data.nbytes + 30e6 < len(data) * len(queries)

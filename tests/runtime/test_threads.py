@@ -1,0 +1,58 @@
+import itertools
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastknn.runtime import threads
+
+
+@given(st.integers(0, 5000), st.integers(0, 900), st.integers(1, 9), st.sampled_from([1, 6, 64]))
+def test_spans_cover_the_range_once(total, size, team, multiple):
+    spans = threads.spans(total, size, team, multiple)
+    assert [i for span in spans for i in range(total)[span]] == list(range(total))
+    assert all(span.start % multiple == 0 and 0 < span.stop - span.start <= size + multiple for span in spans)
+
+
+def test_thread_counts(monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda: 8)
+    assert [threads.count(n_jobs, 1e12) for n_jobs in (None, -1, -2, -99, 1, 3, 10**6)] == [
+        8,
+        8,
+        7,
+        1,
+        1,
+        3,
+        32,
+    ]
+    assert threads.count(None, 1000) == 1
+
+
+def test_the_limit_that_joblib_sets_is_obeyed(run):
+    code = "from fastknn.runtime import threads; print(threads.count(None, 1e12))"
+    assert run(code, NUMBA_NUM_THREADS=1) == "1"
+
+
+def test_parts_run_at_once_and_each_once():
+    together, done = threading.Barrier(3, timeout=60), []
+    threads.each(lambda part: (together.wait(), done.append(part)), range(9), 3)
+    assert sorted(done) == list(range(9))
+
+
+def test_a_task_may_itself_use_the_pool():
+    done = []
+    threads.each(lambda _: threads.each(done.append, range(5), 4), range(8), 4)
+    assert len(done) == 40
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
+def test_an_error_in_one_task_stops_the_endless_others(failing, error):
+    def task(part):
+        if part == failing:
+            raise error
+        yield from itertools.repeat(0)
+
+    with pytest.raises(error):
+        threads.run(task, range(9), 2)
