@@ -1,0 +1,139 @@
+"""The ladder of screens: that each rung runs, rules rows out, is left when it fails, and is never wrong."""
+
+import contextlib
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+
+import fastknn as fk
+from fastknn.indexes import brute, ladder, scanning
+from fastknn.indexes.metric import Metric
+from tests import hard
+from tests.indexes.support import check_nearest, check_within, eager_screens, table
+from tests.kernels.support import each_rung, rungs
+
+
+def spy(owner, name):
+    return mock.patch.object(owner, name, autospec=True, side_effect=getattr(owner, name))
+
+
+@contextlib.contextmanager
+def watched():
+    """Records the screen and the segment of each scan, and the number of pairs measured."""
+    seen, scan, measure = (
+        mock.Mock(screens=[], segments=set(), measured=[]),
+        scanning.kernel.scan,
+        Metric.measure,
+    )
+
+    def scanned(screen, codes, first, *others):
+        seen.screens.append(type(screen))
+        seen.segments.add(first)
+        return scan(screen, codes, first, *others)
+
+    def measured(metric, queries, rows, indices, counts):
+        seen.measured.append(counts.sum())
+        return measure(metric, queries, rows, indices, counts)
+
+    with mock.patch.object(scanning.kernel, "scan", scanned), mock.patch.object(Metric, "measure", measured):
+        yield seen
+
+
+@contextlib.contextmanager
+def only(kind):
+    """Send every search through one screen, to the last row, however little it rules out."""
+    with (
+        eager_screens(),
+        mock.patch.object(brute, "ladder", lambda metric, rows: [ladder.Rung(kind, metric, rows)]),
+        mock.patch.object(brute, "finalist_cost", lambda metric: 0),
+        mock.patch.object(scanning, "finalist_cost", lambda metric: 1e-9),
+        watched() as seen,
+    ):
+        yield seen
+    assert set(seen.screens) == {kind}
+
+
+@each_rung
+@given(name=hard.names, seed=hard.seeds, width=hard.widths)
+def test_a_screen_loses_no_neighbour(kind, options, name, seed, width):
+    rng = np.random.default_rng(seed)
+    data, queries = hard.draw(name, seed, rng.integers(100, 2500), width, rng.integers(7, 40))
+    options, k = hard.weighted(options, seed, width), rng.choice([1, 3, 10, 40])
+    mask = None if rng.random() < 0.6 else rng.permutation(len(data)) < rng.integers(80, len(data))
+    distances = table(queries, data, options)
+    assume(distances is not None)
+    index = fk.BruteForce(data, **options)
+    with only(kind):
+        check_nearest(index, queries, distances, k, mask)
+    with only(kind):
+        check_within(index, queries, distances, np.sort(distances)[:, k], mask)
+
+
+@each_rung
+def test_a_screen_rules_out_most_rows_over_several_segments(kind, options):
+    data, queries = hard.draw("pixels" if options["metric"] == "hamming" else "gaussian", 0, 6000, 16, 50)
+    distances = table(queries, data, options)
+    with only(kind) as seen:
+        check_nearest(fk.BruteForce(data, n_jobs=1, **options), queries, distances, 3)
+    assert len(seen.segments) > 2
+    assert sum(seen.measured) < distances.size / 10
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "chebyshev", "p=3"])
+@pytest.mark.parametrize("name", ["gaussian", "offset", "one_outlier", "constant_columns"])
+def test_an_ordinary_search_stays_on_the_first_rung(metric, name):
+    if (metric, name) in [("cosine", "offset"), ("cosine", "constant_columns")]:
+        pytest.skip("these rows are parallel to within the referee's own rounding")
+    (data, queries), options = hard.draw(name, 0, 20_000, 32, 200), hard.METRICS[metric]
+    with watched() as seen:
+        fk.search(data, queries, 3, **options)
+    assert set(seen.screens) == {rungs(options, data)[0].kind}
+    assert sum(seen.measured) < len(queries) * len(data) / 50
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_a_screen_that_fails_hands_over_to_the_next(metric):
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((30_000, 64)) + rng.choice([-1e3, 1e3], (30_000, 1))  # too fine for bytes
+    queries, options = data[:60] + 0.1, {"metric": metric}
+    kinds, distances = [rung.kind for rung in rungs(options, data)], table(queries, data, options)
+    with mock.patch.object(Metric, "cost", 100), watched() as seen:
+        check_nearest(fk.BruteForce(data, metric, n_jobs=1), queries, distances, 3)
+    assert list(dict.fromkeys(seen.screens)) == kinds
+    assert sum(seen.measured) < distances.size / 4
+
+
+def test_the_plain_scan_takes_over_where_no_screen_helps():
+    data, queries = hard.draw("all_equal", 0, 30_000, 32, 200)
+    with spy(scanning.Scan, "plainly") as plainly, watched() as seen:
+        assert (fk.search(data, queries, 3, n_jobs=1)[1] == [0, 1, 2]).all()
+    _, start, stop = plainly.call_args.args
+    assert seen.screens
+    assert 0 < start < stop / 3
+
+
+def test_codes_are_made_once_they_pay_and_outlive_an_add():
+    data, queries = hard.draw("float32", 0, 40_000, 128, 100)
+    index = fk.BruteForce(data[:-7], n_jobs=1)
+    with spy(fk.BruteForce, "_encode") as encode:
+        index.query(queries[:1])
+        assert encode.call_count == 0
+        index.query(queries)
+        index.add(data[-7:])
+        with watched() as seen:
+            assert index.query(data[-20:])[1].ravel().tolist() == list(range(39_980, 40_000))
+    assert seen.screens
+    assert encode.call_count == 1
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+def test_rows_are_neither_widened_nor_copied_against_the_callers_wish(dtype, tmp_path):
+    data = np.ones((5, 3), dtype)
+    np.save(tmp_path / "rows.npy", data)
+    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    assert fk.BruteForce(data).data.dtype == dtype
+    assert np.shares_memory(fk.BruteForce(data, copy=False).data, data)
+    assert np.shares_memory(fk.BruteForce(mapped).data, mapped)
+    assert data.flags.writeable
