@@ -1,0 +1,52 @@
+"""Costs that have a limit and no peer. Each is measured in a new process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+from .data import scaled
+
+_ROWS = "import numpy as np, fastknn as fk; rows = np.random.default_rng(0).random(({}, 32), np.float32)"
+_SEARCH = "fk.search(rows, rows[:1000], 10)"
+_PEAK_MB = "getrusage(RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e6 / 1024)"
+
+
+def _rise(gauge, setup, statement, **environment):
+    """How much the expression `gauge` rises over a statement."""
+    code = f"import sys, time\n{setup}\nbefore = {gauge}\n{statement}\nprint({gauge} - before)"
+    return float(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, **environment}))
+
+
+def _seconds(setup, statement, **environment):
+    return _rise("time.perf_counter()", setup, statement, **environment)
+
+
+def import_seconds():
+    return _seconds("", "import fastknn")
+
+
+def first_search_seconds():
+    """With an empty cache: importing Numba, compiling, and a screened search."""
+    with tempfile.TemporaryDirectory() as empty:
+        return _seconds(_ROWS.format(20_000), _SEARCH, NUMBA_CACHE_DIR=empty)
+
+
+def warm_search_seconds():
+    """The same with a full cache."""
+    return min(_seconds(_ROWS.format(20_000), _SEARCH) for _ in range(2))
+
+
+def extra_megabytes():
+    """Peak memory beyond 128 MB of rows and the result. It includes Numba and the index's copy."""
+    warm_search_seconds()
+    setup, queries = f"from resource import *; {_ROWS.format(scaled(10**6))}", scaled(10**5)
+    return _rise(_PEAK_MB, setup, f"fk.BruteForce(rows).query(rows[:{queries}], 10)") - queries * 160e-6
+
+
+LIMITS = {
+    import_seconds: 0.1,
+    first_search_seconds: 8,
+    warm_search_seconds: None,
+    extra_megabytes: 1.5 * 128 + 100,
+}
