@@ -52,6 +52,14 @@ def jit(function: F) -> F:
     return kernel
 
 
+def uncached(function: F) -> F:
+    """Make a kernel that calls a user's compiled function, whose source the cache could not watch.
+
+    That function inherits its caller's options and may allocate, so they are Numba's defaults.
+    """
+    return numba.njit(nogil=True)(function)
+
+
 class _Piece(numba.core.registry.CPUDispatcher):
     def __call__(self, *args: Any) -> None:
         raise TypeError(f"{self.__name__} is a piece of a kernel, and only compiled code can call it")
