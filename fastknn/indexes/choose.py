@@ -6,6 +6,7 @@ import numpy as np
 
 from .base import Index
 from .brute import BruteForce
+from .special import special_index
 
 
 def build_index(
@@ -32,6 +33,8 @@ def build_index(
     >>> fk.build_index([[1, 0], [0, 1]], metric="cosine").query([[0, 5]])
     (array([[0.]]), array([[1]]))
     """
+    if (special := special_index(data, metric, options)) is not None:
+        return special
     return BruteForce(data, metric, **options)
 
 
