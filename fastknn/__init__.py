@@ -10,25 +10,57 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "BruteForce": "indexes.brute",
+    "FunctionIndex": "indexes.function",
     "KNeighborsClassifier": "estimators.kneighbors",
+    "KNeighborsClassifierCV": "estimators.tuning",
     "KNeighborsRegressor": "estimators.kneighbors",
+    "KNeighborsRegressorCV": "estimators.tuning",
+    "KNeighborsTransformer": "estimators.unsupervised",
+    "LocalOutlierFactor": "estimators.outliers",
+    "NearestNeighbors": "estimators.unsupervised",
+    "PrecomputedIndex": "indexes.precomputed",
+    "RadiusNeighborsClassifier": "estimators.radius",
+    "RadiusNeighborsRegressor": "estimators.radius",
+    "RadiusNeighborsTransformer": "estimators.unsupervised",
+    "SparseIndex": "indexes.sparse",
+    "VALID_METRICS": "estimators.metrics",
+    "VALID_METRICS_SPARSE": "estimators.metrics",
     "build_index": "indexes.choose",
+    "kneighbors_graph": "estimators.graphs",
     "load_series": "datasets",
     "pairwise_distances": "indexes.pairwise",
+    "radius_neighbors_graph": "estimators.graphs",
     "search": "indexes.choose",
     "smallest_k": "indexes.smallest",
+    "sort_graph_by_row_values": "estimators.graphs",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from .datasets import load_series as load_series
+    from .estimators.graphs import kneighbors_graph as kneighbors_graph
+    from .estimators.graphs import radius_neighbors_graph as radius_neighbors_graph
+    from .estimators.graphs import sort_graph_by_row_values as sort_graph_by_row_values
     from .estimators.kneighbors import KNeighborsClassifier as KNeighborsClassifier
     from .estimators.kneighbors import KNeighborsRegressor as KNeighborsRegressor
+    from .estimators.metrics import VALID_METRICS as VALID_METRICS
+    from .estimators.metrics import VALID_METRICS_SPARSE as VALID_METRICS_SPARSE
+    from .estimators.outliers import LocalOutlierFactor as LocalOutlierFactor
+    from .estimators.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from .estimators.radius import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from .estimators.tuning import KNeighborsClassifierCV as KNeighborsClassifierCV
+    from .estimators.tuning import KNeighborsRegressorCV as KNeighborsRegressorCV
+    from .estimators.unsupervised import KNeighborsTransformer as KNeighborsTransformer
+    from .estimators.unsupervised import NearestNeighbors as NearestNeighbors
+    from .estimators.unsupervised import RadiusNeighborsTransformer as RadiusNeighborsTransformer
     from .indexes.brute import BruteForce as BruteForce
     from .indexes.choose import build_index as build_index
     from .indexes.choose import search as search
+    from .indexes.function import FunctionIndex as FunctionIndex
     from .indexes.pairwise import pairwise_distances as pairwise_distances
+    from .indexes.precomputed import PrecomputedIndex as PrecomputedIndex
     from .indexes.smallest import smallest_k as smallest_k
+    from .indexes.sparse import SparseIndex as SparseIndex
 else:
 
     def __getattr__(name: str) -> Any:

@@ -38,7 +38,9 @@ def all_or_nothing(fit: F) -> F:
 
 
 def on_host(values: Any, name: str) -> Any:
-    return checks.real_array(values, name) if hasattr(values, "__cuda_array_interface__") else values
+    """A GPU array or a tensor as NumPy's."""
+    foreign = type(values).__module__.partition(".")[0] in ("cupy", "torch")
+    return checks.real_array(values, name) if foreign else values
 
 
 def count_rows(X: Any) -> int:
@@ -134,7 +136,8 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             return self._checked_series(X, reset)
         if self.metric == "precomputed" and issparse(X):  # converting it here could lose explicit zeros
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        finite = self.metric == "precomputed"  # scikit-learn then reports NaN ahead of a wrong width
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite)
 
     def _checked_series(self, X: Any, reset: bool) -> Any:
         """As `_checked`, for series, whose lengths are free."""
@@ -154,7 +157,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         if X is None:
             return None
         X = self._checked(X)
-        if type(X) is np.ndarray or not issparse(X) or self.metric == "precomputed" or issparse(self._fit_X):
+        if type(X) is np.ndarray or not issparse(X) or self.metric == "precomputed" or self._fit_sparse:
             return X
         if self.algorithm.endswith("tree"):
             raise ValueError(f"{self.algorithm} does not work with sparse matrices; use algorithm='auto'")
@@ -184,4 +187,4 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             n_jobs=self.n_jobs,
             **options,
         )
-        self.n_samples_fit_ = len(self.index_)
+        self.n_samples_fit_, self._fit_sparse = len(self.index_), issparse(X)

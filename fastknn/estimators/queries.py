@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
-from .base import NeighborsBase
+from .base import NeighborsBase, count_rows
 
 
 def flatten(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,11 +60,10 @@ class KNeighborsMixin(NeighborsBase):
         if k < 1:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
         if k > self.n_samples_fit_ - (X is None):
+            count = self.n_samples_fit_ if X is None else count_rows(queries)
             raise ValueError(
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
-                f"n_samples_fit = {self.n_samples_fit_}"
-                + f", n_samples = {self.n_samples_fit_}"
-                * (X is None)
+                f"n_samples_fit = {self.n_samples_fit_}, n_samples = {count}"
             )
         return self.index_.query(
             queries, int(k), mask=self._mask, return_distance=return_distance, progress=self.progress

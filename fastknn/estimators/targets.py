@@ -47,6 +47,18 @@ def checked_weights(values: Any, rows: int, name: str) -> np.ndarray:
     return weights
 
 
+def finite_weights(given: Any, starts: np.ndarray) -> np.ndarray:
+    """The weights that a callable returned, flat. A query's infinite ones share all its weight."""
+    weights = np.asarray(given, np.float64).ravel()
+    if weights.size != starts[-1] or np.isnan(weights).any():
+        raise ValueError("a callable `weights` must return one weight, not NaN, for each distance")
+    infinite = np.isinf(weights)
+    if not infinite.any():
+        return weights
+    queries = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return np.where(np.isin(queries, queries[infinite]), infinite, weights)
+
+
 def below_one(weights: np.ndarray) -> np.ndarray:
     """Weights with the same ratios, bit for bit, whose sums and products cannot overflow."""
     return np.ldexp(weights, -np.frexp(weights.max())[1])

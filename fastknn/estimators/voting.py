@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
 from ..indexes import checks
 from ..kernels import votes
@@ -21,6 +22,10 @@ _NONE = frozen(np.empty(0))
 
 def _flat(values: Any, dtype: type) -> np.ndarray:
     return frozen(np.ascontiguousarray(values, dtype).ravel())
+
+
+def _can_grow(estimator: NeighborsBase) -> bool:
+    return estimator.metric != "precomputed"
 
 
 class Voter(NeighborsBase):
@@ -62,8 +67,8 @@ class Voter(NeighborsBase):
         self.index_.add(X)  # last, because it cannot be undone
         return self
 
-    def _store(self, old: int, new: int, y: Any, sample_weight: Any, classes: Any) -> None:
-        """Keep the targets and weights of `new` rows, after those of the first `old`."""
+    def _store(self, old: int, new: int, y: Any, sample_weight: Any, classes: Any) -> np.ndarray:
+        """Keep the targets and weights of `new` rows, after those of the first `old`. Returns y, checked."""
         y, weights = targets.checked_targets(y, new), self._sample_weight if old else None
         if weights is not None or sample_weight is not None:
             added = targets.checked_weights(
@@ -77,6 +82,7 @@ class Voter(NeighborsBase):
             raise ValueError("The weights are all zero; at least one row must have a non-zero weight")
         self._row_weights = _NONE if weights is None else weights
         self._mask = None if weights is None or weights.all() else weights > 0
+        return y
 
     def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
         """The final weight of each row, given its sample weight. None stands for all ones."""
@@ -90,9 +96,8 @@ class Voter(NeighborsBase):
         self, distances: Any, indices: Any, starts: np.ndarray, k: int, given: Any = None
     ) -> Ballots:
         """`given` holds the weights that a callable returned."""
-        indices, given = _flat(indices, np.intp), _NONE if given is None else _flat(given, np.float64)
-        if given is not _NONE and (given.size != indices.size or not np.isfinite(given).all()):
-            raise ValueError("a callable `weights` must return one finite weight for each distance")
+        indices = _flat(indices, np.intp)
+        given = _NONE if given is None else _flat(targets.finite_weights(given, starts), np.float64)
         if len(self.index_) > self.n_samples_fit_:  # kernels do not check bounds
             raise ValueError("index_ has rows that this estimator has no targets for; use partial_fit to add")
         by_distance = self._weighting == "distance"
@@ -135,6 +140,7 @@ class Classifier(ClassifierMixin, Voter):
         tags.classifier_tags.multi_label = True
         return tags
 
+    @available_if(_can_grow)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add training rows, of old or new classes. The result is that of one `fit` on all the rows.
 
@@ -221,6 +227,7 @@ class Classifier(ClassifierMixin, Voter):
 
 
 class Regressor(RegressorMixin, Voter):
+    @available_if(_can_grow)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add training rows. The result is that of one `fit` on all the rows."""
         return self._partial_fit(X, y, sample_weight)

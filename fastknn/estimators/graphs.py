@@ -1,0 +1,137 @@
+"""Neighbour graphs in one call, and sorting a graph's rows."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.exceptions import EfficiencyWarning
+
+from ..indexes.precomputed import check_graph_format
+from ..kernels.keys import to_keys
+from ..kernels.radius import sort_lists
+from ..kernels.selection import work_size
+from ..runtime.memory import frozen
+from .base import NeighborsBase
+from .unsupervised import NearestNeighbors
+
+
+def _model_and_queries(X: Any, mode: str, include_self: Any, **parameters: Any) -> tuple[Any, Any]:
+    if include_self not in (True, False, "auto"):
+        raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}")
+    include_self = mode == "connectivity" if include_self == "auto" else include_self
+    if not isinstance(X, NeighborsBase):
+        return NearestNeighbors(**parameters).fit(X), X if include_self else None
+    for name in ("metric", "p", "metric_params"):
+        if parameters[name] != getattr(X, name):
+            raise ValueError(f"Got {parameters[name]} for {name}, while the estimator has {getattr(X, name)}")
+    X._check_fitted()
+    return X, X._fit_X if include_self else None
+
+
+def kneighbors_graph(
+    X: Any,
+    n_neighbors: int,
+    *,
+    mode: str = "connectivity",
+    metric: Any = "minkowski",
+    p: float | None = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    **options: Any,
+) -> Any:
+    """The graph that links each row to its nearest rows.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or a fitted estimator
+    n_neighbors : int
+    mode : {"connectivity", "distance"}
+        Whether the graph holds ones or distances.
+    metric, p, metric_params
+        As for `KNeighborsClassifier`.
+    include_self : bool or "auto"
+        Whether a row may be its own neighbour. "auto" means only for "connectivity".
+    **options
+        `n_jobs`, `algorithm`, `device` and `progress`.
+
+    Returns
+    -------
+    CSR matrix of shape (rows, rows)
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.kneighbors_graph([[0], [1], [5]], 1).toarray().tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+    """
+    options.update(n_neighbors=n_neighbors, metric=metric, p=p, metric_params=metric_params)
+    model, queries = _model_and_queries(X, mode, include_self, **options)
+    return model.kneighbors_graph(queries, n_neighbors, mode)
+
+
+def radius_neighbors_graph(
+    X: Any,
+    radius: float,
+    *,
+    mode: str = "connectivity",
+    metric: Any = "minkowski",
+    p: float | None = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    **options: Any,
+) -> Any:
+    """The graph that links each row to the rows within `radius`. The rest is as for `kneighbors_graph`.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.radius_neighbors_graph([[0], [2], [5]], 2, mode="distance").toarray().tolist()
+    [[0.0, 2.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 0.0]]
+    """
+    options.update(radius=radius, metric=metric, p=p, metric_params=metric_params)
+    model, queries = _model_and_queries(X, mode, include_self, **options)
+    return model.radius_neighbors_graph(queries, radius, mode)
+
+
+def sort_graph_by_row_values(graph: Any, copy: bool = False, warn_when_not_sorted: bool = True) -> Any:
+    """Sort each row of a sparse graph by its values, as scikit-learn's estimators want a graph.
+
+    fastknn's own estimators take a graph in any order.
+
+    Parameters
+    ----------
+    graph : sparse matrix
+    copy : bool
+        False sorts in place, which needs the CSR format.
+    warn_when_not_sorted : bool
+        Give an `EfficiencyWarning` if there was anything to do.
+
+    Examples
+    --------
+    >>> import fastknn as fk, scipy.sparse
+    >>> graph = scipy.sparse.csr_array([[3.0, 0, 1]])
+    >>> fk.sort_graph_by_row_values(graph, warn_when_not_sorted=False).data
+    array([1., 3.])
+    """
+    if not issparse(graph):
+        raise TypeError(f"graph must be a sparse matrix, not {type(graph).__name__}")
+    check_graph_format(graph)
+    if graph.format != "csr" and not copy:
+        raise ValueError("graph is not in CSR format. Use copy=True to allow the conversion.")
+    rows = graph.tocsr()
+    descents = np.flatnonzero(rows.data[1:] < rows.data[:-1]) + 1
+    if np.isin(descents, rows.indptr).all():
+        return rows
+    if warn_when_not_sorted:
+        warnings.warn(
+            "Precomputed sparse input was not sorted by row values.", EfficiencyWarning, stacklevel=2
+        )
+    rows = rows.copy() if copy and rows is graph else rows
+    keys, order = np.empty((1, rows.nnz), np.int64), np.arange(rows.nnz)
+    to_keys(frozen(rows.data.astype(np.float64)[None]), keys)
+    work = np.empty(work_size(int(np.diff(rows.indptr).max()), 0), np.int64)
+    sort_lists(keys[0], order, rows.indptr[1:].astype(np.int64), work)
+    rows.data[:], rows.indices[:] = rows.data[order], rows.indices[order]
+    rows.has_sorted_indices = rows.has_canonical_format = False
+    return rows

@@ -1,0 +1,146 @@
+"""The local outlier factor (Breunig, Kriegel, Ng and Sander, 2000)."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.utils.metaestimators import available_if
+
+from .base import all_or_nothing
+from .queries import KNeighborsMixin
+
+LEAST_REACH = 1e-10  # scikit-learn's: it keeps the density of duplicates finite
+
+
+def _only_if_novelty_is(wanted: bool) -> Callable[[Any], Any]:
+    def decorate(method: Any) -> Any:
+        def check(self: Any) -> bool:
+            if self.novelty != wanted:
+                raise AttributeError(
+                    f"{method.__name__} is not available when novelty={self.novelty}. novelty=False judges "
+                    "the training rows, through fit_predict; novelty=True judges new rows."
+                )
+            return True
+
+        return available_if(check)(method)
+
+    return decorate
+
+
+def _score_type(X: Any) -> type:
+    dtypes = getattr(X, "dtypes", None)  # a DataFrame has one for each column
+    dtypes = dtypes if np.iterable(dtypes) else [getattr(X, "dtype", None)]
+    return np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64
+
+
+class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
+    """Find rows that are much more isolated than their neighbours are.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        Lowered to one less than the number of rows, if need be.
+    contamination : "auto" or float
+        The share of the training rows that are outliers. "auto" means those with a factor above 1.5.
+    novelty : bool
+        False offers `fit_predict`, for the training rows. True offers `predict`, `decision_function` and
+        `score_samples`, for new rows.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Attributes
+    ----------
+    negative_outlier_factor_ : ndarray, shape (rows,)
+        About -1 for an ordinary training row, and lower for an outlier.
+    offset_ : float
+        The score below which a row is an outlier.
+    n_neighbors_ : int
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.LocalOutlierFactor(2).fit_predict([[0], [1], [2], [50]])
+    array([ 1,  1,  1, -1])
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        *,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        contamination: Any = "auto",
+        novelty: bool = False,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Store the training rows and score them. `y` is ignored."""
+        X = self._training_rows(X)
+        self._build(X)
+        if self.n_neighbors > self.n_samples_fit_:
+            warnings.warn(
+                f"n_neighbors ({self.n_neighbors}) is greater than the total number of samples "
+                f"({self.n_samples_fit_}). n_neighbors will be set to (n_samples - 1) for estimation.",
+                stacklevel=3,
+            )
+        self.n_neighbors_ = max(1, min(self.n_neighbors, self.n_samples_fit_ - 1))
+        distances, indices = self.kneighbors(None, self.n_neighbors_)
+        self._kth_distances = distances[:, -1].copy()
+        self._densities = self._density(distances, indices)
+        scores = self.negative_outlier_factor_ = self._scores(self._densities, indices, X)
+        self.offset_ = (
+            -1.5 if self.contamination == "auto" else np.percentile(scores, 100 * self.contamination)
+        )
+        if scores.min() < -1e7 and not self.novelty:
+            warnings.warn(
+                "Duplicate values are leading to incorrect results. "
+                "Increase the number of neighbors for more accurate results.",
+                stacklevel=3,
+            )
+        return self
+
+    def _density(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """One over the mean distance to the neighbours, none counting as nearer than its own k-th."""
+        return 1 / (np.maximum(distances, self._kth_distances[indices]).mean(axis=1) + LEAST_REACH)
+
+    def _scores(self, densities: np.ndarray, indices: np.ndarray, X: Any) -> np.ndarray:
+        return (-self._densities[indices].mean(axis=1) / densities).astype(_score_type(X))
+
+    def _predict(self, X: Any = None) -> np.ndarray:
+        self._check_fitted()
+        scores = self.negative_outlier_factor_ if X is None else self.score_samples(X)
+        return np.where(scores < self.offset_, -1, 1)
+
+    @_only_if_novelty_is(False)
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and return -1 for each training row that is an outlier and 1 for the others."""
+        return self.fit(X)._predict()
+
+    @_only_if_novelty_is(True)
+    def predict(self, X: Any = None) -> np.ndarray:
+        """-1 for each outlier, and 1 for the other rows."""
+        return self._predict(X)
+
+    @_only_if_novelty_is(True)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The score less `offset_`, so negative for an outlier."""
+        return self.score_samples(X) - self.offset_
+
+    @_only_if_novelty_is(True)
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The negative outlier factor of each new row."""
+        self._check_fitted()
+        distances, indices = self.kneighbors(X, self.n_neighbors_)
+        return self._scores(self._density(distances, indices), indices, X)

@@ -1,0 +1,132 @@
+"""Classification and regression by the neighbours within a radius."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..kernels.votes import Ballots
+from .queries import RadiusNeighborsMixin, flatten
+from .voting import Classifier, Regressor, Voter
+
+
+class RadiusVoter(RadiusNeighborsMixin, Voter):
+    def _poll(self, X: Any) -> Ballots:
+        distances, indices = self.radius_neighbors(X)
+        flat = np.concatenate(distances)
+        given = np.concatenate(self.weights(distances), None) if callable(self.weights) else None
+        return self._ballots(flat, *flatten(indices), len(self.index_), given)
+
+
+class RadiusNeighborsClassifier(RadiusVoter, Classifier):
+    """Classify by a vote of the training rows within a radius, the boundary included.
+
+    Parameters
+    ----------
+    radius : float
+    outlier_label : label, "most_frequent", or a list with a label for each output
+        The answer for a query with no neighbours. Without one, such a query is an error.
+    weights, tie_break, class_weight, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> model = fk.RadiusNeighborsClassifier(1, outlier_label="most_frequent").fit([[0], [5], [6]], [1, 2, 2])
+    >>> model.predict([[1], [-9]])
+    array([1, 2])
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        outlier_label: Any = None,
+        tie_break: str = "lowest",
+        class_weight: Any = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
+        weights = super()._weigh_rows(weights)
+        self.outlier_label_ = None if self.outlier_label is None else self._outlier_labels(weights)
+        return weights
+
+    def _outlier_labels(self, weights: np.ndarray | None) -> list[Any]:
+        given, outputs = self.outlier_label, self._outputs
+        if isinstance(given, str) and given == "most_frequent":
+            return [classes[np.bincount(codes, weights).argmax()] for classes, codes, _ in outputs]
+        labels = list(given) if np.ndim(given) else [given] * len(outputs)
+        if len(labels) != len(outputs):
+            raise ValueError(f"outlier_label is {given}, but y has {len(outputs)} outputs")
+        for label, (classes, _, _) in zip(labels, outputs, strict=True):
+            if np.ndim(label) or np.append(classes, label).dtype != classes.dtype:
+                raise TypeError(f"outlier_label {label!r} must be a scalar of y's type, {classes.dtype}")
+        return labels
+
+    def _unopposed(self, output: int, queries: np.ndarray) -> Any:
+        if self.outlier_label_ is None:
+            raise ValueError(
+                f"No neighbors found for test samples {queries!r}; use a larger radius, or an outlier_label"
+            )
+        label = self.outlier_label_[output]
+        if label not in self._outputs[output][0]:
+            warnings.warn(
+                f"Outlier label {label} is not in training classes, so outliers' probabilities are all 0.",
+                stacklevel=2,
+            )
+        return label
+
+
+class RadiusNeighborsRegressor(RadiusVoter, Regressor):
+    """Predict the weighted mean of the targets within a radius, or NaN with a warning if there are none.
+
+    Parameters
+    ----------
+    radius : float
+    weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.RadiusNeighborsRegressor(1).fit([[0], [2], [9]], [10, 20, 90]).predict([[1]])
+    array([15.])
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _decide(self, ballots: Ballots) -> np.ndarray:
+        means = super()._decide(ballots)
+        if np.isnan(means).any():
+            warnings.warn(
+                "One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=3
+            )
+        return means

@@ -1,0 +1,262 @@
+"""Choosing k and the weighting, from one search for each split."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.stats import rankdata
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+
+from ..indexes import checks
+from ..kernels.votes import Ballots
+from .base import all_or_nothing, count_rows
+from .kneighbors import KClassifier, KNeighborsClassifier, KNeighborsRegressor, KVoter
+from .voting import Regressor
+
+
+class _Replay(KVoter):
+    """A model whose search for the validation rows has been done already. Scorers get one of these."""
+
+    _searched: tuple[Any, np.ndarray, np.ndarray]
+
+    def _poll(self, X: Any) -> Ballots:
+        rows, distances, indices = self._searched
+        return self._first(distances, indices, self.n_neighbors) if X is rows else super()._poll(X)
+
+
+class _ClassifierReplay(_Replay, KNeighborsClassifier):
+    pass
+
+
+class _RegressorReplay(_Replay, KNeighborsRegressor):
+    pass
+
+
+def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+    """scikit-learn's accuracy without its checks, which take several times as long as the vote."""
+    return np.average(model.predict(X) == y.ravel(), weights=sample_weight)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    asked = getattr(scorer, "_accept_sample_weight", None)  # scikit-learn's scorers hide their signatures
+    return asked() if asked else "sample_weight" in inspect.signature(scorer).parameters
+
+
+def _rows(X: Any, picks: Any) -> Any:
+    if isinstance(X, list):
+        return [X[pick] for pick in picks]
+    return None if X is None else X[picks]
+
+
+def _choices(values: Any) -> list[Any]:
+    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+
+
+class Tuned(KVoter):
+    _replay: ClassVar[Callable[..., _Replay]]
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **{
+            name: rule
+            for name, rule in KVoter._parameter_constraints.items()
+            if name not in ("n_neighbors", "weights")
+        },
+        "cv": ["cv_object"],
+        "scoring": [str, callable, None],
+    }
+
+    @property
+    def _k(self) -> int:
+        return self.n_neighbors_
+
+    @property
+    def _weighting(self) -> Any:
+        return self.weights_
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every candidate, then keep all the rows and the best candidate.
+
+        `sample_weight` weighs the votes, and the scores if the scorer takes weights. `groups` goes to the
+        splitter.
+        """
+        self._fit(self._training_rows(X), y, sample_weight, groups=groups)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
+        ks = [checks.whole_number(k, "each of n_neighbors") for k in _choices(self.n_neighbors)]
+        grid = [{"n_neighbors": k, "weights": weights} for k in ks for weights in _choices(self.weights)]
+        if not grid:
+            raise ValueError("n_neighbors and weights must each offer at least one candidate")
+        for weights in _choices(self.weights):
+            self._replay(weights=weights)._validate_params()
+        y = self._store(0, count_rows(X), y, sample_weight, classes)
+        scores = np.array([self._scores(grid, *fold) for fold in self._folds(X, y, max(ks), groups)]).T
+        if not scores.size:
+            raise ValueError(f"cv={self.cv!r} gave no splits")
+        means = scores.mean(axis=1)
+        if np.isnan(means).all():
+            raise ValueError(
+                f"no candidate could be scored; is n_samples = {count_rows(X)} too few for k = {min(ks)}?"
+            )
+        if np.isnan(means).any():
+            failed = grid[np.isnan(means).argmax()]
+            warnings.warn(
+                f"Some candidates, such as {failed}, have too few rows or scored NaN.", stacklevel=4
+            )
+        ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min").astype(np.int32)
+        self.cv_results_ = {
+            "params": grid,
+            "param_n_neighbors": np.array([candidate["n_neighbors"] for candidate in grid]),
+            "param_weights": np.array([candidate["weights"] for candidate in grid], object),
+            **{f"split{number}_test_score": column for number, column in enumerate(scores.T)},
+            "mean_test_score": means,
+            "std_test_score": scores.std(axis=1),
+            "rank_test_score": ranks,
+        }
+        self.n_splits_, self.best_index_ = scores.shape[1], int(ranks.argmin())
+        self.best_params_, self.best_score_ = grid[self.best_index_], float(means[self.best_index_])
+        self.n_neighbors_, self.weights_ = self.best_params_.values()
+        self._build(X)
+
+    def _folds(self, X: Any, y: np.ndarray, most: int, groups: Any) -> Iterator[tuple[Any, ...]]:
+        """For each split, a model that has searched, and the validation rows' targets and weights."""
+        shared = {
+            name: value for name, value in self.get_params(False).items() if name not in ("cv", "scoring")
+        }
+        weights, X = self._sample_weight, X.tocsr() if issparse(X) else X
+        splits = (
+            [(None, None)]
+            if self.cv is None
+            else check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
+        )
+        for train, test in splits:
+            model = self._replay(**{**shared, "n_neighbors": most, "weights": "uniform"})
+            if test is None:
+                model.fit(X, y, weights)
+                rows, truth = X, (y, weights)
+            else:
+                known, rows = _rows(X, train), _rows(X, test)
+                if self.metric == "precomputed":
+                    known, rows = known[:, train], rows[:, train]
+                model.fit(known, y[train], _rows(weights, train))
+                truth = y[test], _rows(weights, test)
+            k = min(
+                most, (model.n_samples_fit_ if model._mask is None else model._mask.sum()) - (test is None)
+            )
+            model._searched = (
+                (rows, *model.kneighbors(None if test is None else rows, k))
+                if k
+                else (rows, *np.empty((2, 0, 0)))
+            )
+            yield model, *truth
+
+    def _scores(self, grid: list[dict[str, Any]], model: _Replay, y: np.ndarray, weights: Any) -> list[float]:
+        rows, _, indices = model._searched
+        plain = self.scoring in (None, "accuracy") and is_classifier(self) and not self.outputs_2d_
+        scorer = _accuracy if plain else check_scoring(model, self.scoring)
+        options = {"sample_weight": weights} if weights is not None and _takes_weights(scorer) else {}
+        scores = []
+        for candidate in grid:
+            model.__dict__.update(candidate)
+            scores.append(
+                scorer(model, rows, y, **options) if model.n_neighbors <= indices.shape[1] else np.nan
+            )
+        return scores
+
+
+class KNeighborsClassifierCV(Tuned, KClassifier):
+    """A `KNeighborsClassifier` that chooses its k and weighting by cross-validation.
+
+    Each split is searched once, for the largest k. With a splitter, the scores are those that `GridSearchCV`
+    gives for `KNeighborsClassifier`. Of equal candidates, the first wins. `partial_fit` keeps the choice.
+
+    Parameters
+    ----------
+    n_neighbors : sequence of int
+        The candidates. One that exceeds a split's training rows scores NaN, with a warning.
+    weights : "uniform", "distance", callable, or a sequence of those
+    cv : None, int, splitter or iterable of splits
+        None is leave-one-out: one search in all, and one score for the pooled predictions.
+    scoring : str or callable, optional
+        Any scikit-learn scorer. The default is accuracy.
+    tie_break, class_weight, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Attributes
+    ----------
+    n_neighbors_, weights_
+        The best candidate.
+    cv_results_, best_index_, best_params_, best_score_, n_splits_
+        As `GridSearchCV`'s, without the timings.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> X, y = [[0], [1], [2], [3], [4], [10], [11], [12]], [0, 0, 1, 0, 0, 1, 1, 1]
+    >>> model = fk.KNeighborsClassifierCV([1, 3, 7]).fit(X, y)
+    >>> model.n_neighbors_, model.cv_results_["mean_test_score"].tolist()
+    (3, [0.75, 0.875, 0.0])
+    """
+
+    _replay = _ClassifierReplay
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        n_neighbors: Any = (1, 3, 5, 7, 9),
+        *,
+        weights: Any = "uniform",
+        cv: Any = None,
+        scoring: Any = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        tie_break: str = "lowest",
+        class_weight: Any = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class KNeighborsRegressorCV(Tuned, Regressor):
+    """A `KNeighborsRegressor` that chooses its k and weighting by cross-validation.
+
+    Its parameters and attributes are those of `KNeighborsClassifierCV`. The default score is R squared.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> line = [[x] for x in range(20)]
+    >>> fk.KNeighborsRegressorCV(range(1, 6)).fit(line, range(20)).n_neighbors_
+    2
+    """
+
+    _replay = _RegressorReplay
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        n_neighbors: Any = (1, 3, 5, 7, 9),
+        *,
+        weights: Any = "uniform",
+        cv: Any = None,
+        scoring: Any = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())

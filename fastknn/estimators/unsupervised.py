@@ -1,0 +1,142 @@
+"""Estimators that only search: for lists of neighbours, or for graphs inside a pipeline."""
+
+from typing import Any, Self
+
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from .base import NeighborsBase, all_or_nothing
+from .queries import KNeighborsMixin, RadiusNeighborsMixin
+
+
+class Searcher(NeighborsBase):
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Store the training rows. `y` is ignored."""
+        self._build(self._training_rows(X))
+        return self
+
+
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher):
+    """Find the k nearest training rows, or those within a radius.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    radius : float
+        The defaults of `kneighbors` and `radius_neighbors`.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> model = fk.NearestNeighbors(n_neighbors=1).fit([[0], [1], [5]])
+    >>> model.kneighbors(return_distance=False).tolist()
+    [[1], [0], [1]]
+    >>> model.radius_neighbors([[3]], 2, return_distance=False)[0]
+    array([1, 2])
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Searcher):
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_samples_fit_
+
+
+class KNeighborsTransformer(KNeighborsMixin, GraphTransformer):
+    """Turn rows into the sparse graph of their nearest training rows, for ``metric="precomputed"``.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}
+        "distance" keeps one neighbour more, since a training row is its own nearest.
+    n_neighbors, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [1], [5]]).toarray().tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 4.0, 0.0]]
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: int = 5,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def transform(self, X: Any) -> Any:
+        """A CSR matrix of shape (queries, training rows), each row sorted by distance."""
+        return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
+
+
+class RadiusNeighborsTransformer(RadiusNeighborsMixin, GraphTransformer):
+    """Turn rows into the sparse graph of the training rows within a radius, for ``metric="precomputed"``.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}
+    radius : float
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.RadiusNeighborsTransformer(radius=2).fit([[0], [1], [5]]).transform([[3]]).toarray()
+    array([[0., 2., 2.]])
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def transform(self, X: Any) -> Any:
+        """A CSR matrix of shape (queries, training rows). Distances are sorted within each row."""
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn import datasets, metrics
+from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, ShuffleSplit, cross_val_predict
+
+import fastknn as fk
+
+X, y = datasets.load_iris(return_X_y=True)
+X, width = X[:, :2], X[:, 3]  # two columns leave many ties
+GRID = {"n_neighbors": [1, 2, 4, 15], "weights": ["uniform", "distance"]}
+
+
+def shifted_accuracy(model, X, y):
+    """A scorer that asks about other rows than the validation rows."""
+    return model.score(X + 0.1, y)
+
+
+def assert_scores_as_grid_search(name, X, y, cv, scoring=None, fit=None, **parameters):
+    ours = getattr(fk, f"{name}CV")(**GRID, cv=cv, scoring=scoring, **parameters).fit(X, y, **fit or {})
+    theirs = GridSearchCV(getattr(fk, name)(**parameters), GRID, cv=cv, scoring=scoring).fit(
+        X, y, **fit or {}
+    )
+    for key, values in ours.cv_results_.items():
+        assert_array_equal(values, theirs.cv_results_[key], key)
+    assert (ours.best_params_, ours.best_score_) == (theirs.best_params_, theirs.best_score_)
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("cv", [3, ShuffleSplit(2, random_state=0)])
+@pytest.mark.parametrize("scoring", [None, "f1_macro", "neg_log_loss", "roc_auc_ovr", shifted_accuracy])
+def test_classifier_scores_equal_grid_search(cv, scoring):
+    assert_scores_as_grid_search("KNeighborsClassifier", X, np.array(list("cab"))[y], cv, scoring)
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+@pytest.mark.parametrize("target", [width, np.c_[width, y]])
+def test_regressor_scores_equal_grid_search(scoring, target):
+    assert_scores_as_grid_search("KNeighborsRegressor", X, target, 3, scoring)
+
+
+@pytest.mark.parametrize(
+    ("rows", "parameters"),
+    [
+        (X, {"class_weight": "balanced", "tie_break": "nearest", "p": 1}),
+        (sparse.csr_array(X), {"metric": "cosine"}),
+        (metrics.pairwise_distances(X), {"metric": "precomputed"}),
+    ],
+)
+def test_groups_and_other_inputs(rows, parameters):
+    fit = {"groups": np.arange(150) % 7}
+    assert_scores_as_grid_search("KNeighborsClassifier", rows, y, GroupKFold(3), fit=fit, **parameters)
+
+
+@pytest.mark.parametrize("scoring", [None, "balanced_accuracy"])
+def test_sample_weights_reach_votes_and_scores(scoring):
+    fit = {"sample_weight": np.arange(150) % 4}
+    assert_scores_as_grid_search("KNeighborsClassifier", X, y, 3, scoring, fit)
+
+
+def test_leave_one_out_scores_the_pooled_predictions():
+    model = fk.KNeighborsClassifierCV([1, 6], scoring="f1_macro").fit(X, y)
+    for k, score in zip([1, 6], model.cv_results_["mean_test_score"], strict=True):
+        pooled = cross_val_predict(fk.KNeighborsClassifier(k), X, y, cv=LeaveOneOut())
+        assert score == metrics.f1_score(y, pooled, average="macro")
+
+
+@pytest.mark.parametrize(("cv", "searches"), [(None, 1), (4, 4)])
+def test_each_split_is_searched_once(monkeypatch, cv, searches):
+    calls, query = [], fk.BruteForce.query
+    monkeypatch.setattr(fk.BruteForce, "query", lambda *a, **k: calls.append(a) or query(*a, **k))
+    fk.KNeighborsClassifierCV(**GRID, cv=cv, scoring="neg_log_loss", algorithm="brute").fit(X, y)
+    assert len(calls) == searches
+
+
+def test_a_k_that_exceeds_the_rows_scores_nan():
+    with pytest.warns(UserWarning, match="150"):
+        model = fk.KNeighborsClassifierCV([150, 5]).fit(X, y)
+    assert np.isnan(model.cv_results_["mean_test_score"][0]) and model.n_neighbors_ == 5
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"n_neighbors": []}, "at least one candidate"),
+        ({"n_neighbors": [0, 1]}, "at least 1"),
+        ({"n_neighbors": [500]}, "too few for k = 500"),
+        ({"weights": ["uniform", "near"]}, "'weights' parameter"),
+        ({"scoring": "best"}, "'scoring' parameter"),
+        ({"cv": []}, "no splits"),
+    ],
+)
+def test_bad_parameters(parameters, message):
+    model = fk.KNeighborsClassifierCV(**parameters)
+    with pytest.raises(ValueError, match=message):
+        model.fit(X, y)
+    assert not hasattr(model, "classes_")
