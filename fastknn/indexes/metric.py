@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels import metrics
+from ..runtime import cpu
 from ..runtime.memory import frozen
 from . import checks
 
@@ -56,10 +57,10 @@ class Metric:
     @property
     def cost(self) -> float:
         """About how many cycles the referee takes for a pair."""
-        width = self.referee.weights.size
+        steps = self.referee.weights.size / cpu.DOUBLES
         if self.name == "minkowski":
-            return 40 + width * (0.5 if self.p <= 8 and 2 * self.p % 1 == 0 else 4)
-        return 3 + width / (5 if self.name == "cosine" else 8)
+            return 40 + steps * (4 if self.p <= 8 and 2 * self.p % 1 == 0 else 32)
+        return 3 + steps * (1.6 if self.name == "cosine" else 1)
 
     def measure(
         self, queries: np.ndarray, rows: np.ndarray, indices: np.ndarray, counts: np.ndarray
