@@ -25,6 +25,11 @@ _HOMES = {
     "SparseIndex": "indexes.sparse",
     "VALID_METRICS": "estimators.metrics",
     "VALID_METRICS_SPARSE": "estimators.metrics",
+    "DTWIndex": "indexes.dtw_index",
+    "dtw": "indexes.dtw_pairs",
+    "dtw_matrix": "indexes.dtw_pairs",
+    "dtw_path": "indexes.dtw_pairs",
+    "search_subsequences": "indexes.subsequences",
     "build_index": "indexes.choose",
     "kneighbors_graph": "estimators.graphs",
     "load_series": "datasets",
@@ -56,11 +61,16 @@ if TYPE_CHECKING:
     from .indexes.brute import BruteForce as BruteForce
     from .indexes.choose import build_index as build_index
     from .indexes.choose import search as search
+    from .indexes.dtw_index import DTWIndex as DTWIndex
+    from .indexes.dtw_pairs import dtw as dtw
+    from .indexes.dtw_pairs import dtw_matrix as dtw_matrix
+    from .indexes.dtw_pairs import dtw_path as dtw_path
     from .indexes.function import FunctionIndex as FunctionIndex
     from .indexes.pairwise import pairwise_distances as pairwise_distances
     from .indexes.precomputed import PrecomputedIndex as PrecomputedIndex
     from .indexes.smallest import smallest_k as smallest_k
     from .indexes.sparse import SparseIndex as SparseIndex
+    from .indexes.subsequences import search_subsequences as search_subsequences
 else:
 
     def __getattr__(name: str) -> Any:

@@ -35,6 +35,10 @@ def build_index(
     """
     if (special := special_index(data, metric, options)) is not None:
         return special
+    if metric == "dtw":
+        from .dtw_index import DTWIndex
+
+        return DTWIndex(data, **options)
     return BruteForce(data, metric, **options)
 
 

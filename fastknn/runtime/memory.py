@@ -43,6 +43,10 @@ def _pointer(
     return builder.bitcast(builder.gep(parts.data, [at]), to.as_pointer())
 
 
+def _count(lanes: Any) -> int:
+    return lanes.lanes if isinstance(lanes, Vector) else lanes.literal_value
+
+
 def _first(builder: Any, count: ir.Value, lanes: int) -> ir.Value:
     ramp = ir.Constant(ir.VectorType(I32, lanes), list(range(lanes)))
     return builder.icmp_signed("<", ramp, splat(builder, builder.trunc(count, I32), lanes))
@@ -74,8 +78,7 @@ def _load_rows(
 @primitive
 def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     """A row of consecutive elements. `lanes` is their number, or a vector with as many."""
-    count = lanes.lanes if isinstance(lanes, Vector) else lanes.literal_value
-    return _load_block(array, 1, count, (array, INTP, lanes))
+    return _load_block(array, 1, _count(lanes), (array, INTP, lanes))
 
 
 @primitive
@@ -109,7 +112,7 @@ def load_some(_: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
 @primitive
 def load_each(_: Any, array: Any, starts: Any, at: Any, count: Any, lanes: Any) -> Any:
     """A row for each lane of `starts`: what `load_some` reads at that start plus `at`."""
-    vector = Vector(array.dtype, starts.lanes, lanes.literal_value)
+    vector = Vector(array.dtype, starts.lanes, _count(lanes))
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         row = builder.extract_value(args[1], 0)

@@ -46,7 +46,10 @@ def ramp(_: Any, a: Any) -> Any:
 
 @primitive
 def cast(_: Any, a: Any, dtype: Any) -> Any:
-    """Convert each element. A float becomes an integer by truncation, and must be in its range."""
+    """Convert each element. A float becomes an integer by truncation, and must be in its range.
+
+    `dtype` is a NumPy type, or an array or vector of that type.
+    """
     old, new = a.dtype, dtype.dtype
     if isinstance(old, types.Float) and isinstance(new, types.Float):
         name = "fpext" if new.bitwidth > old.bitwidth else "fptrunc"
@@ -210,3 +213,23 @@ def _scalar_pick(symbol: str, a: Any, b: Any) -> Any:
     )
     emit = _pick(symbol)
     return dtype(dtype, dtype), lambda context, builder, _, args: emit(builder, Vector(dtype, 1, 1), *args)
+
+
+@primitive
+def lanes_of(_: Any, a: Any) -> Any:
+    return types.intp(a), lambda context, *_: context.get_constant(types.intp, a.lanes)
+
+
+@primitive
+def transpose(_: Any, a: Any) -> Any:
+    """Swap the rows and lanes of a square vector."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        rows = cgutils.unpack_tuple(builder, args[0])
+        for _ in range(int(math.log2(a.lanes))):
+            pairs = list(zip(rows[::2], rows[1::2], strict=True))
+            rows = [shuffle(builder, *pair, range(odd, 2 * a.lanes, 2)) for odd in (0, 1) for pair in pairs]
+        return cgutils.pack_array(builder, rows)
+
+    assert a.height == a.lanes
+    return a(a), codegen

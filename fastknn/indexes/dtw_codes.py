@@ -1,0 +1,82 @@
+"""Series as the DTW cascade reads them: the frame, the float32 codes, and their slacks."""
+
+import math
+
+import numpy as np
+
+from ..kernels import screens
+from ..kernels.dtw.bounds import LANES, Codes, encode
+from ..kernels.dtw.series import SPARE, Series
+from ..runtime import threads
+from ..runtime.memory import aligned, frozen
+from .series import Collection
+from .warping import Band
+
+SEGMENTS = 16  # in a sketch: more bound better, and cost more for every pair
+
+
+def widest_radius(band: Band, a: Collection, b: Collection) -> int:
+    """The farthest that any pair's band reaches from the diagonal."""
+    longest = max(a.longest, b.longest)
+    return min(longest, band.radius_for(longest) + longest - min(a.shortest, b.shortest))
+
+
+class SeriesFrame:
+    """A centre for each channel and one scale, fitted to some series, and a radius for their envelopes."""
+
+    def __init__(self, rows: Collection, radius: int) -> None:
+        self.radius, self.fitted_on = radius, len(rows)
+        self.segments = min(SEGMENTS, -(-rows.longest // 4))
+        self.span = rows.longest // self.segments
+        values, starts, lengths, channels = rows.series
+        picks = np.arange(33) * (len(rows) - 1) // 32
+        times = (np.arange(33) * 0.618 % 1 * lengths[picks]).astype(np.int64)
+        sample = values[(starts[picks] + times)[:, None] + lengths[picks, None] * np.arange(channels)].astype(
+            np.float64
+        )
+        self.centres = np.sort(sample, axis=0)[16]
+        with np.errstate(over="ignore"):
+            spreads = np.sort(np.abs(sample - self.centres).max(axis=1))
+        self.scale = 1 / min(max(float(spreads[24] or spreads[-1] or 1), 1e-300), 1e300)
+
+    def encode(self, source: Collection, span: slice, query: bool, n_jobs: int | None = 1) -> Codes:
+        _, starts, lengths, channels = source.series
+        starts, lengths = frozen(starts[span] - starts[span.start]), lengths[span]
+        size, groups = int(starts[-1] + lengths[-1] * channels) + SPARE, -(-len(lengths) // LANES)
+        planes = aligned((5 if query else 3, size + -size % LANES), np.float32)
+        sketches = aligned((groups, 4, self.segments, channels, LANES), np.float32)
+        sketches[-1] = planes[:, size - SPARE :] = 0
+        codes = Codes(
+            Series(planes[0], starts, lengths, channels), planes, sketches, np.full(groups * LANES, np.nan)
+        )
+
+        def fill(part: slice) -> None:
+            line = np.empty(3 * source.longest + 3 * LANES, np.float32)
+            placing = self.centres, self.scale, self.radius, self.span
+            encode(source.series, span.start, part.start, part.stop, *placing, codes, line)
+
+        team = threads.count(n_jobs, 5 * size)
+        threads.each(fill, threads.spans(len(lengths), len(lengths), team, LANES), team)
+        return codes
+
+
+class Margins:
+    """The slacks and factors of `kernels.dtw.bounds`, for pairs from two collections."""
+
+    def __init__(self, frame: SeriesFrame, a: Collection, b: Collection) -> None:
+        terms, self._scale = (a.longest + b.longest) * a.channels, frame.scale
+        self._margin, self._spread = 1 + (terms + 64) * 2.0**-23, math.sqrt(terms)
+        self.screen = screens.Screen(self._margin**2, 2.0, self._spread)
+
+    def slacks(self, codes: Codes) -> np.ndarray:
+        floor = screens.TINY + 2.0**-1070 * self._scale  # the referee's own underflow
+        return (self._margin * self._spread * (screens.PLACING * codes.peaks + floor)).astype(np.float32)
+
+    def reaches(self, bounds: np.ndarray, slacks: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (bounds * self._scale * self._margin + slacks[: len(bounds)]).astype(np.float32)
+
+    def bounds(self, reaches: np.ndarray) -> np.ndarray:
+        """Distances beyond which no series is in reach."""
+        with np.errstate(over="ignore"):
+            return reaches.astype(np.float64) / self._scale

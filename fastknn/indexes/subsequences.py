@@ -1,0 +1,200 @@
+"""Finding a pattern in a long recording.
+
+The answer is greedy, so a better match found late can evict two earlier ones, and the k-th of the matches so
+far bounds nothing. Witnesses do: k windows so far apart that no window overlaps two of them. Each is taken or
+overlapped by a better match of its own, so the k-th match is no worse than the worst witness.
+"""
+
+import bisect
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..kernels.dtw import sliding
+from ..runtime import threads
+from ..runtime.memory import frozen
+from . import checks, series
+from .dtw_index import DTWIndex
+from .warping import band_of
+
+BLOCK = 2**17  # windows that one kernel call sifts
+BATCH_VALUES = 2**18  # the windows that pass are normalised and searched this many values at a time
+SEEDS = 2048  # windows sampled for a first bound
+
+
+def _greedy(starts: np.ndarray, k: int, apart: int) -> list[int]:
+    """The places of the first k starts that are at least `apart` from all taken before them."""
+    places: list[int] = []
+    taken: list[int] = []
+    for place, start in enumerate(starts.tolist()):
+        after = bisect.bisect(taken, start)
+        if all(abs(start - other) >= apart for other in taken[max(after - 1, 0) : after + 1]):
+            taken.insert(after, start)
+            places.append(place)
+            if len(places) == k:
+                break
+    return places
+
+
+class _Matches:
+    """The measured windows that can still be in the answer, sorted by (distance, start)."""
+
+    def __init__(self, k: int, length: int) -> None:
+        self.distances, self.starts, self.bound = np.empty(0), np.empty(0, np.intp), np.inf
+        self._k, self._length, self._lock = k, length, threading.Lock()
+        self._new: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def add(self, distances: np.ndarray, starts: np.ndarray) -> None:
+        with self._lock:
+            self._new.append((distances, starts))
+            if 8 * sum(len(new) for new, _ in self._new) > len(self.starts):
+                self.merge()
+
+    def merge(self) -> None:
+        distances, starts = map(np.concatenate, zip((self.distances, self.starts), *self._new, strict=True))
+        order = np.lexsort((starts, distances))
+        witnesses = _greedy(starts[order], self._k, 2 * self._length - 1)
+        if len(witnesses) == self._k:
+            order = order[: witnesses[-1] + 1]
+            self.bound = min(self.bound, float(distances[order[-1]]))
+        self.distances, self.starts, self._new = distances[order], starts[order], []
+
+
+def _envelope(pattern: np.ndarray, radius: int) -> sliding.Pattern:
+    from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+    lows, highs = (
+        slide(pattern, 2 * radius + 1, mode="nearest") for slide in (minimum_filter1d, maximum_filter1d)
+    )
+    lows[[0, -1]] = highs[[0, -1]] = pattern[[0, -1]]
+    # Neighbouring samples say much the same, so each stretch gives its most extreme one in turn.
+    middle = np.sort(pattern)[len(pattern) // 2] / 2
+    times = np.argsort(-np.maximum(lows / 2 - middle, middle - highs / 2), kind="stable")
+    times = times[np.argsort(np.arange(len(times)) * 5 % 8, kind="stable")]
+    ends = np.isin(times, [0, len(pattern) - 1])
+    times = np.concatenate([times[ends], times[~ends]])
+    return sliding.Pattern(times, lows[times], highs[times])
+
+
+def _whole_windows(samples: np.ndarray, length: int, first: int) -> np.ndarray | None:
+    """Which windows hold no NaN, or None if all do not. NaN is then replaced."""
+    finite = np.isfinite(samples)
+    if finite.all():
+        return None
+    if np.isinf(samples).any():
+        raise ValueError(f"recording contains infinity at position {first + np.isinf(samples).argmax()}")
+    samples[~finite] = 0
+    gaps = np.concatenate([[0], np.cumsum(~finite)])
+    return gaps[length:] == gaps[:-length]
+
+
+def search_subsequences(
+    recording: Any,
+    pattern: Any,
+    k: int = 1,
+    *,
+    window: float | None = None,
+    band: int | None = None,
+    normalize: bool = True,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The k best matches of a pattern in a recording, by DTW, that do not overlap.
+
+    The first is the best window by (distance, start). Each next one is the best that overlaps none before it.
+
+    Parameters
+    ----------
+    recording : array-like, shape (samples,)
+        Windows that hold NaN are skipped.
+    pattern : array-like, shape (length,)
+        Every window has this length.
+    k : int
+    window, band
+        As for `dtw`.
+    normalize : bool
+        z-normalise the pattern and each window.
+    n_jobs : int, optional
+        The most threads to use.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    distances : ndarray of float64, shape (k,)
+    starts : ndarray of intp, shape (k,)
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.search_subsequences([0, 1, 2, 1, 0, 1, 2, 9], [0, 1, 2], k=2, band=0, normalize=False)
+    (array([0., 0.]), array([0, 4]))
+    """
+    threads.check_jobs(n_jobs)
+    samples, shape, k = (
+        checks.real_array(recording, "recording"),
+        series.single(pattern, "pattern"),
+        checks.whole_number(k, "k"),
+    )
+    if samples.ndim != 1 or len(shape) != 1:
+        raise ValueError(
+            f"recording and pattern must each be one channel, not {samples.shape} and {np.shape(pattern)}"
+        )
+    query, m = series.collection(shape, "pattern", normalize=normalize), shape.size
+    if k * m > len(samples):
+        raise ValueError(
+            f"k is {k}, but {len(samples)} samples hold only {len(samples) // m} separate matches of length {m}"
+        )
+    radius, count, matches = band_of(window, band).radius_for(m), len(samples) - m + 1, _Matches(k, m)
+    envelope = _envelope(query.one(0)[0], radius)
+
+    def index_of(values: np.ndarray, starts: np.ndarray, n_jobs: int | None) -> DTWIndex:
+        lengths = np.full(len(starts), m)
+        if normalize:
+            return DTWIndex(
+                series.normalised_runs(frozen(values), starts, lengths, 1), band=radius, n_jobs=n_jobs
+            )
+        return DTWIndex(
+            series.pack(sliding_window_view(values, m)[starts], lengths, 1, np.float64),
+            band=radius,
+            n_jobs=n_jobs,
+        )
+
+    seeds = sliding_window_view(samples, m)[
+        :: max(2 * m - 1, count // max(4 * k, min(SEEDS, 2**21 // m)))
+    ].astype(np.float64)
+    seeds = seeds[np.isfinite(seeds).all(axis=1)]
+    if len(seeds) >= k and np.abs(seeds).max() < 1e300:  # these are witnesses
+        matches.bound = index_of(seeds.ravel(), np.arange(len(seeds)) * m, n_jobs).query(query, k)[0][0, -1]
+
+    def search(span: slice) -> Iterator[float]:
+        size = span.stop - span.start
+        values, passed = np.zeros(size + m - 1 + sliding.LANES), np.empty(size, np.int64)
+        values[: -sliding.LANES] = samples[span.start : span.stop + m - 1]
+        whole = _whole_windows(values, m, span.start)
+        reach = float(matches.bound) * (1 + m * 2.0**-50) + (sliding.slack(m) if normalize else 2.0**-250)
+        passed = passed[
+            : sliding.sift(
+                values, size, envelope, normalize, reach * reach, np.zeros((2, m + sliding.LANES)), passed
+            )
+        ]
+        passed = passed if whole is None else passed[whole[passed]]
+        for part in threads.spans(len(passed), BATCH_VALUES // m):
+            found, distances = index_of(values, passed[part], 1).query_radius(query, matches.bound, True)
+            matches.add(distances[0], span.start + passed[part][found[0]])
+            yield 0
+        yield size
+
+    team = threads.count(n_jobs, 20 * count)
+    with threads.bar(progress, count) as advance:
+        threads.run(search, threads.spans(count, max(m, min(BLOCK, 2**30 // m)), team), team, advance)
+    matches.merge()
+    best = _greedy(matches.starts, k, m)
+    if len(best) < k:
+        raise ValueError(
+            f"k is {k}, but no window without NaN is left after the best {len(best)} separate matches"
+        )
+    return matches.distances[best], matches.starts[best]

@@ -1,0 +1,136 @@
+"""Each series' nearest neighbours among the others, for every window from 0 to 100%.
+
+A wider window never raises a distance (Tan, Herrmann and Webb, UltraFastWWSearch, 2021). So between windows
+lo and hi, a series can be a neighbour only if its distance at hi is within the k-th distance at lo. A few
+radius searches find those candidates. Each bracket is then halved, which thins them again, until its two ends
+have the same neighbours at the same distances, and so has every window between.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..runtime import threads
+from . import series
+from .collectors import Nearest
+from .dtw_index import DTWIndex
+from .series import Collection
+from .warping import Band, measure_pairs
+
+WINDOWS = 101
+SEARCHED = 0, 3, 12, 100  # fewer searches leave more candidates to each bracket
+PAIRS = 2**22  # the most candidates there can be at once
+
+
+class _Candidates(NamedTuple):
+    """Pairs in brackets of windows, sorted by (low, query)."""
+
+    low: np.ndarray
+    high: np.ndarray
+    query: np.ndarray
+    row: np.ndarray
+    distance: np.ndarray  # at the window `high`
+
+    def only(self, kept: np.ndarray) -> "_Candidates":
+        return _Candidates(*(column[kept] for column in self))
+
+
+class _Table:
+    """The neighbours of some queries, at the windows where they are known."""
+
+    def __init__(self, count: int, k: int) -> None:
+        self.distances, self.indices = np.zeros((WINDOWS, count, k)), np.zeros((WINDOWS, count, k), np.intp)
+        self.known = np.zeros((WINDOWS, count), bool)
+
+    def record(self, pairs: _Candidates) -> None:
+        """Keep the best k of each query's candidates at their window `high`."""
+        starts = np.flatnonzero(np.diff(pairs.high * self.known.shape[1] + pairs.query, prepend=-1))
+        counts, places = np.diff(starts, append=len(pairs.row)), (pairs.high[starts], pairs.query[starts])
+        best, most = Nearest(len(starts), self.distances.shape[2]), int(counts.max())
+        for span in threads.spans(most, max(8, 4 * len(pairs.row) // len(starts))):
+            picks = starts[:, None] + np.arange(span.start, span.stop)
+            sizes = np.clip(counts - span.start, 0, picks.shape[1])
+            best.take(pairs.distance.take(picks, mode="clip"), pairs.row.take(picks, mode="clip"), sizes)
+        self.distances[places], self.indices[places], self.known[places] = best.distances, best.indices, True
+
+    def open(self, pairs: _Candidates) -> _Candidates:
+        """The pairs that may still be neighbours at a window that is not yet known."""
+        pairs = pairs.only(
+            (pairs.high > pairs.low + 1) & (pairs.distance <= self.distances[pairs.low, pairs.query, -1])
+        )
+        low, high = (pairs.low, pairs.query), (pairs.high, pairs.query)
+        return pairs.only(
+            ((self.distances[low] != self.distances[high]) | (self.indices[low] != self.indices[high])).any(
+                axis=1
+            )
+        )
+
+    def filled(self) -> tuple[np.ndarray, np.ndarray]:
+        last_known = (
+            np.maximum.accumulate(self.known * np.arange(WINDOWS)[:, None]),
+            np.arange(self.known.shape[1]),
+        )
+        return self.distances[last_known], self.indices[last_known]
+
+
+def _joined(parts: list[_Candidates]) -> _Candidates:
+    return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _halve(
+    queries: Collection, rows: Collection, table: _Table, pairs: _Candidates, n_jobs: int | None
+) -> _Candidates:
+    middle, distances = (pairs.low + pairs.high) // 2, np.empty(len(pairs.row))
+    longer = np.maximum(queries.series.lengths[pairs.query], rows.series.lengths[pairs.row])
+    radii, bounds = Band(middle / 100, None).radii(longer), table.distances[pairs.low, pairs.query, -1]
+
+    def measure(part: slice) -> None:
+        distances[part] = measure_pairs(
+            queries, rows, pairs.query[part], pairs.row[part], radii[part], bounds[part]
+        )
+
+    team = threads.count(n_jobs, (longer * (radii / 3 + 5)).sum() * rows.channels)
+    threads.each(measure, threads.spans(len(radii), 4096, 2 * team - 1, 8), team)
+    lower = pairs._replace(high=middle, distance=distances)
+    table.record(lower)
+    pairs = table.open(_joined([lower, pairs._replace(low=middle)]))
+    return pairs.only(np.argsort(pairs.low.astype(np.uint8), kind="stable"))
+
+
+def nearest_by_window(
+    data: Any,
+    k: int = 1,
+    *,
+    normalize: bool = False,
+    n_jobs: int | None = None,
+    device: str = "cpu",
+    progress: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """What `DTWIndex(data, window=w / 100).query(None, k)` returns, for every w: shapes (101, series, k)."""
+    rows = series.collection(data, "data", normalize=normalize)
+    first, *indexes = (DTWIndex(rows, window=w / 100, n_jobs=n_jobs, device=device) for w in SEARCHED)
+    narrowest = first.query(None, k)
+    distances, indices = np.empty((WINDOWS, len(rows), k)), np.empty((WINDOWS, len(rows), k), np.intp)
+    with threads.bar(progress, len(rows)) as advance:
+        for chunk in threads.spans(len(rows), min(1024, PAIRS // len(rows))):
+            queries = rows.part(chunk)
+            table, brackets = _Table(len(queries), k), []
+            table.distances[0], table.indices[0], table.known[0] = (
+                narrowest[0][chunk],
+                narrowest[1][chunk],
+                True,
+            )
+            for (low, high), index in zip(itertools.pairwise(SEARCHED), indexes, strict=True):
+                found, near = index.query_radius(queries, table.distances[low, :, -1], return_distance=True)
+                query = np.repeat(np.arange(len(queries)), [len(own) for own in found])
+                ends = np.full(len(query), low), np.full(len(query), high)
+                pairs = _Candidates(*ends, query, np.concatenate(found), np.concatenate(near))
+                brackets.append(pairs.only(pairs.row != query + chunk.start))
+                table.record(brackets[-1])
+            pairs = table.open(_joined(brackets))
+            while len(pairs.row):
+                pairs = _halve(queries, rows, table, pairs, n_jobs)
+            distances[:, chunk], indices[:, chunk] = table.filled()
+            advance(len(queries))
+    return distances, indices

@@ -1,0 +1,215 @@
+"""Lower bounds on DTW, and the float32 codes that they read.
+
+Series are placed in a frame and rounded to float32. Along one path, DTW is a Euclidean distance over at most
+(n + m) * channels terms. So rounding moves every path's distance, and hence the least, by at most
+sqrt((n + m) * channels) times the largest error in a value: that is a series' slack, and the inequalities
+in `screens` hold. Sums of that many float32 terms are covered by the factors s and t.
+
+The bounds are on the rounded series, channel by channel. A series' envelope at time t is the range of its
+values within the band's radius of t. Let b be a stored series and a the query.
+
+Shares. Every column j of the matrix holds a cell of the path, which costs at least b[j]'s squared distance
+from a's envelope (Keogh). That is the column's share. The row's share is h * h - l * l. Here h is a[i]'s
+distance from b's envelope; say a[i] is above it. l is how far the greatest of a's lower envelope near i is
+above it, or 0. A cell (i, j) with b[j] at x below the envelope's top costs (h + x) ** 2, its column's share is at most
+(l + x) ** 2, and the difference is at least h * h - l * l. So shares of rows and columns may be added. This
+is LB_Webb (Webb and Petitjean, 2021) without its case of free points. The first and last cells count whole.
+
+Sketches. Over a segment, the columns' shares add up to at least its length times the squared distance of b's
+mean from the range of a's envelope, by Jensen's inequality; likewise with a and b swapped.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import cpu
+from ...runtime.jit import inline, jit, piece
+from ...runtime.memory import load, load_some, store, store_some
+from ...runtime.simd import (
+    cast,
+    fma,
+    fold_max,
+    fold_min,
+    fold_sum,
+    full,
+    greatest,
+    lane,
+    least,
+    maximum,
+    minimum,
+    ramp,
+    where,
+)
+from ...runtime.vector import Lanes
+from .series import Series
+
+LANES = cpu.FLOATS
+LIMIT = 2.0**40  # a series with a placed value beyond this could overflow a total
+VALUE, LOW, HIGH, FLOOR, CEILING = range(5)  # the last two: the greatest LOW and least HIGH within the radius
+MEAN, SHAPE = 0, 3  # in a sketch, beside LOW and HIGH
+
+
+class Codes(NamedTuple):
+    """Series in float32. Stored series have three planes, and queries five."""
+
+    series: Series  # the plane VALUE, with starts that hold for every plane
+    planes: np.ndarray
+    sketches: np.ndarray  # [group][MEAN, LOW, HIGH, SHAPE][segment][channel][lane]
+    peaks: np.ndarray  # the largest magnitude in each series; infinity if the frame cannot hold it
+
+
+@piece
+def _slide(
+    planes: np.ndarray, source: int, target: int, n: int, radius: int, sign: float, line: np.ndarray
+) -> None:
+    """The greatest (sign 1) or least (sign -1) value within `radius`, by windows that double."""
+    size, reach = n + 2 * radius, 1
+    for j in range(0, size + LANES, LANES):
+        store(line, j, full(np.float32(-np.inf), 1, LANES))
+    for j in range(0, n, LANES):
+        store_some(line, radius + j, load_some(planes, source + j, n - j, LANES) * sign, n - j)
+    while reach < 2 * radius + 1:
+        step = least(reach, 2 * radius + 1 - reach)
+        reach += step
+        for j in range(0, size - reach + 1, LANES):
+            store(line, j, maximum(load(line, j, LANES), load(line, j + step, LANES)))
+    for j in range(0, n, LANES):
+        store_some(planes, target + j, load(line, j, LANES) * sign, n - j)
+
+
+@inline
+def _summary(planes: np.ndarray, start: int, n: int) -> tuple[float, float, float]:
+    """The mean of n values, and the range of their envelope."""
+    total, size = full(0.0, 1, LANES), planes.shape[1]
+    low, high = full(np.float32(np.inf), 1, LANES), full(np.float32(-np.inf), 1, LANES)
+    for j in range(start, start + n, LANES):
+        inside = ramp(low) < start + n - j
+        total = total + cast(where(inside, load(planes, j, LANES), 0.0), np.float64)
+        low = where(inside, minimum(low, load(planes, LOW * size + j, LANES)), low)
+        high = where(inside, maximum(high, load(planes, HIGH * size + j, LANES)), high)
+    return lane(fold_sum(total), 0) / n, lane(fold_min(low), 0), lane(fold_max(high), 0)
+
+
+@jit
+def encode(
+    series: Series,
+    first: int,
+    start: int,
+    stop: int,
+    centres: np.ndarray,
+    scale: float,
+    radius: int,
+    span: int,
+    codes: Codes,
+    line: np.ndarray,
+) -> None:
+    """Fill places [start, stop) of `codes` from the series that start at `first`. A segment has `span` samples."""
+    planes, size, segments = codes.planes, codes.planes.shape[1], codes.sketches.shape[2]
+    for i in range(start, stop):
+        n, source, target = codes.series.lengths[i], series.starts[first + i], codes.series.starts[i]
+        peak, near = full(np.float32(0), 1, LANES), least(radius, n - 1)
+        for channel in range(series.channels):
+            at = target + channel * n
+            for j in range(0, n, LANES):
+                some = cast(load_some(series.values, source + channel * n + j, n - j, LANES), np.float64)
+                placed = where(ramp(peak) < n - j, cast((some - centres[channel]) * scale, np.float32), 0.0)
+                peak = maximum(peak, abs(placed))
+                store_some(planes, at + j, minimum(maximum(placed, -LIMIT), LIMIT), n - j)
+            for plane in range(LOW, planes.shape[0]):
+                sign = 1.0 if HIGH <= plane <= FLOOR else -1.0
+                _slide(planes, greatest(plane - 2, 0) * size + at, plane * size + at, n, near, sign, line)
+            sketch = codes.sketches[i // LANES, :, :, channel, i % LANES]
+            for segment in range(segments):
+                mean, low, high = np.nan, -np.inf, np.inf  # a segment past the end bounds nothing
+                if (segment + 1) * span <= n:
+                    mean, low, high = _summary(planes, at + segment * span, span)
+                sketch[MEAN, segment], sketch[LOW, segment], sketch[HIGH, segment] = mean, low, high
+                if n // segments != span:  # the shape stretches the series over all the segments
+                    mean = _summary(planes, at + segment * n // segments, greatest(n // segments, 1))[0]
+                sketch[SHAPE, segment] = mean
+        codes.peaks[i] = lane(fold_max(where(peak < LIMIT, peak, np.inf)), 0)
+
+
+@inline
+def outside(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """How far a value is from a range; 0 for NaN."""
+    return maximum(maximum(value - high, low - value), 0.0)
+
+
+@inline
+def row_share(value: Lanes, floor: Lanes, ceiling: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    far, near = outside(value, low, high), maximum(maximum(floor - high, low - ceiling), 0.0)
+    return (far - near) * (far + near)
+
+
+@inline
+def sketch_bounds(queries: Codes, q: int, rows: Codes, group: int, span: int) -> tuple[Lanes, Lanes]:
+    """For a group of stored series: a lower bound, and the squared distance between shapes."""
+    size = rows.sketches.shape[2] * rows.sketches.shape[3] * LANES
+    own, at = (q // LANES) * 4 * size + q % LANES, group * 4 * size
+    one = other = shapes = full(np.float32(0), 1, LANES)
+    for j in range(0, size, LANES):
+        a, b, mine, theirs = own + j, at + j, queries.sketches, rows.sketches
+        x = outside(load(theirs, b, LANES), load(mine, a + LOW * size, 1), load(mine, a + HIGH * size, 1))
+        y = outside(
+            load(mine, a, 1), load(theirs, b + LOW * size, LANES), load(theirs, b + HIGH * size, LANES)
+        )
+        z = load(mine, a + SHAPE * size, 1) - load(theirs, b + SHAPE * size, LANES)
+        one, other, shapes = fma(x, x, one), fma(y, y, other), fma(z, z, shapes)
+    return maximum(one, other) * span, shapes * span
+
+
+@inline
+def shares(queries: Codes, q: int, rows: Codes, r: int, limit: float, out: np.ndarray, slot: int) -> bool:
+    """Whether the pair's lower bound is within the limit. If so, out[0 and 1][slot] hold its rows' and columns' shares."""
+    n, m, channels = queries.series.lengths[q], rows.series.lengths[r], rows.series.channels
+    a, b, mine, theirs = queries.series.starts[q], rows.series.starts[r], queries.planes, rows.planes
+    a_size, b_size, common = mine.shape[1], theirs.shape[1], least(n, m) - 1
+    row_at, column_at = slot * out.shape[2], (LANES + slot) * out.shape[2]
+    head = tail = np.float32(0)
+    for c in range(channels):
+        first, last = (
+            mine[VALUE, a + c * n] - theirs[VALUE, b + c * m],
+            mine[VALUE, a + c * n + n - 1] - theirs[VALUE, b + c * m + m - 1],
+        )
+        head, tail = head + first * first, tail + last * last
+    ends = tail + head if n + m > 2 else tail
+
+    total = full(np.float32(0), 1, LANES)
+    for j in range(1, common, LANES):
+        share = full(np.float32(0), 1, LANES)
+        for c in range(channels):
+            x, y = a + c * n + j, b + c * m + j
+            gap = outside(
+                load(theirs, y, LANES),
+                load(mine, LOW * a_size + x, LANES),
+                load(mine, HIGH * a_size + x, LANES),
+            )
+            share = fma(gap, gap, share)
+        share = where(ramp(share) < common - j, share, 0.0)
+        store(out, column_at + j, share)
+        total = total + share
+    if not lane(fold_sum(total), 0) + ends <= limit:
+        return False
+    for j in range(1, common, LANES):
+        share = full(np.float32(0), 1, LANES)
+        for c in range(channels):
+            x, y = a + c * n + j, b + c * m + j
+            share = share + row_share(
+                load(mine, x, LANES),
+                load(mine, FLOOR * a_size + x, LANES),
+                load(mine, CEILING * a_size + x, LANES),
+                load(theirs, LOW * b_size + y, LANES),
+                load(theirs, HIGH * b_size + y, LANES),
+            )
+        share = where(ramp(share) < common - j, share, 0.0)
+        store(out, row_at + j, share)
+        total = total + share
+    if not lane(fold_sum(total), 0) + ends <= limit:
+        return False
+    for j in range(common, greatest(n, m), LANES):
+        store(out, row_at + j, full(np.float32(0), 1, LANES))
+        store(out, column_at + j, full(np.float32(0), 1, LANES))
+    out[0, slot, n - 1] = tail
+    return True

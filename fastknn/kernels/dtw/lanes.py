@@ -1,0 +1,220 @@
+"""Warping many pairs at once, one to a lane, in float32 for the cascade and float64 for the referee.
+
+Each lane has its own series, lengths, band and limit. A cell is dead once its total, plus a lower bound on
+the rows and columns after it, exceeds the limit. Columns that are dead in every lane are skipped (Herrmann
+and Webb, "Early abandoning and pruning for elastic distances", 2021). Totals never fall along a path, so a
+lane's result is exact if it is within the limit, and infinity if not.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import cpu
+from ...runtime.jit import inline, jit, piece
+from ...runtime.memory import load, load_each, load_some, store, store_rows, store_some
+from ...runtime.simd import (
+    bits,
+    cast,
+    fold_max,
+    fold_min,
+    greatest,
+    lane,
+    lanes_of,
+    least,
+    like,
+    lowest_bit,
+    maximum,
+    minimum,
+    ramp,
+    transpose,
+    upright,
+    where,
+)
+from ...runtime.vector import Lanes
+from .series import Series
+
+STRIP = 4  # rows that advance together, to hide the latency of min and add
+GROUP = cpu.DOUBLES
+
+
+class Loom(NamedTuple):
+    """Where a group is laid out. Each array has one vector for a time step, and a vector's worth to spare."""
+
+    a: np.ndarray  # [time][channel][lane]: the rows of the matrix,
+    b: np.ndarray  # and its columns
+    a_rest: np.ndarray  # [i][lane]: a lower bound on the cost of the rows from i on
+    b_rest: np.ndarray  # and of the columns
+    totals: np.ndarray  # [j + 1][lane]: the last row computed
+    results: np.ndarray
+
+
+@piece
+def gather(
+    values: np.ndarray, starts: Lanes, lengths: Lanes, channels: int, pad: Lanes, out: np.ndarray
+) -> None:
+    """Lay one series in each lane of `out`, with `pad` after its end."""
+    width, longest = lanes_of(pad), lane(fold_max(lengths), 0)
+    for channel in range(channels):
+        for t in range(0, longest, width):
+            left = minimum(lengths - t, width)
+            tile = cast(
+                load_each(values, starts + lengths * channel + minimum(lengths, t), 0, width, pad), out
+            )
+            tile = where(ramp(tile) < upright(cast(cast(left, np.int32), out)), tile, pad)
+            store_rows(out, (t * channels + channel) * width, transpose(tile), channels * width)
+
+
+@inline
+def _more_channels(cost: Lanes, loom: Loom, i: int, j: int, channels: int) -> Lanes:
+    width = lanes_of(cost)
+    for channel in range(1, channels):
+        gap = load(loom.a, (i * channels + channel) * width, cost) - load(
+            loom.b, (j * channels + channel) * width, cost
+        )
+        cost = cost + gap * gap
+    return cost
+
+
+@inline
+def _in_band(cost: Lanes, shift: int, low: Lanes, high: Lanes) -> Lanes:
+    return where((low <= shift) & (high >= shift), cost, np.inf)
+
+
+@inline
+def _strip(
+    loom: Loom, channels: int, i: int, tall: bool, first: int, stop: int, end: int, band: tuple, room: Lanes
+) -> int:
+    """Advance `totals` by STRIP rows if `tall`, else one, from column `first`. Returns the column reached.
+
+    The last row was dead from column `stop` on. `room` is the limit, less the bound on the rows to come.
+    """
+    low, high, inner_low, inner_high = band
+    width, step, totals = lanes_of(room), channels * lanes_of(room), loom.totals
+    a0, a1 = load(loom.a, i * step, room), load(loom.a, (i + 1) * step, room)
+    a2, a3 = load(loom.a, (i + 2) * step, room), load(loom.a, (i + 3) * step, room)
+    t0 = t1 = t2 = t3 = like(room, np.inf)
+    corner = load(totals, first * width, room)
+    store(totals, first * width, t0)
+    for j in range(first, end):
+        b, up = load(loom.b, j * step, room), load(totals, (j + 1) * width, room)
+        c0, c1, c2, c3 = (a0 - b) * (a0 - b), (a1 - b) * (a1 - b), (a2 - b) * (a2 - b), (a3 - b) * (a3 - b)
+        if channels > 1:
+            c0, c1 = _more_channels(c0, loom, i, j, channels), _more_channels(c1, loom, i + 1, j, channels)
+            c2, c3 = (
+                _more_channels(c2, loom, i + 2, j, channels),
+                _more_channels(c3, loom, i + 3, j, channels),
+            )
+        if not inner_low + STRIP - 1 <= j - i <= inner_high:
+            c0, c1 = _in_band(c0, j - i, low, high), _in_band(c1, j - i - 1, low, high)
+            c2, c3 = _in_band(c2, j - i - 2, low, high), _in_band(c3, j - i - 3, low, high)
+        n0 = c0 + minimum(t0, minimum(up, corner))
+        n1 = c1 + minimum(t1, minimum(n0, t0))
+        n2 = c2 + minimum(t2, minimum(n1, t1))
+        n3 = c3 + minimum(t3, minimum(n2, t2))
+        t0, t1, t2, t3, corner = n0, n1, n2, n3, up
+        store(totals, (j + 1) * width, t3 if tall else t0)
+        if j >= stop:
+            best = minimum(minimum(t0, t1), minimum(t2, t3)) if tall else t0
+            if not bits(best + load(loom.b_rest, (j + 1) * width, room) <= room):
+                return j + 1
+    return end
+
+
+@inline
+def _alive(loom: Loom, j: int, room: Lanes) -> int:
+    at = (j + 1) * lanes_of(room)
+    return bits(load(loom.totals, at, room) + load(loom.b_rest, at, room) <= room)
+
+
+@piece
+def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: Lanes) -> None:
+    """Set loom.results to the squared distances of series of lengths n and m, or infinity beyond the limit."""
+    width, far = lanes_of(limits), like(limits, np.inf)
+    low, high = minimum(m - n, 0) - radii, maximum(m - n, 0) + radii  # of j - i
+    band = (
+        cast(cast(low, np.int32), limits),
+        cast(cast(high, np.int32), limits),
+        lane(fold_max(low), 0),
+        lane(fold_min(high), 0),
+    )
+    outer_low, outer_high, columns = lane(fold_min(low), 0), lane(fold_max(high), 0), lane(fold_max(m), 0)
+    for j in range(columns):
+        store(loom.totals, (j + 1) * width, far)
+    store(loom.totals, 0, like(limits, 0))
+    store(loom.results, 0, far)
+    i = first = stop = 0
+    ending = lane(fold_min(n), 0)  # the next row at which a lane is finished
+    while True:
+        height = STRIP if ending - i >= STRIP else 1
+        first, end = greatest(first, i + outer_low), least(columns, i + height + outer_high)
+        room = limits - load(loom.a_rest, (i + height) * width, limits)
+        if height == STRIP:
+            stop = _strip(loom, channels, i, True, first, stop, end, band, room)
+        else:
+            stop = _strip(loom, channels, i, False, first, stop, end, band, room)
+        i += height
+        while stop > first and not _alive(loom, stop - 1, room):
+            store(loom.totals, stop * width, far)
+            stop -= 1
+        if stop <= first:
+            return
+        while not _alive(loom, first, room):
+            first += 1
+        if i == ending:
+            done = bits(n == i)
+            while done:
+                slot = lowest_bit(done)
+                done &= done - 1
+                total = loom.totals[lane(m, slot) * width + slot]
+                if lane(m, slot) > first and total <= lane(limits, slot):
+                    loom.results[slot] = total
+            if not bits(n > i):
+                return
+            limits, ending = where(n > i, limits, -1.0), lane(fold_min(where(n > i, n, 2**62)), 0)
+
+
+@inline
+def _pick(values: np.ndarray, indices: Lanes) -> Lanes:
+    picked = like(indices, 0)
+    for slot in range(lanes_of(indices)):
+        picked = where(ramp(picked) == slot, values[lane(indices, slot)], picked)
+    return picked
+
+
+@inline
+def lay_out(series: Series, indices: Lanes, pad: Lanes, out: np.ndarray) -> Lanes:
+    """Gather the series with these indices, and return their lengths."""
+    lengths = _pick(series.lengths, indices)
+    gather(series.values, _pick(series.starts, indices), lengths, series.channels, pad, out)
+    return lengths
+
+
+@inline
+def _group(values: np.ndarray, at: int) -> Lanes:
+    """GROUP values, repeating the first where they run out."""
+    some = load_some(values, at, values.size - at, GROUP)
+    return where(ramp(some) < values.size - at, some, lane(some, 0))
+
+
+@jit
+def measure(
+    a: Series,
+    b: Series,
+    a_indices: np.ndarray,
+    b_indices: np.ndarray,
+    radii: np.ndarray,
+    limits: np.ndarray,
+    loom: Loom,
+    out: np.ndarray,
+) -> None:
+    """The referee's squared distance for each listed pair, or infinity beyond its limit.
+
+    The loom's `a_rest` and `b_rest` must be zeros.
+    """
+    for at in range(0, out.size, GROUP):
+        own = _group(limits, at)
+        n = lay_out(a, _group(a_indices, at), like(own, 0), loom.a)
+        m = lay_out(b, _group(b_indices, at), like(own, np.inf), loom.b)
+        warp(loom, a.channels, n, m, _group(radii, at), own)
+        store_some(out, at, load(loom.results, 0, GROUP), out.size - at)
