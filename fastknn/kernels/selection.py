@@ -14,6 +14,7 @@ from ..runtime.simd import (
     fold_max,
     fold_min,
     full,
+    greatest,
     lane,
     least,
     like,
@@ -136,16 +137,20 @@ def admit(
     k, half, spare = best_keys.shape[1], work.size >> 1, work.size >> 2
     for q in range(best_keys.shape[0]):
         own_keys, own_indices, count = keys[q], indices[least(q, indices.shape[0] - 1)], counts[q]
-        worst_key, worst_index = best_keys[q, k - 1], best_indices[q, k - 1]
-        limit, taken = _limit(own_keys, count, k, worst_key, work), 0
+        limit, taken, highest = _limit(own_keys, count, k, best_keys[q, k - 1], work), 0, 0
+        # A key equal to the limit needs an index below `last`, or k pairs come before it.
+        last = best_indices[q, k - 1] if limit == best_keys[q, k - 1] else LAST
         for i in range(0, count, LANES):
             some = load_some(own_keys, i, count - i, LANES)
             passed = bits(some <= limit) & ((1 << least(count - i, LANES)) - 1)
-            while passed:
-                j = i + lowest_bit(passed)
-                passed &= passed - 1
-                work[taken], work[half + taken] = own_keys[j], own_indices[j] + offset
-                taken += (own_keys[j] < worst_key) | (own_indices[j] + offset < worst_index)
+            if passed:
+                passed &= bits((some < limit) | (load_some(own_indices, i, count - i, LANES) + offset < last))
+                while passed:
+                    j = i + lowest_bit(passed)
+                    passed &= passed - 1
+                    work[taken], work[half + taken] = own_keys[j], own_indices[j] + offset
+                    taken, highest = taken + 1, greatest(highest, own_indices[j] + offset)
+                last = least(last, highest) if taken >= k else last
         if taken == 0:
             continue
         start, taken = sort_pairs(work, taken), least(taken, k)
