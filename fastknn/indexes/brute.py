@@ -14,6 +14,7 @@ from ..runtime.memory import frozen
 from . import checks
 from .base import Index, Plan
 from .collectors import Collector
+from .copies import without_surplus
 from .ladder import Rung, ladder
 from .metric import resolve
 from .scanning import PLACES, Scan, finalist_cost, shortlist_size
@@ -109,6 +110,8 @@ class BruteForce(Index):
             if scan is None or scan.rows is not rows:
                 scan = self._on_device = DeviceScan(metric, rungs, rows, self.n_jobs)
             return scan.plan(queries, k, mask)
+        if k is not None:
+            mask = without_surplus(rows, mask, len(queries), k)
         allowed = len(rows) if mask is None else np.count_nonzero(mask)
         cycles = len(queries) * allowed * metric.cost
         rungs, coded = (

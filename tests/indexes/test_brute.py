@@ -106,12 +106,32 @@ def test_a_screen_that_fails_hands_over_to_the_next(metric):
 
 
 def test_the_plain_scan_takes_over_where_no_screen_helps():
-    data, queries = hard.draw("all_equal", 0, 30_000, 32, 200)
+    data, queries = hard.draw("gaussian", 0, 30_000, 32, 200)
+    queries += 1e30  # every row is then at the same distance
     with spy(scanning.Scan, "plainly") as plainly, watched() as seen:
         assert (fk.search(data, queries, 3, n_jobs=1)[1] == [0, 1, 2]).all()
     _, start, stop = plainly.call_args.args
     assert seen.screens
     assert 0 < start < stop / 3
+
+
+@pytest.mark.parametrize("name", ["all_equal", "one_hot"])
+@pytest.mark.parametrize("width", [1, 5, 37])
+@pytest.mark.parametrize("masked", [False, True])
+def test_surplus_copies_are_not_measured(name, width, masked):
+    data, queries = hard.draw(name, 0, 9000, width, 40)
+    data[-1, -1] = not data[-1, -1]
+    mask = np.arange(9000) % 7 > 2 if masked else None
+    queries[0] = data[-1]
+    distances = table(queries, data, {})
+    with watched() as seen:
+        check_nearest(fk.BruteForce(data), queries, distances, 3, mask)
+    assert sum(seen.measured) < distances.size / 20
+
+
+def test_surplus_copies_still_find_their_own_neighbours():
+    indices = fk.search(np.ones((5000, 2)), None, 2)[1]
+    assert indices.tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 4998
 
 
 def test_codes_are_made_once_they_pay_and_outlive_an_add():

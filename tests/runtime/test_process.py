@@ -105,7 +105,7 @@ def test_options_and_array_layouts_compile_nothing_new():
     assert signatures(scan.scan, screen) == len(selection.admit.signatures) == 1
 
 
-@pytest.mark.parametrize("name", ["float32", "pixels", "all_equal"])
+@pytest.mark.parametrize("name", ["float32", "pixels", "one_ulp_apart"])
 def test_no_table_of_queries_by_rows_is_made(name):
     data, queries = hard.draw(name, 0, 100_000, 16, 1000)
     fk.search(data, queries[:100], 5)  # compiling allocates too
