@@ -10,6 +10,9 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "BruteForce": "indexes.brute",
+    "DTWClassifier": "estimators.series",
+    "DTWIndex": "indexes.dtw_index",
+    "DTWRegressor": "estimators.series",
     "FunctionIndex": "indexes.function",
     "KNeighborsClassifier": "estimators.kneighbors",
     "KNeighborsClassifierCV": "estimators.tuning",
@@ -25,17 +28,16 @@ _HOMES = {
     "SparseIndex": "indexes.sparse",
     "VALID_METRICS": "estimators.metrics",
     "VALID_METRICS_SPARSE": "estimators.metrics",
-    "DTWIndex": "indexes.dtw_index",
+    "build_index": "indexes.choose",
     "dtw": "indexes.dtw_pairs",
     "dtw_matrix": "indexes.dtw_pairs",
     "dtw_path": "indexes.dtw_pairs",
-    "search_subsequences": "indexes.subsequences",
-    "build_index": "indexes.choose",
     "kneighbors_graph": "estimators.graphs",
     "load_series": "datasets",
     "pairwise_distances": "indexes.pairwise",
     "radius_neighbors_graph": "estimators.graphs",
     "search": "indexes.choose",
+    "search_subsequences": "indexes.subsequences",
     "smallest_k": "indexes.smallest",
     "sort_graph_by_row_values": "estimators.graphs",
 }
@@ -53,6 +55,8 @@ if TYPE_CHECKING:
     from .estimators.outliers import LocalOutlierFactor as LocalOutlierFactor
     from .estimators.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from .estimators.radius import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from .estimators.series import DTWClassifier as DTWClassifier
+    from .estimators.series import DTWRegressor as DTWRegressor
     from .estimators.tuning import KNeighborsClassifierCV as KNeighborsClassifierCV
     from .estimators.tuning import KNeighborsRegressorCV as KNeighborsRegressorCV
     from .estimators.unsupervised import KNeighborsTransformer as KNeighborsTransformer

@@ -1,51 +1,169 @@
 """The ``fastknn`` command."""
 
 import argparse
+import contextlib
+import sys
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
 
 import fastknn as fk
 
 
-def _timed(model: Any, train: Any, labels: Any, test: Any) -> tuple[Any, float]:
-    """The predictions, and the seconds that fitting and predicting took."""
-    start = time.perf_counter()
-    predictions = model.fit(train, labels).predict(test)
-    return predictions, time.perf_counter() - start
-
-
 def _race(models: dict[str, Any], train: Any, test: Any, labels: Any, truth: Any) -> None:
     """Print each model's accuracy and best time, and what its first run took beyond that."""
-    print(f"  {'':<20}{'accuracy':>9}{'fit + predict':>16}{'first run, extra':>19}")
+    print(f"  {'':<24}{'accuracy':>9}{'fit + predict':>16}{'first run, extra':>19}")
     for name, model in models.items():
-        predictions, first = _timed(model, train, labels, test)
-        best = min(first, *(_timed(model, train, labels, test)[1] for _ in range(10)))
-        print(
-            f"  {name:<20}{(predictions == truth).mean():>9.2%}{best * 1e3:>13.2f} ms{first - best:>17.2f} s"
-        )
+        times = []
+        for _ in range(10):
+            start = time.perf_counter()
+            predictions = model.fit(train, labels).predict(test)
+            times.append(time.perf_counter() - start)
+        accuracy, best = (predictions == truth).mean(), min(times)
+        print(f"  {name:<24}{accuracy:>9.2%}{best * 1e3:>13.2f} ms{times[0] - best:>17.2f} s")
 
 
 def _demo(_: argparse.Namespace) -> None:
     from sklearn import datasets, model_selection, neighbors
 
+    from .datasets import cylinder_bell_funnel
+
     X, y = datasets.load_digits(return_X_y=True)
     split = model_selection.train_test_split(X, y, test_size=0.5, random_state=0, stratify=y)
     print(f"Handwritten digits: {len(split[0])} training and {len(split[1])} test images, k = 3")
     _race({"fastknn": fk.KNeighborsClassifier(3), "scikit-learn": neighbors.KNeighborsClassifier(3)}, *split)
+
+    X, y = cylinder_bell_funnel(930)
+    print(f"\nCylinders, bells and funnels: 30 training and 900 test series of {X.shape[1]} samples, k = 1")
+    models = {
+        "fastknn, DTW": fk.DTWClassifier(window=0.1),
+        "scikit-learn, Euclidean": neighbors.KNeighborsClassifier(1),
+    }
+    _race(models, X[:30], X[30:], y[:30], y[30:])
     print("\nfastknn's first run compiles its kernels, or loads them if they have been compiled before.")
 
 
+@contextlib.contextmanager
+def _about(path: Path) -> Iterator[None]:
+    """Name the file that an error is about, and the option that the library calls by another name."""
+    try:
+        yield
+    except ValueError as error:
+        advice = str(error).replace("missing='interpolate'", "--missing interpolate")
+        raise ValueError(f"{path}: {advice}") from None
+
+
+def _report(truth: Any, predictions: Any) -> None:
+    """Print the error rate and the confusion matrix."""
+    import numpy as np
+
+    # Labels load as integers only if all in their file are whole numbers, so one side may be text.
+    labels, codes = np.unique(np.concatenate([truth, predictions]), return_inverse=True)
+    counts = np.zeros((len(labels), len(labels)), int)
+    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+    wrong = len(truth) - counts.trace()
+    print(f"Error rate: {wrong / len(truth):.4f} ({wrong} of {len(truth)} wrong)")
+    print("Confusion matrix, with a row for each true class and a column for each predicted one:")
+    table = [["", *labels], *([label, *row] for label, row in zip(labels, counts, strict=True))]
+    width = max(len(str(cell)) for row in table for cell in row)
+    for row in table:
+        print("", *(str(cell).rjust(width) for cell in row))
+
+
+def _classify(options: argparse.Namespace) -> None:
+    files, output = (options.train, options.test), options.output
+    (train, labels), (test, truth) = (fk.load_series(path, missing=options.missing) for path in files)
+    for path, found in zip(files, (labels, truth), strict=True):
+        if found is not None and found.dtype.kind == "f":
+            raise ValueError(f"{path} holds regression targets, not classes; use fastknn.DTWRegressor")
+        if output and output.exists() and output.samefile(path):
+            raise ValueError(f"--output would overwrite {path}")
+    if labels is None:
+        raise ValueError(f"{options.train} has no labels to learn from")
+    if truth is None and not output:
+        raise ValueError(f"{options.test} has no labels to score against; pass --output for the predictions")
+    if output and not output.parent.is_dir():
+        raise ValueError(f"--output is in {output.parent}, which is not a folder")
+    if options.k > len(train):
+        raise ValueError(f"k is {options.k}, but {options.train} has only {len(train)} series")
+
+    settings = {name: getattr(options, name) for name in ("window", "band", "normalize", "n_jobs", "device")}
+    model = fk.DTWClassifier(options.k, progress=sys.stderr.isatty(), **settings)
+    start = time.perf_counter()
+    with _about(options.train):
+        model.fit(train, labels)
+    with _about(options.test):
+        predictions = model.predict(test)
+    seconds = time.perf_counter() - start
+
+    if output:
+        output.write_text("".join(f"{label}\n" for label in predictions), "utf-8")
+    if options.window == "learn":
+        print(f"Learned window: {model.window_:.0%}")
+    if truth is not None:
+        _report(truth, predictions)
+    print(f"Time: {seconds:.3f} s, including any loading or compiling of kernels")
+
+
+def _window(text: str) -> float | str:
+    if text == "learn":
+        return text
+    with contextlib.suppress(ValueError):
+        fraction = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= fraction <= 1 and text != "1":  # as in the library, a bare 1 may mean one sample
+            return fraction
+    raise argparse.ArgumentTypeError(f"{text!r} is not like 0.1, 10% or learn; for samples, use --band")
+
+
+def _at_least(least: int) -> Any:
+    def count(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return count
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="fastknn", description="Fast, exact nearest neighbours.")
+    parser = _Parser(prog="fastknn", description="Fast, exact nearest neighbours.")
     parser.add_argument("--version", action="version", version=f"fastknn {fk.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser("demo", help="classify bundled data, beside scikit-learn").set_defaults(run=_demo)
+    commands.add_parser("demo", help="classify digits and series, beside scikit-learn").set_defaults(
+        run=_demo
+    )
+
+    classify = commands.add_parser("classify", help="classify time series by their neighbours under DTW")
+    classify.set_defaults(run=_classify)
+    add, add_limit = classify.add_argument, classify.add_mutually_exclusive_group().add_argument
+    add("train", type=Path, metavar="TRAIN", help="labelled series: .ts, ARFF or delimited text")
+    add("test", type=Path, metavar="TEST", help="the series to classify")
+    add_limit(
+        "--window", type=_window, help="a share of the length, like 0.1 or 10%%, or learn (default: all)"
+    )
+    add_limit("--band", type=_at_least(0), help="the window in samples; 0 is Euclidean")
+    add("-k", type=_at_least(1), default=1, help="the number of neighbours (default: 1)")
+    add("--normalize", action="store_true", help="z-normalise each channel of each series")
+    add("--missing", choices=["keep", "interpolate"], default="keep", help="gaps are an error unless filled")
+    add("--output", type=Path, metavar="FILE", help="write the predicted labels, one to a line")
+    add("--jobs", type=_at_least(1), dest="n_jobs", metavar="N", help="threads (default: every core)")
+    add("--device", choices=["cpu", "cuda"], default="cpu")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = _parser().parse_args(arguments)
-    options.run(options)
+    try:
+        options.run(options)
+    except (ValueError, OSError, RuntimeError) as error:
+        print("fastknn:", *str(error).split("\n"), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
     return 0

@@ -47,10 +47,16 @@ def count_rows(X: Any) -> int:
     return X.shape[0] if issparse(X) else len(X)
 
 
+def take_rows(X: Any, picks: Any) -> Any:
+    if isinstance(X, list):
+        return [X[pick] for pick in picks]
+    return None if X is None else X[picks]
+
+
 def _is_ragged(X: Any) -> bool:
-    if isinstance(X, np.ndarray):
-        return X.dtype == object and X.ndim == 1
-    return isinstance(X, list | tuple) and len({np.shape(series) for series in X}) > 1
+    if isinstance(X, list | tuple):
+        return len({np.shape(series) for series in X}) > 1
+    return getattr(X, "ndim", None) == 1 and getattr(X, "dtype", None) == np.dtype(object)
 
 
 class NeighborsBase(MultiOutputMixin, BaseEstimator):

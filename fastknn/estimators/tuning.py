@@ -14,7 +14,7 @@ from sklearn.model_selection import check_cv
 
 from ..indexes import checks
 from ..kernels.votes import Ballots
-from .base import all_or_nothing, count_rows
+from .base import all_or_nothing, count_rows, take_rows
 from .kneighbors import KClassifier, KNeighborsClassifier, KNeighborsRegressor, KVoter
 from .voting import Regressor
 
@@ -45,12 +45,6 @@ def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> f
 def _takes_weights(scorer: Any) -> bool:
     asked = getattr(scorer, "_accept_sample_weight", None)  # scikit-learn's scorers hide their signatures
     return asked() if asked else "sample_weight" in inspect.signature(scorer).parameters
-
-
-def _rows(X: Any, picks: Any) -> Any:
-    if isinstance(X, list):
-        return [X[pick] for pick in picks]
-    return None if X is None else X[picks]
 
 
 def _choices(values: Any) -> list[Any]:
@@ -140,11 +134,11 @@ class Tuned(KVoter):
                 model.fit(X, y, weights)
                 rows, truth = X, (y, weights)
             else:
-                known, rows = _rows(X, train), _rows(X, test)
+                known, rows = take_rows(X, train), take_rows(X, test)
                 if self.metric == "precomputed":
                     known, rows = known[:, train], rows[:, train]
-                model.fit(known, y[train], _rows(weights, train))
-                truth = y[test], _rows(weights, test)
+                model.fit(known, y[train], take_rows(weights, train))
+                truth = y[test], take_rows(weights, test)
             k = min(
                 most, (model.n_samples_fit_ if model._mask is None else model._mask.sum()) - (test is None)
             )

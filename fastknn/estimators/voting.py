@@ -17,11 +17,7 @@ from .base import NeighborsBase, all_or_nothing, count_rows
 
 VOTE_CYCLES = 20
 BLOCK = 2**22  # votes counted between looks at Ctrl-C
-_NONE = frozen(np.empty(0))
-
-
-def _flat(values: Any, dtype: type) -> np.ndarray:
-    return frozen(np.ascontiguousarray(values, dtype).ravel())
+_NONE = np.empty(0)
 
 
 def _can_grow(estimator: NeighborsBase) -> bool:
@@ -63,7 +59,6 @@ class Voter(NeighborsBase):
             raise TypeError("X must hold the rows to add, not None")
         X = self._queries(X)
         self._store(self.n_samples_fit_, count_rows(X), y, sample_weight, classes)
-        self.n_samples_fit_ += count_rows(X)
         self.index_.add(X)  # last, because it cannot be undone
         return self
 
@@ -82,6 +77,7 @@ class Voter(NeighborsBase):
             raise ValueError("The weights are all zero; at least one row must have a non-zero weight")
         self._row_weights = _NONE if weights is None else weights
         self._mask = None if weights is None or weights.all() else weights > 0
+        self.n_samples_fit_ = old + new
         return y
 
     def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
@@ -93,20 +89,23 @@ class Voter(NeighborsBase):
         return self.weights
 
     def _ballots(
-        self, distances: Any, indices: Any, starts: np.ndarray, k: int, given: Any = None
+        self, distances: np.ndarray, indices: np.ndarray, starts: np.ndarray, k: int, given: Any = None
     ) -> Ballots:
         """`given` holds the weights that a callable returned."""
-        indices = _flat(indices, np.intp)
-        given = _NONE if given is None else _flat(targets.finite_weights(given, starts), np.float64)
-        if len(self.index_) > self.n_samples_fit_:  # kernels do not check bounds
+        given = _NONE if given is None else targets.finite_weights(given, starts)
+        indices = indices.ravel()
+        if indices.size and indices[indices.argmax()] >= self.n_samples_fit_:  # kernels do not check bounds
             raise ValueError("index_ has rows that this estimator has no targets for; use partial_fit to add")
         by_distance = self._weighting == "distance"
         weights = frozen(self._row_weights)
-        return Ballots(_flat(distances, np.float64), indices, starts, k, by_distance, given, weights)
+        return Ballots(distances.ravel(), indices, starts, k, by_distance, given, weights)
 
     def _count(self, kernel: Callable[..., None], ballots: Ballots, *arguments: Any) -> None:
         """Run a vote kernel over all the queries."""
         queries, places = len(ballots.starts) - 1, ballots.indices.size + 1
+        if VOTE_CYCLES * places < threads.WAKING:
+            kernel(ballots, 0, queries, *arguments)
+            return
         team = threads.count(self.n_jobs, VOTE_CYCLES * min(places, queries * ballots.k))
         parts = threads.spans(queries, BLOCK * queries // places, team)
         threads.each(lambda part: kernel(ballots, part.start, part.stop, *arguments), parts, team)
@@ -200,7 +199,7 @@ class Classifier(ClassifierMixin, Voter):
             winners = np.empty(len(ballots.starts) - 1, np.intp)
             self._count(_elect, ballots, frozen(codes), frozen(sizes), self.tie_break == "nearest", winners)
             columns.append(np.asarray(classes)[winners])
-            if winners.min() == votes.NOBODY:
+            if winners[winners.argmin()] == votes.NOBODY:  # min() has several times the overhead
                 nobody = np.flatnonzero(winners == votes.NOBODY)
                 columns[-1][nobody] = self._unopposed(output, nobody)
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]

@@ -202,6 +202,13 @@ def test_a_failed_call_changes_nothing(method, X, y, options, message):
     assert model.predict(column(0, 1)).tolist() == ["a", "b"]
 
 
+def test_rows_added_behind_the_estimators_back_are_an_error():
+    model = fk.KNeighborsClassifier(1).fit([[0]], ["a"])
+    model.index_.add([[5]])
+    with pytest.raises(ValueError, match="use partial_fit"):
+        model.predict([[5]])
+
+
 def test_later_edits_to_the_training_data_change_nothing():
     X, y, weights = column(0, 1), np.array([10.0, 20.0]), np.ones(2)
     model = fk.KNeighborsRegressor(1).fit(X, y, weights)

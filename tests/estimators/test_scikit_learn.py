@@ -31,6 +31,13 @@ def expected_failures(estimator):
             )
     if name in ("KNeighborsClassifierCV", "DTWClassifier"):
         failures["check_class_weight_classifiers"] = "k is 1 here, and one vote wins whatever its weight"
+    if name.startswith("DTW"):
+        for check in (
+            "n_features_in_after_fitting",
+            "estimators_partial_fit_n_features",
+            "classifiers_train",
+        ):
+            failures[f"check_{check}"] = "queries of another length are not refused"
     return failures
 
 

@@ -1,0 +1,151 @@
+"""Classification and regression of time series under DTW."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from ..indexes.windows import nearest_by_window
+from .base import take_rows
+from .kneighbors import KClassifier, KVoter
+from .voting import Regressor
+
+
+class SeriesVoter(KVoter):
+    metric, algorithm = "dtw", "auto"
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **KVoter._parameter_constraints,
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "window": [StrOptions({"learn"}), Real, None],
+    }
+
+    def _metric(self, X: Any) -> tuple[str, dict[str, Any]]:
+        self.__dict__.pop("window_scores_", None)
+        self.window_ = self.window
+        if self.window == "learn":
+            if self.band is not None:
+                raise ValueError("window='learn' chooses the band, so band must be None")
+            self.window_scores_ = self._score_windows(X)
+            self.window_ = int(self.window_scores_.argmax()) / 100
+        return "dtw", {"window": self.window_, "band": self.band, "normalize": self.normalize}
+
+    def _score_windows(self, X: Any) -> np.ndarray:
+        """The leave-one-out score at each window from 0 to 100%. Series of weight zero take no part."""
+        rows = np.arange(len(X)) if self._mask is None else np.flatnonzero(self._mask)
+        if len(rows) <= self.n_neighbors:
+            raise ValueError(
+                f"window='learn' needs more series than n_neighbors = {self.n_neighbors}, "
+                f"but n_samples = {len(rows)}"
+            )
+        distances, indices = nearest_by_window(
+            X if self._mask is None else take_rows(X, rows),
+            self.n_neighbors,
+            normalize=self.normalize,
+            n_jobs=self.n_jobs,
+            device=self.device,
+            progress=self.progress,
+        )
+        truth, weights = self._targets()[rows], take_rows(self._sample_weight, rows)
+        scores = np.empty(len(distances))
+        for percent, found in enumerate(zip(distances, rows[indices], strict=True)):
+            predicted = self._decide(self._first(*found)).reshape(truth.shape)
+            merits = (
+                (predicted == truth).all(axis=1)
+                if is_classifier(self)
+                else -((predicted - truth) ** 2).mean(axis=1)
+            )
+            scores[percent] = np.average(merits, weights=weights)
+        return scores
+
+
+class DTWClassifier(SeriesVoter, KClassifier):
+    """Classify time series by their nearest training series under dynamic time warping.
+
+    X is an array (series, length) or (series, channels, length), or a list of (length,) or (channels, length)
+    arrays. Lengths may differ, and trailing NaN is padding.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    window : float, "learn" or None
+        The Sakoe-Chiba radius, as a fraction of the longer series. "learn" takes the smallest of 0, 1%, ...
+        100% with the best leave-one-out accuracy; `partial_fit` keeps it. With no window or band, warping is
+        free.
+    band : int, optional
+        The radius in samples, in place of `window`.
+    normalize : bool
+        Z-normalise each channel of each series.
+    weights, tie_break, class_weight, n_jobs, device, progress
+        As for `KNeighborsClassifier`.
+
+    Attributes
+    ----------
+    window_ : float or None
+        The window in use.
+    window_scores_ : ndarray of shape (101,)
+        With ``window="learn"``, the leave-one-out accuracy at each percentage.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> X = [[0, 1, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, -1, 0]]
+    >>> model = fk.DTWClassifier(window="learn").fit(X, ["up", "up", "down", "down"])
+    >>> model.predict([[0, 0, 0, 0, 1, 0]]).tolist(), model.window_
+    (['up'], 0.01)
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        n_neighbors: int = 1,
+        *,
+        window: float | str | None = None,
+        band: int | None = None,
+        normalize: bool = False,
+        weights: Any = "uniform",
+        tie_break: str = "lowest",
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _targets(self) -> np.ndarray:
+        return np.stack([classes[codes] for classes, codes in self._labels], axis=1)
+
+
+class DTWRegressor(SeriesVoter, Regressor):
+    """Predict the weighted mean target of the nearest training series under dynamic time warping.
+
+    Its parameters and attributes are those of `DTWClassifier`. ``window="learn"`` minimises the leave-one-out
+    mean squared error, and `window_scores_` holds its negative.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.DTWRegressor(band=1).fit([[0, 5, 0, 0], [0, 1, 1, 0]], [5, 1]).predict([[0, 0, 5, 0]])
+    array([5.])
+    """
+
+    __module__ = "fastknn"
+
+    def __init__(
+        self,
+        n_neighbors: int = 1,
+        *,
+        window: float | str | None = None,
+        band: int | None = None,
+        normalize: bool = False,
+        weights: Any = "uniform",
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _targets(self) -> np.ndarray:
+        return self._y.reshape(len(self._y), -1)
