@@ -1,0 +1,122 @@
+"""Pickles of every index and estimator. ``python -m tests.test_pickles`` writes any missing fixtures.
+
+A fixture is never written again: it stands for the pickles that users already have.
+"""
+
+import io
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal, assert_equal
+from scipy import sparse
+
+import fastknn as fk
+from fastknn.indexes.checks import is_read_only_file
+
+FIXTURES = Path(__file__).parent / "pickles" / "format1"
+X = (np.arange(48).reshape(12, 4) ** 2 % 11) / 4
+LABELS, TARGETS, WEIGHTS = np.array(list("abc"))[np.arange(12) % 3], np.arange(12.0), np.arange(12) % 4
+TABLE = np.abs(X[:, None] - X).sum(axis=2)
+MAKERS = {
+    "BruteForce": lambda: fk.BruteForce(X, "manhattan", w=[1, 2, 0, 1]),
+    "DTWIndex": lambda: fk.DTWIndex([*X, [1, 2]], band=1, normalize=True),
+    "FunctionIndex": lambda: fk.FunctionIndex(X, "seuclidean", V=[1, 2, 3, 4]),
+    "PrecomputedIndex": lambda: fk.PrecomputedIndex(TABLE),
+    "SparseIndex": lambda: fk.SparseIndex(sparse.csr_array(X), "cosine"),
+    "DTWClassifier": lambda: fk.DTWClassifier(window="learn").fit(X, LABELS),
+    "DTWRegressor": lambda: fk.DTWRegressor(2, band=1).fit(X, TARGETS),
+    "KNeighborsClassifier": lambda: fk.KNeighborsClassifier(3, class_weight={"a": 2}).fit(X, LABELS, WEIGHTS),
+    "KNeighborsClassifierCV": lambda: fk.KNeighborsClassifierCV([1, 3]).fit(X, LABELS),
+    "KNeighborsRegressor": lambda: fk.KNeighborsRegressor(weights="distance").fit(X, X),
+    "KNeighborsRegressorCV": lambda: fk.KNeighborsRegressorCV([1, 3]).fit(X, TARGETS),
+    "KNeighborsTransformer": lambda: fk.KNeighborsTransformer().fit(sparse.csr_array(X)),
+    "LocalOutlierFactor": lambda: fk.LocalOutlierFactor(3, novelty=True).fit(X),
+    "NearestNeighbors": lambda: fk.NearestNeighbors(metric="precomputed").fit(sparse.csr_array(TABLE)),
+    "RadiusNeighborsClassifier": lambda: fk.RadiusNeighborsClassifier(outlier_label="c").fit(X, LABELS),
+    "RadiusNeighborsRegressor": lambda: fk.RadiusNeighborsRegressor(3).fit(X, TARGETS),
+    "RadiusNeighborsTransformer": lambda: fk.RadiusNeighborsTransformer(radius=2).fit(X),
+}
+each_class = pytest.mark.parametrize("name", MAKERS)
+
+
+def answers(model):
+    if hasattr(model, "query"):
+        return model.query(None, 3)
+    if hasattr(model, "transform"):
+        return model.transform(X + 0.1).toarray()
+    methods = [name for name in ("predict", "predict_proba", "score_samples") if hasattr(model, name)]
+    return [getattr(model, name)(X + 0.1) for name in methods] or model.kneighbors()
+
+
+@each_class
+def test_a_fixture_of_format_1_answers_as_a_new_model(name):
+    assert_equal(answers(pickle.loads((FIXTURES / f"{name}.pickle").read_bytes())), answers(MAKERS[name]()))
+
+
+@each_class
+def test_a_pickle_names_only_public_classes(name):
+    class PublicOnly(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert module == "fastknn" or not module.startswith(("fastknn", "sklearn", "numba"))
+            return super().find_class(module, name)
+
+    model = MAKERS[name]()
+    expected = answers(model)
+    assert_equal(answers(PublicOnly(io.BytesIO(pickle.dumps(model))).load()), expected)
+
+
+@each_class
+def test_a_newer_format_is_refused(name):
+    model = MAKERS[name]()
+    with pytest.raises(ValueError, match=r"format 2.*upgrade fastknn"):
+        model.__setstate__({**model.__getstate__(), "format": 2})
+
+
+@each_class
+def test_a_read_only_mapping(name, tmp_path):
+    model = MAKERS[name]()
+    joblib.dump(model, tmp_path / "model")
+    mapped = joblib.load(tmp_path / "model", mmap_mode="r")
+    assert_equal(answers(mapped), answers(model))
+    if name in ("BruteForce", "FunctionIndex", "PrecomputedIndex"):
+        assert is_read_only_file(mapped.data)
+
+
+def test_a_mapped_model_can_grow(tmp_path):
+    joblib.dump(MAKERS["KNeighborsClassifier"](), tmp_path / "model")
+    mapped = joblib.load(tmp_path / "model", mmap_mode="r").partial_fit(X + 9, ["new"] * 12)
+    assert mapped.predict(X[:1] + 9) == ["new"]
+
+
+def test_an_unfitted_estimator():
+    assert pickle.loads(pickle.dumps(fk.KNeighborsClassifier(7))).fit(X, LABELS).n_neighbors == 7
+
+
+def test_a_model_answers_alike_on_the_baseline_instruction_set():
+    rows = np.random.default_rng(0).normal(size=(3000, 20))
+    model = fk.KNeighborsRegressor(weights="distance").fit(rows, rows[:, 0])
+    expected = model.predict(None)  # the index now holds codes for this CPU
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            "import pickle, sys; print(pickle.load(sys.stdin.buffer).predict(None).tobytes().hex())",
+        ],
+        input=pickle.dumps(model),
+        env={**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
+        capture_output=True,
+        check=True,
+    )
+    assert_array_equal(np.frombuffer(bytes.fromhex(done.stdout.decode())), expected)
+
+
+if __name__ == "__main__":
+    for name, make in MAKERS.items():
+        if not (path := FIXTURES / f"{name}.pickle").exists():
+            path.write_bytes(pickle.dumps(make(), 4))
