@@ -34,7 +34,7 @@ def best_time(run, *inputs, at_least=1):
     return min(times), answers
 
 
-def time_peer(peer, stored, queries):
+def peer_time(peer, stored, queries):
     """For a share of the queries, only the time beyond that of one query is scaled up: a fit counts once."""
     stored, some = peer.convert(stored), peer.convert(queries[: math.ceil(peer.share * len(queries))])
     peer.run(stored, some[:1])
@@ -52,7 +52,7 @@ def race(name):
     seconds, ours = best_time(case.run, *inputs, at_least=2)  # the first call may compile
     for label, peer in case.peers.items():
         try:
-            taken, theirs = time_peer(peer, *inputs)
+            taken, theirs = peer_time(peer, *inputs)
         except (ImportError, registry.Unavailable) as error:
             print(f"{name}: left out {label}: {error}", file=sys.stderr)
         else:

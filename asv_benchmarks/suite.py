@@ -1,6 +1,12 @@
 """What asv tracks from commit to commit."""
 
+import fastknn as fk
+
 from . import budgets, registry
+
+# asv forks a process for each measurement from the one that imports this module. Each would otherwise spend
+# a second or two starting Numba.
+fk.search([[0.5]], [[0.5]])
 
 
 class Cases:

@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import assume, given
 
 import fastknn as fk
@@ -132,6 +133,11 @@ def test_surplus_copies_are_not_measured(name, width, masked):
 def test_surplus_copies_still_find_their_own_neighbours():
     indices = fk.search(np.ones((5000, 2)), None, 2)[1]
     assert indices.tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 4998
+
+
+def test_sparse_rows_are_refused():
+    with pytest.raises(TypeError, match="data is a sparse matrix"):
+        fk.BruteForce(scipy.sparse.eye(2))
 
 
 def test_codes_are_made_once_they_pay_and_outlive_an_add():

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
@@ -152,7 +151,6 @@ BAD_ROWS = {
     "complex": ([[1j, 2]], TypeError, "real numbers, not complex"),
     "missing": (pd.DataFrame([[1.5, pd.NA]]), TypeError, "none missing"),
     "masked": (np.ma.array([[1, 2]], mask=[[0, 1]]), ValueError, "masked values"),
-    "sparse": (scipy.sparse.eye(2), TypeError, "toarray"),
 }
 
 
@@ -200,7 +198,7 @@ def test_bad_calls(build, call, error, message):
         ({"data": np.empty((0, 2))}, ValueError, "data has no rows"),
         ({"data": np.empty((2, 0))}, ValueError, "data has no columns"),
         ({"metric": "euclid"}, ValueError, "not one of .*euclidean"),
-        ({"metric": None}, TypeError, "metric must be a name"),
+        ({"metric": None}, TypeError, "metric must be .*a name"),
         (minkowski(0), ValueError, "p must be above 0"),
         (minkowski(np.nan), ValueError, "p must be above 0"),
         (minkowski(1e-20), ValueError, "too small.*hamming"),
