@@ -4,8 +4,7 @@ import fastknn as fk
 
 from . import budgets, registry
 
-# asv forks a process for each measurement from the one that imports this module. Each would otherwise spend
-# a second or two starting Numba.
+# Under --launch-method=forkserver, this saves every measurement a second or two of starting Numba.
 fk.search([[0.5]], [[0.5]])
 
 
