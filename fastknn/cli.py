@@ -2,8 +2,10 @@
 
 import argparse
 import contextlib
+import io
 import sys
 import time
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -54,6 +56,16 @@ def _about(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {advice}") from None
 
 
+def _load(path: Path, missing: Any) -> tuple[Any, Any]:
+    """Series and their classes. Systems spell an accent in one of two ways, which are made the same."""
+    series, labels = fk.load_series(path, missing=missing)
+    if labels is not None and labels.dtype.kind == "f":
+        raise ValueError(f"{path} holds regression targets, not classes; use fastknn.DTWRegressor")
+    if labels is not None and labels.dtype.kind == "U":
+        return series, [unicodedata.normalize("NFC", label) for label in labels]
+    return series, labels
+
+
 def _report(truth: Any, predictions: Any) -> None:
     """Print the error rate and the confusion matrix."""
     import numpy as np
@@ -73,10 +85,8 @@ def _report(truth: Any, predictions: Any) -> None:
 
 def _classify(options: argparse.Namespace) -> None:
     files, output = (options.train, options.test), options.output
-    (train, labels), (test, truth) = (fk.load_series(path, missing=options.missing) for path in files)
-    for path, found in zip(files, (labels, truth), strict=True):
-        if found is not None and found.dtype.kind == "f":
-            raise ValueError(f"{path} holds regression targets, not classes; use fastknn.DTWRegressor")
+    (train, labels), (test, truth) = (_load(path, options.missing) for path in files)
+    for path in files:
         if output and output.exists() and output.samefile(path):
             raise ValueError(f"--output would overwrite {path}")
     if labels is None:
@@ -103,6 +113,8 @@ def _classify(options: argparse.Namespace) -> None:
         print(f"Learned window: {model.window_:.0%}")
     if truth is not None:
         _report(truth, predictions)
+        if unseen := sorted(set(map(str, truth)) - set(map(str, labels))):
+            print(f"Classes that {options.train} lacks, which count as wrong: {', '.join(map(repr, unseen))}")
     print(f"Time: {seconds:.3f} s, including any loading or compiling of kernels")
 
 
@@ -159,6 +171,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be beyond the terminal's alphabet
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options.run(options)
     except (ValueError, OSError, RuntimeError) as error:

@@ -15,6 +15,8 @@ FILES = {
     "numbers.csv": "1,0,1,0\n2,0,-1,0\n",
     "mixed.csv": "1,0,1,0\nother,0,-1,0\n",
     "broken.csv": "up,0,1,0\nup,0,x,0\n",
+    "composed.csv": "caf\u00e9,0,1,0\n",
+    "decomposed.csv": "cafe\u0301,0,1,0\n",
     "bare.ts": "@classLabel false\n@data\n0,-1,0\n",
     "targets.ts": "@targetLabel true\n@data\n0,1,0:0.5\n",
     "channels.ts": "@classLabel true up\n@data\n0,1,0:1,1,1:up\n",
@@ -25,7 +27,7 @@ FILES = {
 def classify(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name, text in FILES.items():
-        Path(name).write_text(text)
+        Path(name).write_text(text, "utf-8")
 
     def run(*arguments):
         try:
@@ -61,7 +63,8 @@ def test_classify_reports_and_writes_predictions(classify):
         " flat    0    0    1",
         "   up    0    0    1",
     ]
-    assert re.match(r"Time: [\d.]+ s", lines[7])
+    assert lines[7] == "Classes that train.csv lacks, which count as wrong: 'flat'"
+    assert re.match(r"Time: [\d.]+ s", lines[8])
     assert Path("out.txt").read_text() == "up\ndown\nup\n"
 
 
@@ -69,6 +72,7 @@ def test_classify_reports_and_writes_predictions(classify):
     ("arguments", "expected"),
     [
         ("train.csv gap.csv --missing interpolate", "0 of 1 wrong"),
+        ("composed.csv decomposed.csv", "0 of 1 wrong"),
         ("numbers.csv mixed.csv", "1 of 2 wrong"),
         ("train.csv train.csv -k 4 --jobs 1", "2 of 4 wrong"),
         ("train.csv bare.ts --output out.txt", "Time: "),
@@ -86,6 +90,11 @@ def test_classify_options(classify, arguments, expected):
 def test_classify_reproduces_the_archive(classify, data_folder, options, wrong):
     files = [data_folder / f"ucr/BME/BME_{part}.tsv" for part in ("TRAIN", "TEST")]
     assert f"({wrong} of 150 wrong)" in classify(*files, "--normalize", *options.split())[1]
+
+
+def test_a_label_that_the_terminal_cannot_show_is_escaped(classify):
+    sys.stdout.reconfigure(encoding="ascii")
+    assert "caf\\xe9" in classify("composed.csv", "composed.csv")[1]
 
 
 def test_progress_shows_on_a_terminal(classify, monkeypatch):
