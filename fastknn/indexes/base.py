@@ -5,7 +5,7 @@ import dataclasses
 import os
 import threading
 from collections.abc import Callable, Iterator, Sized
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from . import checks
 from .collectors import Collector, Nearest, Within, too_large
 
 FORMAT = 1  # of pickles
+T = TypeVar("T")
 
 
 @dataclasses.dataclass
@@ -136,7 +137,7 @@ class Index(abc.ABC):
                 others = at != np.arange(chunk.start, chunk.stop)[:, None]
                 others[:, -1] &= ~others.all(axis=1)
                 near, at = near[others].reshape(-1, k), at[others].reshape(-1, k)
-            if near[:, -1].max() == np.inf:
+            if near[near[:, -1].argmax(), -1] == np.inf:  # max() has several times the overhead
                 q, place = np.argwhere(near == np.inf)[0]
                 raise too_large(chunk.start + q, at[q, place])
             distances[chunk], indices[chunk] = near, at
@@ -189,33 +190,79 @@ class Index(abc.ABC):
             raise ValueError("count_only and return_distance cannot both be true")
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True")
+        if count_only:
+            counts = self._within(lambda _, found: found.counts, queries, r, True, mask, progress)
+            return np.concatenate([np.empty(0, np.intp), *counts])
+
+        def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+            return [split(flat, starts) for flat in (indices, distances)[: 1 + return_distance]]
+
+        parts = self.map_radius(
+            digest, queries, r, return_distance, sort_results, mask=mask, progress=progress
+        )
+        lists = [
+            np.concatenate([np.empty(0, object), *(part[i] for part in parts)])
+            for i in range(1 + return_distance)
+        ]
+        return tuple(lists) if return_distance else lists[0]
+
+    def map_radius(
+        self,
+        digest: Callable[[np.ndarray, np.ndarray, np.ndarray], T],
+        queries: Any,
+        r: Any,
+        return_distance: bool = True,
+        sort_results: bool = False,
+        *,
+        mask: Any = None,
+        progress: bool = False,
+    ) -> list[T]:
+        """Search as `query_radius` does, keeping only `digest(distances, indices, starts)` of each chunk.
+
+        The chunk's q-th query has places starts[q] to starts[q + 1] of the two flat arrays. `digest` runs on
+        any thread, and its results come back in the order of the queries.
+        """
+
+        def finish(chunk: slice, found: Within) -> T:
+            near, at = found.lists(sort_results)
+            starts = np.concatenate([[0], np.cumsum(found.counts)])
+            if return_distance and near.max(initial=0) == np.inf:
+                raise too_large(
+                    chunk.start + np.searchsorted(starts[1:], near.argmax(), "right"), at[near.argmax()]
+                )
+            return digest(near, at, starts)
+
+        return self._within(finish, queries, r, False, mask, progress)
+
+    def _within(
+        self,
+        finish: Callable[[slice, Within], T],
+        queries: Any,
+        r: Any,
+        count_only: bool,
+        mask: Any,
+        progress: bool,
+    ) -> list[T]:
         stored, own = self._stored, queries is None
         mask = checks.mask(mask, len(stored))
         queries = None if own else self._checked(queries, "queries")
-        radii = checks.radii(r, len(stored if own else queries))
-        counts = np.zeros(len(radii), np.intp)
-        distances, indices = np.empty(len(radii), object), np.empty(len(radii), object)
+        radii, results = checks.radii(r, len(stored if own else queries)), {}
 
         def begin(chunk: slice) -> Within:
             return Within(radii[chunk], count_only, np.arange(chunk.start, chunk.stop) if own else None)
 
-        def finish(chunk: slice, found: Within) -> None:
-            counts[chunk] = found.counts
-            if count_only:
-                return
-            near, at = found.lists(sort_results)
-            ends = np.cumsum(found.counts).tolist()
-            if return_distance and near.max(initial=0) == np.inf:
-                raise too_large(
-                    chunk.start + np.searchsorted(ends, near.argmax(), "right"), at[near.argmax()]
-                )
-            cuts = list(map(slice, [0, *ends], ends))
-            for out, flat in ((indices, at), (distances, near))[: 1 + return_distance]:
-                out[chunk] = np.fromiter(map(flat.__getitem__, cuts), object, len(cuts))
+        def keep(chunk: slice, found: Within) -> None:
+            results[chunk.start] = finish(chunk, found)
 
         if len(radii):
-            _run(self._plan(stored, queries, None, mask), begin, finish, progress)
-        return counts if count_only else (indices, distances) if return_distance else indices
+            _run(self._plan(stored, queries, None, mask), begin, keep, progress)
+        return [results[start] for start in sorted(results)]
+
+
+def split(flat: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """An object array of the views flat[starts[q] : starts[q + 1]]."""
+    cuts = starts.tolist()
+    return np.fromiter(map(flat.__getitem__, map(slice, cuts, cuts[1:])), object, len(cuts) - 1)
 
 
 def _run(
@@ -228,6 +275,9 @@ def _run(
         yield from plan.search(chunk, plan.shares[0], collector)
         finish(chunk, collector)
 
+    if plan.threads == len(plan.shares) == 1 and not progress:  # a bar's plumbing shows in a small call
+        threads.run(search_chunk, plan.chunks, 1)
+        return
     with threads.bar(progress, plan.chunks[-1].stop * plan.shares[-1].stop) as advance:
         if len(plan.shares) == 1:
             threads.run(search_chunk, plan.chunks, plan.threads, advance)

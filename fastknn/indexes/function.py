@@ -202,12 +202,13 @@ class FunctionIndex(Index):
             found[0][found[0] == _LARGEST] = np.nan
         return found
 
-    @functools.wraps(Index.query_radius, ["__doc__"])
-    def query_radius(self, *arguments: Any, **keywords: Any) -> Any:
-        found = super().query_radius(*arguments, **keywords)
-        for distances in found[1] if isinstance(found, tuple) else ():
+    @functools.wraps(Index.map_radius, ["__doc__"])
+    def map_radius(self, digest: Callable[..., Any], *arguments: Any, **keywords: Any) -> list[Any]:
+        def restored(distances: np.ndarray, *places: np.ndarray) -> Any:
             _flip_negatives(distances)
-        return found
+            return digest(distances, *places)
+
+        return super().map_radius(restored, *arguments, **keywords)
 
 
 def _array(rows: Any) -> Any:
