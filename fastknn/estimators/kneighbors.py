@@ -7,12 +7,12 @@ import numpy as np
 
 from ..kernels.votes import Ballots
 from .queries import KNeighborsMixin
-from .voting import Classifier, Regressor, Voter
+from .voting import Classifier, Regressor, Tally, Voter
 
 
 class KVoter(KNeighborsMixin, Voter):
-    def _poll(self, X: Any) -> Ballots:
-        return self._first(*self.kneighbors(X))
+    def _poll(self, X: Any, tally: Tally) -> np.ndarray:
+        return tally(self._first(*self.kneighbors(X)))
 
     def _first(self, distances: np.ndarray, indices: np.ndarray, k: int | None = None) -> Ballots:
         """The ballots of the first k columns of a search's result, or of them all."""
@@ -37,13 +37,13 @@ class KVoter(KNeighborsMixin, Voter):
         >>> list(model.staged_predict([[0]]))
         [array([10.]), array([15.]), array([30.])]
         """
-        return map(self._decide, self._stages(X))
+        return map(self._decide, map(self._tally, self._stages(X)))
 
 
 class KClassifier(KVoter, Classifier):
     def staged_predict_proba(self, X: Any) -> Iterator[Any]:
         """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
-        return map(self._shares, self._stages(X))
+        return map(self._probabilities, map(self._tally_shares, self._stages(X)))
 
 
 class KNeighborsClassifier(KClassifier):

@@ -1,5 +1,6 @@
 """The two kinds of query, as lists of neighbours and as sparse graphs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,6 @@ from scipy import sparse
 from sklearn import get_config
 
 from .base import NeighborsBase, count_rows
-
-
-def flatten(lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An array of arrays as one array, and the place where each starts, with the end as the last."""
-    starts = np.zeros(len(lists) + 1, np.intp)
-    np.cumsum(np.fromiter(map(len, lists), np.intp, len(lists)), out=starts[1:])
-    return np.concatenate(lists), starts
 
 
 def _wants_distances(mode: str) -> bool:
@@ -24,9 +18,8 @@ def _wants_distances(mode: str) -> bool:
     return mode == "distance"
 
 
-def _graph(values: np.ndarray | None, indices: np.ndarray, starts: np.ndarray, rows: int) -> Any:
+def _graph(values: np.ndarray, indices: np.ndarray, starts: np.ndarray, rows: int) -> Any:
     kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
-    values = np.ones(indices.size) if values is None else values
     return kind((values.ravel(), indices.ravel(), starts), shape=(len(starts) - 1, rows))
 
 
@@ -80,7 +73,7 @@ class KNeighborsMixin(NeighborsBase):
         weighted = _wants_distances(mode)
         distances, indices = self.kneighbors(X, n_neighbors)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
-        return _graph(distances if weighted else None, indices, starts, self.n_samples_fit_)
+        return _graph(distances if weighted else np.ones(indices.size), indices, starts, self.n_samples_fit_)
 
 
 class RadiusNeighborsMixin(NeighborsBase):
@@ -124,8 +117,22 @@ class RadiusNeighborsMixin(NeighborsBase):
         It holds ones, or with ``mode="distance"`` the distances, which `sort_results` sorts within each row.
         """
         self._check_fitted()
-        if _wants_distances(mode):
-            distances, indices = self.radius_neighbors(X, radius, sort_results=sort_results)
-            return _graph(np.concatenate(distances), *flatten(indices), self.n_samples_fit_)
-        indices = self.radius_neighbors(X, radius, return_distance=False)
-        return _graph(None, *flatten(indices), self.n_samples_fit_)
+        weighted = _wants_distances(mode)
+
+        def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+            values = distances if weighted else np.ones(indices.size)
+            return (
+                values,
+                indices.astype(np.int32 if self.n_samples_fit_ < 2**31 else np.int64),
+                np.diff(starts),
+            )
+
+        parts = self._map_radius(digest, X, radius, weighted, weighted and sort_results)
+        values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
+        return _graph(values, indices, np.concatenate([[0], np.cumsum(counts)]), self.n_samples_fit_)
+
+    def _map_radius(self, digest: Callable[..., Any], X: Any, radius: Any = None, *flags: bool) -> list[Any]:
+        queries, radius = self._queries(X), self.radius if radius is None else radius
+        return self.index_.map_radius(
+            digest, queries, radius, *flags, mask=self._mask, progress=self.progress
+        )

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.votes import Ballots
-from .queries import RadiusNeighborsMixin, flatten
-from .voting import Classifier, Regressor, Voter
+from ..indexes.base import split
+from .queries import RadiusNeighborsMixin
+from .voting import Classifier, Regressor, Tally, Voter
 
 
 class RadiusVoter(RadiusNeighborsMixin, Voter):
-    def _poll(self, X: Any) -> Ballots:
-        distances, indices = self.radius_neighbors(X)
-        flat = np.concatenate(distances)
-        given = np.concatenate(self.weights(distances), None) if callable(self.weights) else None
-        return self._ballots(flat, *flatten(indices), len(self.index_), given)
+    def _poll(self, X: Any, tally: Tally) -> np.ndarray:
+        def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> np.ndarray:
+            given = None
+            if callable(self.weights):
+                given = np.concatenate(self.weights(split(distances.copy(), starts)), None)
+            return tally(self._ballots(distances, indices, starts, max(indices.size, 1), given))
+
+        return np.concatenate(self._map_radius(digest, X))
 
 
 class RadiusNeighborsClassifier(RadiusVoter, Classifier):
@@ -123,10 +126,9 @@ class RadiusNeighborsRegressor(RadiusVoter, Regressor):
     ) -> None:
         self._keep(locals())
 
-    def _decide(self, ballots: Ballots) -> np.ndarray:
-        means = super()._decide(ballots)
+    def _decide(self, means: np.ndarray) -> np.ndarray:
         if np.isnan(means).any():
             warnings.warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=3
             )
-        return means
+        return super()._decide(means)

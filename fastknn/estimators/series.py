@@ -50,7 +50,7 @@ class SeriesVoter(KVoter):
         truth, weights = self._targets()[rows], take_rows(self._sample_weight, rows)
         scores = np.empty(len(distances))
         for percent, found in enumerate(zip(distances, rows[indices], strict=True)):
-            predicted = self._decide(self._first(*found)).reshape(truth.shape)
+            predicted = self._decide(self._tally(self._first(*found))).reshape(truth.shape)
             merits = (
                 (predicted == truth).all(axis=1)
                 if is_classifier(self)

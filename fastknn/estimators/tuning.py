@@ -13,10 +13,9 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from ..indexes import checks
-from ..kernels.votes import Ballots
 from .base import all_or_nothing, count_rows, take_rows
 from .kneighbors import KClassifier, KNeighborsClassifier, KNeighborsRegressor, KVoter
-from .voting import Regressor
+from .voting import Regressor, Tally
 
 
 class _Replay(KVoter):
@@ -24,9 +23,11 @@ class _Replay(KVoter):
 
     _searched: tuple[Any, np.ndarray, np.ndarray]
 
-    def _poll(self, X: Any) -> Ballots:
+    def _poll(self, X: Any, tally: Tally) -> np.ndarray:
         rows, distances, indices = self._searched
-        return self._first(distances, indices, self.n_neighbors) if X is rows else super()._poll(X)
+        return (
+            tally(self._first(distances, indices, self.n_neighbors)) if X is rows else super()._poll(X, tally)
+        )
 
 
 class _ClassifierReplay(_Replay, KNeighborsClassifier):

@@ -19,13 +19,19 @@ VOTE_CYCLES = 20
 BLOCK = 2**22  # votes counted between looks at Ctrl-C
 _NONE = np.empty(0)
 
+Tally = Callable[[Ballots], np.ndarray]
+
 
 def _can_grow(estimator: NeighborsBase) -> bool:
     return estimator.metric != "precomputed"
 
 
 class Voter(NeighborsBase):
-    """An estimator whose training rows have targets and weights."""
+    """An estimator whose training rows have targets and weights.
+
+    `_poll(X, tally)` searches, and returns `tally(ballots)`, which has a row for each query. It may tally the
+    queries in chunks, so errors and warnings are left to `_decide`, which turns the tally into predictions.
+    """
 
     _sample_weight: np.ndarray | None = None
     _row_weights: np.ndarray = _NONE
@@ -112,7 +118,7 @@ class Voter(NeighborsBase):
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each query's target. With X=None, predict each training row's from the other rows."""
-        return self._decide(self._poll(X))
+        return self._decide(self._poll(X, self._tally))
 
 
 def _elect(
@@ -193,24 +199,40 @@ class Classifier(ClassifierMixin, Voter):
             f"case if you are using a user-defined function. The first is query {queries[0]}."
         )
 
-    def _decide(self, ballots: Ballots) -> np.ndarray:
+    def _tally(self, ballots: Ballots) -> np.ndarray:
+        """The winning class numbers, of shape (queries, outputs)."""
+        winners = np.empty((len(self._outputs), len(ballots.starts) - 1), np.intp)
+        for output, (_, codes, sizes) in enumerate(self._outputs):
+            self._count(
+                _elect, ballots, frozen(codes), frozen(sizes), self.tie_break == "nearest", winners[output]
+            )
+        return winners.T
+
+    def _decide(self, tally: np.ndarray) -> np.ndarray:
         columns = []
-        for output, (classes, codes, sizes) in enumerate(self._outputs):
-            winners = np.empty(len(ballots.starts) - 1, np.intp)
-            self._count(_elect, ballots, frozen(codes), frozen(sizes), self.tie_break == "nearest", winners)
+        for output, (classes, _, _) in enumerate(self._outputs):
+            winners = tally[:, output]
             columns.append(np.asarray(classes)[winners])
             if winners[winners.argmin()] == votes.NOBODY:  # min() has several times the overhead
                 nobody = np.flatnonzero(winners == votes.NOBODY)
                 columns[-1][nobody] = self._unopposed(output, nobody)
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
-    def _shares(self, ballots: Ballots) -> Any:
-        tables, queries = [], len(ballots.starts) - 1
-        for output, (classes, codes, _) in enumerate(self._outputs):
-            what = f"the probabilities of {len(classes):,} classes for {queries:,} queries"
-            checks.fits_in_memory(8.0 * queries * len(classes), what, "predict() needs no such table")
-            table = np.zeros((queries, len(classes)))
-            self._count(votes.share, ballots, frozen(codes), table)
+    def _tally_shares(self, ballots: Ballots) -> np.ndarray:
+        """The shares of every output's classes, side by side."""
+        queries, width = len(ballots.starts) - 1, sum(len(classes) for classes, _, _ in self._outputs)
+        what = f"the probabilities of {width:,} classes for {queries:,} queries"
+        checks.fits_in_memory(8.0 * queries * width, what, "predict() needs no such table")
+        table, start = np.zeros((queries, width)), 0
+        for classes, codes, _ in self._outputs:
+            self._count(votes.share, ballots, frozen(codes), start, start + len(classes), table)
+            start += len(classes)
+        return table
+
+    def _probabilities(self, tally: np.ndarray) -> Any:
+        tables, start = [], 0
+        for output, (classes, _, _) in enumerate(self._outputs):
+            table, start = np.ascontiguousarray(tally[:, start : start + len(classes)]), start + len(classes)
             nobody = np.flatnonzero(~table.any(axis=1))
             if nobody.size:
                 table[nobody] = classes == self._unopposed(output, nobody)
@@ -222,7 +244,7 @@ class Classifier(ClassifierMixin, Voter):
 
         With X=None, each training row is voted on by the other rows.
         """
-        return self._shares(self._poll(X))
+        return self._probabilities(self._poll(X, self._tally_shares))
 
 
 class Regressor(RegressorMixin, Voter):
@@ -240,10 +262,13 @@ class Regressor(RegressorMixin, Voter):
         self._single: bool = y.dtype == np.float32 and (not more or self._single)
         self._y: np.ndarray = np.concatenate([self._y, values]) if more else values
 
-    def _decide(self, ballots: Ballots) -> np.ndarray:
+    def _tally(self, ballots: Ballots) -> np.ndarray:
         y = self._y
         means = np.zeros((len(ballots.starts) - 1, y.size // len(y)))
         self._count(votes.average, ballots, frozen(y.reshape(len(y), -1)), means)
+        return means
+
+    def _decide(self, means: np.ndarray) -> np.ndarray:
         if self._single and self._weighting in ("uniform", None):  # as scikit-learn's plain mean does
             means = means.astype(np.float32)
-        return means.reshape(-1, *y.shape[1:])
+        return means.reshape(-1, *self._y.shape[1:])

@@ -108,18 +108,20 @@ def elect(
 
 
 @jit
-def share(ballots: Ballots, first: int, last: int, labels: np.ndarray, out: np.ndarray) -> None:
-    """Each label's share of the weight, into a table of zeros. A query with no weight keeps its zeros."""
+def share(
+    ballots: Ballots, first: int, last: int, labels: np.ndarray, left: int, right: int, out: np.ndarray
+) -> None:
+    """Each label's share of the weight, into columns [left, right) of a table of zeros, if there is any."""
     for q in range(first, last):
         start, stop, numerator = _open(ballots, q)
+        shares, total = out[q, left:right], 0.0
         for place in range(start, stop):
-            out[q, labels[ballots.indices[place]]] += _weight(ballots, place, numerator)
-        total = 0.0
-        for label in range(out.shape[1]):
-            total += out[q, label]
+            shares[labels[ballots.indices[place]]] += _weight(ballots, place, numerator)
+        for label in range(shares.size):
+            total += shares[label]
         if total:
-            for label in range(out.shape[1]):
-                out[q, label] /= total
+            for label in range(shares.size):
+                shares[label] /= total
 
 
 @jit

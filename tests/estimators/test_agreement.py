@@ -1,5 +1,7 @@
 """The radius, outlier and graph estimators, beside scikit-learn's on data without ties."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -30,6 +32,16 @@ def test_radius_votes(name, method, options, weights, queries):
         for home in (fk, neighbors)
     )
     assert_allclose(ours, theirs)
+
+
+def test_a_vote_within_a_wide_radius_never_holds_every_pair():
+    model = fk.RadiusNeighborsRegressor(np.inf, n_jobs=1).fit(X, y)
+    model.predict(X)
+    tracemalloc.start()
+    means, peak = model.predict(np.tile(X, (10, 1))), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(means, y.mean())
+    assert peak < 2 * len(means) * len(X)  # bytes, where a pair takes 16
 
 
 def test_radius_weights_equal_repeated_rows():
