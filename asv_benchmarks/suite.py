@@ -4,8 +4,8 @@ import fastknn as fk
 
 from . import budgets, registry
 
-# Under --launch-method=forkserver, this saves every measurement a second or two of starting Numba.
-fk.search([[0.5]], [[0.5]])
+# Under --launch-method=forkserver, this saves every measurement seconds of starting Numba and scikit-learn.
+fk.KNeighborsClassifier(1).fit([[0.5]], [0]).predict([[0.5]])
 
 
 class Cases:
