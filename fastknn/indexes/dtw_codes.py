@@ -12,7 +12,7 @@ from ..runtime.memory import aligned, frozen
 from .series import Collection
 from .warping import Band
 
-SEGMENTS = 16  # in a sketch: more bound better, and cost more for every pair
+SEGMENTS = 24  # in a sketch: more bound better, and cost more for every pair
 
 
 def widest_radius(band: Band, a: Collection, b: Collection) -> int:

@@ -18,7 +18,7 @@ from .warping import LONGEST_IN_LANES, TASK_CELLS, band_of
 
 SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
 TABLE = 2**19  # the most pairs whose bounds are held at once
-CHUNK = 128
+CHUNK = 512
 
 
 @dataclasses.dataclass(frozen=True)

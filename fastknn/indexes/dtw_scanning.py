@@ -66,13 +66,10 @@ class Cascade:
             np.full((count, slacks.size), np.nan, np.float32),
         )
         k = self._uppers.shape[1]
-        # Warping the shapes pays where the band is wide enough to make plain distances a poor guide.
-        sketch_radius = frame.radius // frame.span if k and frame.radius >= 3 * frame.span >= 12 else 0
         search = Search(
             self._margins.screen,
             self._radii,
             frame.span,
-            sketch_radius,
             k,
             self._slacks,
             slacks,

@@ -62,9 +62,17 @@ def band_of(window: Any, band: Any) -> Band:
 
 def loom(longest: int, channels: int, dtype: Any) -> lanes.Loom:
     width, size = cpu.REGISTER_BYTES // np.dtype(dtype).itemsize, longest + 2 * cpu.FLOATS
-    series, rest = aligned((2, size * channels * width), dtype), aligned((4, size * width), dtype)
-    rest[:2] = 0
-    return lanes.Loom(series[0], series[1], rest[0], rest[1], rest[2], rest[3])
+    series, rest = aligned((2, size * channels * width), dtype), aligned((5 * size * width + width,), dtype)
+    size *= width
+    rest[: 2 * size] = 0
+    parts = (
+        rest[:size],
+        rest[size : 2 * size],
+        rest[2 * size : 3 * size],
+        rest[3 * size : -width],
+        rest[-width:],
+    )
+    return lanes.Loom(series[0], series[1], *parts, np.ones(2 * width, np.int64))
 
 
 class Pair:

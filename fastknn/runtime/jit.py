@@ -17,6 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload_method
 
 from .cache import KernelCache
+from .pipeline import Compiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
@@ -47,7 +48,7 @@ class _AnnouncingCache(KernelCache):
 
 def jit(function: F) -> F:
     """Make a kernel, which Python calls. It compiles on first use and is cached on disk."""
-    kernel = numba.njit(nogil=True, **_OPTIONS)(function)
+    kernel = numba.njit(nogil=True, pipeline_class=Compiler, **_OPTIONS)(function)
     kernel._cache = _AnnouncingCache(function)
     return kernel
 
@@ -71,7 +72,11 @@ class _Piece(numba.core.registry.CPUDispatcher):
 
 def piece(function: F) -> F:
     """Make a function that only compiled code calls."""
-    return _Piece(function, targetoptions={"nopython": True, "no_cpython_wrapper": True, **_OPTIONS})
+    return _Piece(
+        function,
+        targetoptions={"nopython": True, "no_cpython_wrapper": True, **_OPTIONS},
+        pipeline_class=Compiler,
+    )
 
 
 def inline(function: F) -> F:
@@ -103,5 +108,5 @@ def _register_method(name: str, member: Callable[..., Any]) -> None:
         return getattr(self.instance_class, name, None)
 
     _registered.add(name)
-    options = {"forceinline": True, **_OPTIONS}
+    options = {"forceinline": True, "pipeline_class": Compiler, **_OPTIONS}
     overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)(find)

@@ -141,6 +141,21 @@ def fold_sum(_: Any, a: Any) -> Any:
 
 
 @primitive
+def sum_lanes(_: Any, a: Any) -> Any:
+    """The sum of a row of floats as a scalar, in whatever order is fastest. Not for referees."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        row = builder.extract_value(args[0], 0)
+        while (count := row.type.count) > 1:
+            row = builder.fadd(
+                *(shuffle(builder, row, row, range(at, at + count // 2)) for at in (0, count // 2))
+            )
+        return builder.extract_element(row, ir.IntType(32)(0))
+
+    return a.dtype(a), codegen
+
+
+@primitive
 def fold_min(_: Any, a: Any) -> Any:
     return _fold(a, _pick("<"))
 

@@ -31,7 +31,6 @@ from ...runtime.simd import (
     fma,
     fold_max,
     fold_min,
-    fold_sum,
     full,
     greatest,
     lane,
@@ -39,6 +38,7 @@ from ...runtime.simd import (
     maximum,
     minimum,
     ramp,
+    sum_lanes,
     where,
 )
 from ...runtime.vector import Lanes
@@ -88,7 +88,7 @@ def _summary(planes: np.ndarray, start: int, n: int) -> tuple[float, float, floa
         total = total + cast(where(inside, load(planes, j, LANES), 0.0), np.float64)
         low = where(inside, minimum(low, load(planes, LOW * size + j, LANES)), low)
         high = where(inside, maximum(high, load(planes, HIGH * size + j, LANES)), high)
-    return lane(fold_sum(total), 0) / n, lane(fold_min(low), 0), lane(fold_max(high), 0)
+    return sum_lanes(total) / n, lane(fold_min(low), 0), lane(fold_max(high), 0)
 
 
 @jit
@@ -138,9 +138,15 @@ def outside(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 
 @inline
+def column_share(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    gap = value - minimum(maximum(value, low), high)
+    return gap * gap
+
+
+@inline
 def row_share(value: Lanes, floor: Lanes, ceiling: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    far, near = outside(value, low, high), maximum(maximum(floor - high, low - ceiling), 0.0)
-    return (far - near) * (far + near)
+    near = maximum(maximum(floor - high, low - ceiling), 0.0)
+    return column_share(value, low, high) - near * near
 
 
 @inline
@@ -161,55 +167,66 @@ def sketch_bounds(queries: Codes, q: int, rows: Codes, group: int, span: int) ->
 
 
 @inline
-def shares(queries: Codes, q: int, rows: Codes, r: int, limit: float, out: np.ndarray, slot: int) -> bool:
-    """Whether the pair's lower bound is within the limit. If so, out[0 and 1][slot] hold its rows' and columns' shares."""
-    n, m, channels = queries.series.lengths[q], rows.series.lengths[r], rows.series.channels
-    a, b, mine, theirs = queries.series.starts[q], rows.series.starts[r], queries.planes, rows.planes
-    a_size, b_size, common = mine.shape[1], theirs.shape[1], least(n, m) - 1
-    row_at, column_at = slot * out.shape[2], (LANES + slot) * out.shape[2]
-    head = tail = np.float32(0)
-    for c in range(channels):
-        first, last = (
-            mine[VALUE, a + c * n] - theirs[VALUE, b + c * m],
-            mine[VALUE, a + c * n + n - 1] - theirs[VALUE, b + c * m + m - 1],
-        )
-        head, tail = head + first * first, tail + last * last
-    ends = tail + head if n + m > 2 else tail
+def _channel_shares(
+    mine: np.ndarray,
+    a: int,
+    theirs: np.ndarray,
+    b: int,
+    count: int,
+    rows: bool,
+    fresh: bool,
+    out: np.ndarray,
+    at: int,
+) -> Lanes:
+    """One channel's first `count` shares of rows or of columns: add them to `out`, and return their sum."""
+    total, a_size, b_size = full(np.float32(0), 1, LANES), mine.shape[1], theirs.shape[1]
+    left = ramp(total)
+    for j in range(0, count, LANES):
+        x, y = a + j, b + j
+        if rows:
+            floor, ceiling = load(mine, FLOOR * a_size + x, LANES), load(mine, CEILING * a_size + x, LANES)
+            low, high = load(theirs, LOW * b_size + y, LANES), load(theirs, HIGH * b_size + y, LANES)
+            share = row_share(load(mine, x, LANES), floor, ceiling, low, high)
+        else:
+            low, high = load(mine, LOW * a_size + x, LANES), load(mine, HIGH * a_size + x, LANES)
+            share = column_share(load(theirs, y, LANES), low, high)
+        share = where(left < count, share, 0.0)
+        store(out, at + j, share if fresh else share + load(out, at + j, LANES))
+        total, left = total + share, left + LANES
+    return total
 
+
+@inline
+def shares(
+    queries: Codes, q: int, rows: Codes, r: int, channels: int, limit: float, out: np.ndarray, slot: int
+) -> bool:
+    """Whether a pair's bound is within the limit. If so, out[:, slot] holds its rows' and columns' shares."""
+    q, r = np.uintp(q), np.uintp(r)  # spares the checks for negative indices
+    n, m, mine, theirs = queries.series.lengths[q], rows.series.lengths[r], queries.planes, rows.planes
+    a, b, common = queries.series.starts[q], rows.series.starts[r], least(n, m) - 1
+    row_at, column_at = slot * out.shape[2], (LANES + slot) * out.shape[2]
+    head = tail = full(np.float32(0), 1, 1)
     total = full(np.float32(0), 1, LANES)
-    for j in range(1, common, LANES):
-        share = full(np.float32(0), 1, LANES)
-        for c in range(channels):
-            x, y = a + c * n + j, b + c * m + j
-            gap = outside(
-                load(theirs, y, LANES),
-                load(mine, LOW * a_size + x, LANES),
-                load(mine, HIGH * a_size + x, LANES),
-            )
-            share = fma(gap, gap, share)
-        share = where(ramp(share) < common - j, share, 0.0)
-        store(out, column_at + j, share)
-        total = total + share
-    if not lane(fold_sum(total), 0) + ends <= limit:
+    for c in range(channels):
+        x, y = a + c * n, b + c * m
+        first, last = (
+            load(mine, x, 1) - load(theirs, y, 1),
+            load(mine, x + n - 1, 1) - load(theirs, y + m - 1, 1),
+        )
+        head, tail = fma(first, first, head), fma(last, last, tail)
+        total = total + _channel_shares(
+            mine, x + 1, theirs, y + 1, common - 1, False, c == 0, out, column_at + 1
+        )
+    ends = lane(tail + head if n + m > 2 else tail, 0)
+    if not sum_lanes(total) + ends <= limit:
         return False
-    for j in range(1, common, LANES):
-        share = full(np.float32(0), 1, LANES)
-        for c in range(channels):
-            x, y = a + c * n + j, b + c * m + j
-            share = share + row_share(
-                load(mine, x, LANES),
-                load(mine, FLOOR * a_size + x, LANES),
-                load(mine, CEILING * a_size + x, LANES),
-                load(theirs, LOW * b_size + y, LANES),
-                load(theirs, HIGH * b_size + y, LANES),
-            )
-        share = where(ramp(share) < common - j, share, 0.0)
-        store(out, row_at + j, share)
-        total = total + share
-    if not lane(fold_sum(total), 0) + ends <= limit:
+    for c in range(channels):
+        x, y = a + c * n, b + c * m
+        total = total + _channel_shares(mine, x + 1, theirs, y + 1, common - 1, True, c == 0, out, row_at + 1)
+    if not sum_lanes(total) + ends <= limit:
         return False
     for j in range(common, greatest(n, m), LANES):
         store(out, row_at + j, full(np.float32(0), 1, LANES))
         store(out, column_at + j, full(np.float32(0), 1, LANES))
-    out[0, slot, n - 1] = tail
+    store(out, row_at + n - 1, tail)
     return True

@@ -14,10 +14,10 @@ from ...runtime.memory import load, store
 from ...runtime.simd import bits, fma, fold_max, full, greatest, lane, lowest_bit, minimum, ramp, view, where
 from ..screens import Screen
 from ..selection import bound_kth
-from .bounds import LANES, SHAPE, Codes, shares, sketch_bounds
+from .bounds import LANES, Codes, shares, sketch_bounds
 from .lanes import Loom, gather, lay_out, warp
 
-GROWTH = 6  # from one wave to the next
+GROWTH = 3  # from one wave to the next
 _ALL = int(np.float32(np.inf).view(np.int32))
 
 
@@ -27,7 +27,6 @@ class Search(NamedTuple):
     screen: Screen
     radii: np.ndarray  # the band's radius, by the length of the longer series
     span: int
-    sketch_radius: int  # above 0, shapes are compared by warping them within this radius
     k: int
     query_slacks: np.ndarray
     row_slacks: np.ndarray  # padded with NaN to whole groups
@@ -54,32 +53,10 @@ def _limit(search: Search, q: int, r: int) -> np.float32:
 
 @inline
 def _sketch(queries: Codes, rows: Codes, search: Search, q: int, scratch: Scratch) -> None:
-    segments, channels, loom = rows.sketches.shape[2], rows.series.channels, scratch.loom
-    size = segments * channels * LANES
-    if search.sketch_radius:
-        for j in range(0, size, LANES):
-            store(
-                loom.a,
-                j,
-                full(load(queries.sketches, (q // LANES * 4 + SHAPE) * size + j + q % LANES, 1), 1, LANES),
-            )
     for group in range(search.row_slacks.size // LANES):
         lower, shapes = sketch_bounds(queries, q, rows, group, search.span)
-        promise = fma(shapes, 0.05, lower)
-        if search.sketch_radius:
-            for j in range(0, size, LANES):
-                store(loom.b, j, load(rows.sketches, (group * 4 + SHAPE) * size + j, LANES))
-            lengths = full(segments, 1, LANES)
-            warp(
-                loom,
-                channels,
-                lengths,
-                lengths,
-                full(search.sketch_radius, 1, LANES),
-                full(np.float32(np.inf), 1, LANES),
-            )
-            promise = load(loom.results, 0, LANES)
-        promise = where(load(search.row_slacks, group * LANES, LANES) >= 0, minimum(promise, np.inf), np.inf)
+        wanted = load(search.row_slacks, group * LANES, LANES) >= 0
+        promise = where(wanted, minimum(fma(shapes, 0.05, lower), np.inf), np.inf)
         store(scratch.lowers[q], group * LANES, lower)
         store(scratch.promise[q], group * LANES, view(promise, np.int32))
 
@@ -151,7 +128,12 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> No
                 while due:
                     r = at + lowest_bit(due)
                     due &= due - 1
-                    if shares(queries, q, rows, r, _limit(search, q, r), scratch.shares, size):
+                    limit, channels = _limit(search, q, r), rows.series.channels
+                    if (  # a constant compiles to a copy without the loops over channels
+                        shares(queries, q, rows, r, 1, limit, scratch.shares, size)
+                        if channels == 1
+                        else shares(queries, q, rows, r, channels, limit, scratch.shares, size)
+                    ):
                         scratch.pairs[0, size], scratch.pairs[1, size] = q, r
                         size += 1
                         if size == LANES:

@@ -16,6 +16,7 @@ from ...runtime.memory import load, load_each, load_some, store, store_rows, sto
 from ...runtime.simd import (
     bits,
     cast,
+    fma,
     fold_max,
     fold_min,
     greatest,
@@ -39,14 +40,16 @@ GROUP = cpu.DOUBLES
 
 
 class Loom(NamedTuple):
-    """Where a group is laid out. Each array has one vector for a time step, and a vector's worth to spare."""
+    """Where a group is laid out. Each array has one vector for a time step, and some to spare."""
 
     a: np.ndarray  # [time][channel][lane]: the rows of the matrix,
     b: np.ndarray  # and its columns
     a_rest: np.ndarray  # [i][lane]: a lower bound on the cost of the rows from i on
     b_rest: np.ndarray  # and of the columns
     totals: np.ndarray  # [j + 1][lane]: the last row computed
+    fences: np.ndarray  # [origin + j - i][lane]: 0 inside the band and infinity outside
     results: np.ndarray
+    band: np.ndarray  # int64 [low, high][lane]: what the fences were last set for; at first, ones
 
 
 @piece
@@ -66,48 +69,45 @@ def gather(
 
 
 @inline
-def _more_channels(cost: Lanes, loom: Loom, i: int, j: int, channels: int) -> Lanes:
-    width = lanes_of(cost)
-    for channel in range(1, channels):
-        gap = load(loom.a, (i * channels + channel) * width, cost) - load(
-            loom.b, (j * channels + channel) * width, cost
-        )
-        cost = cost + gap * gap
-    return cost
+def _add_square(cost: Lanes, a: np.ndarray, at: int, b: Lanes) -> Lanes:
+    return cost + (load(a, at, b) - b) * (load(a, at, b) - b)
 
 
 @inline
-def _in_band(cost: Lanes, shift: int, low: Lanes, high: Lanes) -> Lanes:
-    return where((low <= shift) & (high >= shift), cost, np.inf)
+def _cost(a: Lanes, b: Lanes, fence: Lanes) -> Lanes:
+    """The square, or infinity outside the band. Fusing it with an addition of 0 changes no bit."""
+    return fma(a - b, a - b, fence)
 
 
 @inline
 def _strip(
-    loom: Loom, channels: int, i: int, tall: bool, first: int, stop: int, end: int, band: tuple, room: Lanes
+    loom: Loom, channels: int, i: int, tall: bool, first: int, stop: int, end: int, origin: int, room: Lanes
 ) -> int:
     """Advance `totals` by STRIP rows if `tall`, else one, from column `first`. Returns the column reached.
 
     The last row was dead from column `stop` on. `room` is the limit, less the bound on the rows to come.
     """
-    low, high, inner_low, inner_high = band
-    width, step, totals = lanes_of(room), channels * lanes_of(room), loom.totals
+    width, step, totals, fences = lanes_of(room), channels * lanes_of(room), loom.totals, loom.fences
     a0, a1 = load(loom.a, i * step, room), load(loom.a, (i + 1) * step, room)
     a2, a3 = load(loom.a, (i + 2) * step, room), load(loom.a, (i + 3) * step, room)
     t0 = t1 = t2 = t3 = like(room, np.inf)
     corner = load(totals, first * width, room)
     store(totals, first * width, t0)
     for j in range(first, end):
-        b, up = load(loom.b, j * step, room), load(totals, (j + 1) * width, room)
-        c0, c1, c2, c3 = (a0 - b) * (a0 - b), (a1 - b) * (a1 - b), (a2 - b) * (a2 - b), (a3 - b) * (a3 - b)
-        if channels > 1:
-            c0, c1 = _more_channels(c0, loom, i, j, channels), _more_channels(c1, loom, i + 1, j, channels)
-            c2, c3 = (
-                _more_channels(c2, loom, i + 2, j, channels),
-                _more_channels(c3, loom, i + 3, j, channels),
-            )
-        if not inner_low + STRIP - 1 <= j - i <= inner_high:
-            c0, c1 = _in_band(c0, j - i, low, high), _in_band(c1, j - i - 1, low, high)
-            c2, c3 = _in_band(c2, j - i - 2, low, high), _in_band(c3, j - i - 3, low, high)
+        b, up, at = (
+            load(loom.b, j * step, room),
+            load(totals, (j + 1) * width, room),
+            (origin + j - i) * width,
+        )
+        c0, c1 = _cost(a0, b, load(fences, at, room)), _cost(a1, b, load(fences, at - width, room))
+        c2, c3 = (
+            _cost(a2, b, load(fences, at - 2 * width, room)),
+            _cost(a3, b, load(fences, at - 3 * width, room)),
+        )
+        for other in range(1, channels):
+            b, at = load(loom.b, j * step + other * width, room), i * step + other * width
+            c0, c1 = _add_square(c0, loom.a, at, b), _add_square(c1, loom.a, at + step, b)
+            c2, c3 = _add_square(c2, loom.a, at + 2 * step, b), _add_square(c3, loom.a, at + 3 * step, b)
         n0 = c0 + minimum(t0, minimum(up, corner))
         n1 = c1 + minimum(t1, minimum(n0, t0))
         n2 = c2 + minimum(t2, minimum(n1, t1))
@@ -131,14 +131,17 @@ def _alive(loom: Loom, j: int, room: Lanes) -> int:
 def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: Lanes) -> None:
     """Set loom.results to the squared distances of series of lengths n and m, or infinity beyond the limit."""
     width, far = lanes_of(limits), like(limits, np.inf)
-    low, high = minimum(m - n, 0) - radii, maximum(m - n, 0) + radii  # of j - i
-    band = (
-        cast(cast(low, np.int32), limits),
-        cast(cast(high, np.int32), limits),
-        lane(fold_max(low), 0),
-        lane(fold_min(high), 0),
-    )
+    low, high = (
+        maximum(minimum(m - n, 0) - radii, 1 - n),
+        minimum(maximum(m - n, 0) + radii, m - 1),
+    )  # of j - i
     outer_low, outer_high, columns = lane(fold_min(low), 0), lane(fold_max(high), 0), lane(fold_max(m), 0)
+    origin = STRIP - outer_low
+    if bits((low == load(loom.band, 0, low)) & (high == load(loom.band, width, low))) != (1 << width) - 1:
+        store(loom.band, 0, low)
+        store(loom.band, width, high)
+        for shift in range(outer_low - STRIP, outer_high + STRIP):
+            store(loom.fences, (origin + shift) * width, where((low <= shift) & (high >= shift), 0.0, far))
     for j in range(columns):
         store(loom.totals, (j + 1) * width, far)
     store(loom.totals, 0, like(limits, 0))
@@ -149,10 +152,10 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
         height = STRIP if ending - i >= STRIP else 1
         first, end = greatest(first, i + outer_low), least(columns, i + height + outer_high)
         room = limits - load(loom.a_rest, (i + height) * width, limits)
-        if height == STRIP:
-            stop = _strip(loom, channels, i, True, first, stop, end, band, room)
+        if height == STRIP and channels == 1:  # constants, which compile to a leaner loop
+            stop = _strip(loom, 1, i, True, first, stop, end, origin, room)
         else:
-            stop = _strip(loom, channels, i, False, first, stop, end, band, room)
+            stop = _strip(loom, channels, i, height == STRIP, first, stop, end, origin, room)
         i += height
         while stop > first and not _alive(loom, stop - 1, room):
             store(loom.totals, stop * width, far)

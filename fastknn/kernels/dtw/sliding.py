@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.jit import inline, jit
-from ...runtime.memory import load, store
-from ...runtime.simd import bits, fma, full, least, lowest_bit, sqrt, where
+from ...runtime.memory import load
+from ...runtime.simd import bits, fma, full, least, lowest_bit, sqrt
 from ..metrics import SAFE
 from .bounds import outside
 
