@@ -39,6 +39,10 @@ class SeriesFrame:
             spreads = np.sort(np.abs(sample - self.centres).max(axis=1))
         self.scale = 1 / min(max(float(spreads[24] or spreads[-1] or 1), 1e-300), 1e300)
 
+    def suits(self, radius: int) -> bool:
+        """Envelopes must be as wide as the band, and are no use if much wider."""
+        return radius <= self.radius <= 2 * radius
+
     def encode(self, source: Collection, span: slice, query: bool, n_jobs: int | None = 1) -> Codes:
         _, starts, lengths, channels = source.series
         starts, lengths = frozen(starts[span] - starts[span.start]), lengths[span]
@@ -68,9 +72,12 @@ class Margins:
         self._margin, self._spread = 1 + (terms + 64) * 2.0**-23, math.sqrt(terms)
         self.screen = screens.Screen(self._margin**2, 2.0, self._spread)
 
-    def slacks(self, codes: Codes) -> np.ndarray:
+    def slacks(self, peaks: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
         floor = screens.TINY + 2.0**-1070 * self._scale  # the referee's own underflow
-        return (self._margin * self._spread * (screens.PLACING * codes.peaks + floor)).astype(np.float32)
+        slacks = (self._margin * self._spread * (screens.PLACING * peaks + floor)).astype(np.float32)
+        if allowed is not None:
+            slacks[: len(allowed)][~allowed] = np.nan
+        return slacks
 
     def reaches(self, bounds: np.ndarray, slacks: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

@@ -118,10 +118,10 @@ class DTWIndex(Index):
         if self.device == "cuda" and in_lanes:
             from .gpu.warping import DeviceCascade
 
-            search = self._on_device
-            if search is None or search.rows is not stored:
-                search = self._on_device = DeviceCascade(stored, band, self.n_jobs)
-            return search.plan(queries, k, mask)
+            kept, radius = self._on_device, widest_radius(band, queries, stored)
+            if kept is None or kept.rows is not stored or not kept.frame.suits(radius):
+                kept = self._on_device = DeviceCascade(stored, band, radius, self.n_jobs)
+            return kept.plan(queries, k, mask)
         allowed = count if mask is None else np.count_nonzero(mask)
         coded = (
             self._codes(stored, queries)
@@ -164,7 +164,7 @@ class DTWIndex(Index):
         coded, radius = self._coded, widest_radius(self._band, queries, stored)
         if (
             coded is None
-            or not radius <= coded.frame.radius <= 2 * radius
+            or not coded.frame.suits(radius)
             or not coded.count <= len(stored) <= 2 * coded.frame.fitted_on
         ):
             size = min(8192, SEGMENT_VALUES // (stored.longest * stored.channels) // LANES * LANES + LANES)

@@ -42,7 +42,7 @@ class Cascade:
         self._codes = frame.encode(queries, slice(0, len(queries)), query=True)
         self._margins, self._longest = Margins(frame, queries, rows), max(queries.longest, rows.longest)
         self._slacks, self._radii = (
-            self._margins.slacks(self._codes),
+            self._margins.slacks(self._codes.peaks),
             band.radii(np.arange(self._longest + 1)),
         )
         self._uppers = np.full(
@@ -56,11 +56,9 @@ class Cascade:
         frame, count, slacks, bounds = (
             self._frame,
             len(self._queries),
-            self._margins.slacks(codes),
+            self._margins.slacks(codes.peaks, allowed),
             self._collector.bounds(),
         )
-        if allowed is not None:
-            slacks[: len(allowed)][~allowed] = np.nan
         reaches, found = (
             self._margins.reaches(bounds, self._slacks),
             np.full((count, slacks.size), np.nan, np.float32),

@@ -122,23 +122,46 @@ def measure_pairs(
         return totals
     cells = Band(None, int(radii.max())).cells(a, b)
     if len(radii) < 3 or 2 * cells > TASK_CELLS or longest * a.channels > LONGEST_IN_LANES:
-        singly = np.arange(len(radii))
-    else:
-        with np.errstate(over="ignore"):
-            limits = np.maximum(bounds * bounds * (1 + 2.0**-50), SAFE)  # two squares can share a root
-        space = loom(longest, a.channels, np.float64)
-        for part in threads.spans(len(radii), TASK_CELLS // (cells + 20 * longest), 1, lanes.GROUP):
-            pairs = a_indices[part], b_indices[part], radii[part], limits[part]
-            lanes.measure(a.series, b.series, *pairs, space, totals[part])
-        unsafe = (totals == np.inf) & (limits == np.inf)
-        if totals.min() <= SAFE and (a.can_underflow or b.can_underflow):
-            unsafe |= totals <= SAFE
-        singly = np.flatnonzero(unsafe)
-        if not squared:
-            np.sqrt(totals, out=totals)
-    for i in singly:
-        totals[i] = Pair(a.one(a_indices[i]), b.one(b_indices[i]), radii[i]).distance(squared)
-    return totals
+        return _one_by_one(a, b, a_indices, b_indices, radii, squared)
+    with np.errstate(over="ignore"):
+        limits = np.maximum(bounds * bounds * (1 + 2.0**-50), SAFE)  # two squares can share a root
+    space = loom(longest, a.channels, np.float64)
+    for part in threads.spans(len(radii), TASK_CELLS // (cells + 20 * longest), 1, lanes.GROUP):
+        pairs = a_indices[part], b_indices[part], radii[part], limits[part]
+        lanes.measure(a.series, b.series, *pairs, space, totals[part])
+    return refereed(a, b, a_indices, b_indices, radii, totals, limits, squared)
+
+
+def _one_by_one(
+    a: Collection,
+    b: Collection,
+    a_indices: np.ndarray,
+    b_indices: np.ndarray,
+    radii: np.ndarray,
+    squared: bool,
+) -> np.ndarray:
+    pairs = zip(a_indices, b_indices, radii, strict=True)
+    return np.array([Pair(a.one(i), b.one(j), radius).distance(squared) for i, j, radius in pairs])
+
+
+def refereed(
+    a: Collection,
+    b: Collection,
+    a_indices: np.ndarray,
+    b_indices: np.ndarray,
+    radii: np.ndarray,
+    totals: np.ndarray,
+    limits: np.ndarray,
+    squared: bool,
+) -> np.ndarray:
+    """Distances from unscaled totals. A pair whose total overflowed or underflowed is warped again."""
+    unsafe = (totals == np.inf) & (limits == np.inf)
+    if totals.min(initial=1) <= SAFE and (a.can_underflow or b.can_underflow):
+        unsafe |= totals <= SAFE
+    distances = totals if squared else np.sqrt(totals)
+    if unsafe.any():
+        distances[unsafe] = _one_by_one(a, b, a_indices[unsafe], b_indices[unsafe], radii[unsafe], squared)
+    return distances
 
 
 def measure_lists(

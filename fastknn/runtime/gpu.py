@@ -92,6 +92,11 @@ def download(array: Array) -> np.ndarray:
     return np.array(array) if SIMULATED else array.get()
 
 
+def at_once(wanted: int) -> int:
+    """How many threads a launch for that many items is sure to have."""
+    return max(1, min(wanted, 2) if SIMULATED else wanted)
+
+
 def launch(kernel: Any, items: int, *args: Any) -> None:
     """Run a kernel whose threads stride over `items` items, so that any number of threads will do."""
     if SIMULATED:

@@ -15,6 +15,7 @@ from ..ladder import Rung
 from ..metric import Metric
 from ..scanning import finalist_cost
 from .finalists import FINALISTS, Finalists
+from .resident import Resident
 
 SEGMENT = 2**20  # the most rows that are encoded and scored together
 TABLE = 2**29  # the most scores held at once
@@ -102,19 +103,18 @@ class _Tile:
 
 
 class DeviceScan:
-    """Rows and their first codes stay on the device if they fit in half its memory, and are streamed if not."""
+    """A segment on the device holds its rows, and their codes for the first screen."""
 
     def __init__(self, metric: Metric, rungs: list[Rung], rows: np.ndarray, n_jobs: int | None) -> None:
         self.rows, self._metric, self._rungs, self._n_jobs = rows, metric, rungs, n_jobs
-        self._device = gpu.current()
-        free, row_bytes = gpu.free_bytes(), rows.strides[0] + 5 * rows.shape[1] + 2 * PADDING
+        self._resident = Resident()
+        free, row_bytes = self._resident.free, rows.strides[0] + 5 * rows.shape[1] + 2 * PADDING
         self._segments = threads.spans(len(rows), min(SEGMENT, free // 16 // row_bytes))
-        self._table, self._room = min(TABLE, free // 64), free // 2
-        self._kept: dict[int, tuple[Array, Codes]] = {}
+        self._table = min(TABLE, free // 64)
 
     def plan(self, queries: np.ndarray, k: int | None, mask: np.ndarray | None) -> Plan:
         def search(chunk: slice, _: slice, collector: Collector) -> Iterator[float]:
-            with gpu.using(self._device):
+            with gpu.using(self._resident.device):
                 sent = gpu.upload(queries[chunk], self._n_jobs)
                 for segment in self._segments:
                     yield from self._scan(segment, queries[chunk], sent, mask, collector)
@@ -122,27 +122,24 @@ class DeviceScan:
         size = min(2**16, FINALISTS // (k or 1), self._table // 8 // self.rows.shape[1])
         return Plan(search, 1, threads.spans(len(queries), size), [slice(0, len(self.rows))])
 
-    def _fetch(self, segment: slice) -> tuple[Array, Codes]:
-        if segment.start in self._kept:
-            return self._kept[segment.start]
+    def _send(self, segment: slice) -> tuple[Array, ...]:
         rows = gpu.upload(self.rows[segment], self._n_jobs)
-        codes = _encode(self._rungs[0], rows)
-        self._room -= rows.nbytes + codes.words.nbytes + codes.numbers.nbytes
-        if self._room >= 0:
-            self._kept[segment.start] = rows, codes
-        return rows, codes
+        return rows, *_encode(self._rungs[0], rows)
 
     def _scan(
         self, segment: slice, queries: np.ndarray, sent: Array, mask: np.ndarray | None, collector: Collector
     ) -> Iterator[float]:
         """Go through the queries a tile at a time, and to the next screen once one lets too much by."""
-        (rows, first_codes), k = self._fetch(segment), collector.k
+        (rows, *first_codes), k = self._resident.fetch(segment, self._send), collector.k
 
         def measure(part: slice, indices: np.ndarray, counts: np.ndarray) -> np.ndarray:
             return self._metric.measure(queries[part].astype(np.float64), self.rows, indices, counts)
 
         def tiles(rung: Rung) -> Callable[[slice], _Tile]:
-            codes, own = first_codes if rung is self._rungs[0] else _encode(rung, rows), _encode(rung, sent)
+            codes, own = (
+                Codes(*first_codes) if rung is self._rungs[0] else _encode(rung, rows),
+                _encode(rung, sent),
+            )
             if mask is not None:
                 codes = Codes(codes.words, codes.numbers.copy())
                 codes.numbers[0, : len(rows)][gpu.upload(~mask[segment])] = np.nan

@@ -47,6 +47,7 @@ from .series import Series
 LANES = cpu.FLOATS
 LIMIT = 2.0**40  # a series with a placed value beyond this could overflow a total
 VALUE, LOW, HIGH, FLOOR, CEILING = range(5)  # the last two: the greatest LOW and least HIGH within the radius
+SHAPE_WEIGHT = 0.05  # pairs are tried in order of their bound plus this much of the distance between shapes
 MEAN, SHAPE = 0, 3  # in a sketch, beside LOW and HIGH
 
 

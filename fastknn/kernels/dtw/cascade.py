@@ -14,7 +14,7 @@ from ...runtime.memory import load, store
 from ...runtime.simd import bits, fma, fold_max, full, greatest, lane, lowest_bit, minimum, ramp, view, where
 from ..screens import Screen
 from ..selection import bound_kth
-from .bounds import LANES, Codes, shares, sketch_bounds
+from .bounds import LANES, SHAPE_WEIGHT, Codes, shares, sketch_bounds
 from .lanes import Loom, gather, lay_out, warp
 
 GROWTH = 3  # from one wave to the next
@@ -56,7 +56,7 @@ def _sketch(queries: Codes, rows: Codes, search: Search, q: int, scratch: Scratc
     for group in range(search.row_slacks.size // LANES):
         lower, shapes = sketch_bounds(queries, q, rows, group, search.span)
         wanted = load(search.row_slacks, group * LANES, LANES) >= 0
-        promise = where(wanted, minimum(fma(shapes, 0.05, lower), np.inf), np.inf)
+        promise = where(wanted, minimum(fma(shapes, SHAPE_WEIGHT, lower), np.inf), np.inf)
         store(scratch.lowers[q], group * LANES, lower)
         store(scratch.promise[q], group * LANES, view(promise, np.int32))
 
