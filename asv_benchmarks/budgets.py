@@ -1,5 +1,6 @@
 """Costs that have a limit and no peer. Each is measured in a new process."""
 
+import math
 import os
 import subprocess
 import sys
@@ -9,12 +10,13 @@ from .data import scaled
 
 _ROWS = "import numpy as np, fastknn as fk; rows = np.random.default_rng(0).random(({}, 32), np.float32)"
 _SEARCH = "fk.search(rows, rows[:1000], 10)"
-_PEAK_MB = "getrusage(RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e6 / 1024)"
+# Not ru_maxrss, which a new process inherits from its parent.
+_PEAK_MB = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) * 1024e-6"
 
 
 def _rise(gauge, setup, statement, **environment):
     """How much the expression `gauge` rises over a statement."""
-    code = f"import sys, time\n{setup}\nbefore = {gauge}\n{statement}\nprint({gauge} - before)"
+    code = f"import time\n{setup}\nbefore = {gauge}\n{statement}\nprint({gauge} - before)"
     return float(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, **environment}))
 
 
@@ -39,8 +41,10 @@ def warm_search_seconds():
 
 def extra_megabytes():
     """Peak memory beyond 128 MB of rows and the result. It includes Numba and the index's copy."""
+    if sys.platform != "linux":
+        return math.nan
     warm_search_seconds()
-    setup, queries = f"from resource import *; {_ROWS.format(scaled(10**6))}", scaled(10**5)
+    setup, queries = _ROWS.format(scaled(10**6)), scaled(10**5)
     return _rise(_PEAK_MB, setup, f"fk.BruteForce(rows).query(rows[:{queries}], 10)") - queries * 160e-6
 
 
