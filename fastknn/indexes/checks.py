@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import gpu, threads
+from ..runtime.memory import aligned
 
 BLOCK_BYTES = 2**19  # arrays are checked and copied in blocks that stay in cache
 _STORAGE = np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
@@ -99,7 +100,9 @@ def vectors(
 
     dtype, flags = storage_type(array), array.flags
     usable = array.dtype == dtype and flags.c_contiguous and flags.aligned
-    stored = array if usable and (not copy or is_read_only_file(array)) else np.empty(array.shape, dtype)
+    stored = array if usable and (not copy or is_read_only_file(array)) else aligned(array.shape, dtype)
+    if stored is array and array.nbytes < BLOCK_BYTES and np.count_nonzero(np.isfinite(array)) == array.size:
+        return array  # for a few queries, splitting the work would take longer than doing it
     faults: list[tuple[int, ValueError]] = []
 
     size = BLOCK_BYTES // (dtype.itemsize * array.shape[1]) + 1
