@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from numba.extending import is_jitted
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.metrics import DistanceMetric
@@ -184,6 +185,8 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
 
     def _build(self, X: Any) -> None:
         metric, options = self.effective_metric_, self.effective_metric_params_ = self._metric(X)
+        if options and callable(metric) and not is_jitted(metric):  # an option may be called k, or device
+            metric, options = functools.partial(metric, **options), {}
         self.index_: Index = build_index(
             X,
             metric,

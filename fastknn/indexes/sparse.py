@@ -39,7 +39,7 @@ class _Segment:
 
     def __init__(self, matrix: Any, form: int) -> None:
         self.matrix, self.rows = matrix, _csr(matrix)
-        count, width = matrix.shape
+        (count, width), self.longest = matrix.shape, np.diff(matrix.indptr).max()
         padded = -(-count // LANES) * LANES
         # Below 2**-400 the referee's squares may underflow, and the filter must not tell such rows apart.
         exponent = max(math.frexp(np.abs(matrix.data).max(initial=0))[1], -400)
@@ -166,7 +166,7 @@ class SparseIndex(Index):
             part.postings if mask is None else part.allowing(mask[number * SEGMENT :][:SEGMENT])
             for number, part in enumerate(parts)
         ]
-        longest = np.diff(asked.offsets).max() + max(np.diff(part.rows.offsets).max() for part in parts)
+        longest = np.diff(asked.offsets).max() + max(part.longest for part in parts)
         width = min(SUMS * longest, self._width) + SUMS
         referee, room = resolve(self._name, width).referee, min(2 * (k or 128), SEGMENT) + 2 * LANES
 

@@ -209,6 +209,11 @@ def test_rows_added_behind_the_estimators_back_are_an_error():
         model.predict([[5]])
 
 
+def test_a_metrics_options_may_have_any_name():
+    model = fk.KNeighborsRegressor(1, metric=lambda a, b, k: k * abs(a - b).sum(), metric_params={"k": 3})
+    assert model.fit([[0]], [0]).kneighbors([[2]])[0] == 6
+
+
 def test_later_edits_to_the_training_data_change_nothing():
     X, y, weights = column(0, 1), np.array([10.0, 20.0]), np.ones(2)
     model = fk.KNeighborsRegressor(1).fit(X, y, weights)

@@ -53,6 +53,10 @@ def test_groups_and_other_inputs(rows, parameters):
     assert_scores_as_grid_search("KNeighborsClassifier", rows, y, GroupKFold(3), fit=fit, **parameters)
 
 
+@pytest.mark.skipif(
+    not hasattr(GridSearchCV, "_check_scorers_accept_sample_weight"),
+    reason="this GridSearchCV scores unweighted",
+)
 @pytest.mark.parametrize("scoring", [None, "balanced_accuracy"])
 def test_sample_weights_reach_votes_and_scores(scoring):
     fit = {"sample_weight": np.arange(150) % 4}
