@@ -54,6 +54,16 @@ def take_rows(X: Any, picks: Any) -> Any:
     return None if X is None else X[picks]
 
 
+def stored_rows(holder: Any) -> Any:
+    """The rows of a fitted estimator, an index or one of scikit-learn's trees."""
+    if isinstance(holder, BaseEstimator):
+        check_is_fitted(holder)
+    rows = getattr(holder, "_fit_X" if isinstance(holder, BaseEstimator) else "data", None)
+    if rows is None:
+        raise TypeError(f"X is a {type(holder).__name__} that does not give its rows back; pass the rows")
+    return rows
+
+
 def _is_ragged(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return len({np.shape(series) for series in X}) > 1
@@ -172,11 +182,8 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
 
     def _training_rows(self, X: Any) -> Any:
         """X, checked. A fitted estimator, an index or a scikit-learn tree stands for its rows."""
-        if isinstance(X, BaseEstimator):
-            check_is_fitted(X)
-            X = X._fit_X
-        elif hasattr(X, "query_radius"):
-            X = X.data
+        if isinstance(X, BaseEstimator) or hasattr(X, "query_radius"):
+            X = stored_rows(X)
         return self._checked(X, reset=True)
 
     def _metric(self, X: Any) -> tuple[Any, dict[str, Any]]:

@@ -12,7 +12,7 @@ from ..kernels.keys import to_keys
 from ..kernels.radius import sort_lists
 from ..kernels.selection import work_size
 from ..runtime.memory import frozen
-from .base import NeighborsBase
+from .base import NeighborsBase, stored_rows
 from .unsupervised import NearestNeighbors
 
 
@@ -25,8 +25,7 @@ def _model_and_queries(X: Any, mode: str, include_self: Any, **parameters: Any) 
     for name in ("metric", "p", "metric_params"):
         if parameters[name] != getattr(X, name):
             raise ValueError(f"Got {parameters[name]} for {name}, while the estimator has {getattr(X, name)}")
-    X._check_fitted()
-    return X, X._fit_X if include_self else None
+    return X, stored_rows(X) if include_self else None
 
 
 def kneighbors_graph(

@@ -48,16 +48,10 @@ class SeriesVoter(KVoter):
             progress=self.progress,
         )
         truth, weights = self._targets()[rows], take_rows(self._sample_weight, rows)
-        scores = np.empty(len(distances))
-        for percent, found in enumerate(zip(distances, rows[indices], strict=True)):
-            predicted = self._decide(self._tally(self._first(*found))).reshape(truth.shape)
-            merits = (
-                (predicted == truth).all(axis=1)
-                if is_classifier(self)
-                else -((predicted - truth) ** 2).mean(axis=1)
-            )
-            scores[percent] = np.average(merits, weights=weights)
-        return scores
+        near, at = (part.reshape(-1, self.n_neighbors) for part in (distances, rows[indices]))
+        tally = self._tally(self._first(near, at)).reshape(-1, *truth.shape)  # [window][series][output]
+        merits = (tally == truth).all(axis=2) if is_classifier(self) else -((tally - truth) ** 2).mean(axis=2)
+        return np.average(merits, axis=1, weights=weights)
 
 
 class DTWClassifier(SeriesVoter, KClassifier):
@@ -115,7 +109,8 @@ class DTWClassifier(SeriesVoter, KClassifier):
         self._keep(locals())
 
     def _targets(self) -> np.ndarray:
-        return np.stack([classes[codes] for classes, codes in self._labels], axis=1)
+        """What a perfect tally of the training series would be."""
+        return np.stack([codes for _, codes in self._labels], axis=1)
 
 
 class DTWRegressor(SeriesVoter, Regressor):

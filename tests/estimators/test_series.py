@@ -111,6 +111,11 @@ def test_every_form_of_the_same_series_gives_the_same_answer():
         assert_array_equal(fk.DTWClassifier().fit(form, y).kneighbors(X[:, :30]), expected)
 
 
+def test_a_fitted_model_does_not_stand_for_its_series():
+    with pytest.raises(TypeError, match="pass the rows"):
+        fk.DTWRegressor().fit(fk.DTWClassifier().fit(X, y), np.arange(45))
+
+
 def test_partial_fit_keeps_the_learned_window():
     model = fk.DTWClassifier(window="learn").fit(RAGGED[:30], y[:30]).partial_fit(RAGGED[30:], y[30:])
     assert_array_equal(
