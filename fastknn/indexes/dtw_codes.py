@@ -29,11 +29,11 @@ class SeriesFrame:
         self.segments = min(SEGMENTS, -(-rows.longest // 4))
         self.span = rows.longest // self.segments
         values, starts, lengths, channels = rows.series
+        # The median and upper quartile of 33 scattered samples, which a few outliers cannot move.
         picks = np.arange(33) * (len(rows) - 1) // 32
         times = (np.arange(33) * 0.618 % 1 * lengths[picks]).astype(np.int64)
-        sample = values[(starts[picks] + times)[:, None] + lengths[picks, None] * np.arange(channels)].astype(
-            np.float64
-        )
+        places = (starts[picks] + times)[:, None] + lengths[picks, None] * np.arange(channels)
+        sample = values[places].astype(np.float64)
         self.centres = np.sort(sample, axis=0)[16]
         with np.errstate(over="ignore"):
             spreads = np.sort(np.abs(sample - self.centres).max(axis=1))
@@ -50,9 +50,8 @@ class SeriesFrame:
         planes = aligned((5 if query else 3, size + -size % LANES), np.float32)
         sketches = aligned((groups, 4, self.segments, channels, LANES), np.float32)
         sketches[-1] = planes[:, size - SPARE :] = 0
-        codes = Codes(
-            Series(planes[0], starts, lengths, channels), planes, sketches, np.full(groups * LANES, np.nan)
-        )
+        peaks = np.full(groups * LANES, np.nan)
+        codes = Codes(Series(planes[0], starts, lengths, channels), planes, sketches, peaks)
 
         def fill(part: slice) -> None:
             line = np.empty(3 * source.longest + 3 * LANES, np.float32)

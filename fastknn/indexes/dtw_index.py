@@ -1,12 +1,14 @@
 """The index of time series."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..kernels.dtw.bounds import LANES, Codes
+from ..kernels.dtw.series import Series
 from ..runtime import threads
 from . import series
 from .base import Index, Plan
@@ -14,11 +16,11 @@ from .collectors import Collector
 from .dtw_codes import SeriesFrame, widest_radius
 from .dtw_scanning import Cascade, settle
 from .series import Collection
-from .warping import LONGEST_IN_LANES, TASK_CELLS, band_of
+from .warping import TASK_CELLS, band_of, fit_lanes
 
 SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
 TABLE = 2**19  # the most pairs whose bounds are held at once
-CHUNK = 512
+CHUNK = 512  # the most queries that share a kernel call
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +35,7 @@ class _Coded:
         codes, start = self.segments[span.start // self.size], span.start % self.size
         stop, (values, starts, lengths, channels) = start + span.stop - span.start, codes.series
         groups = slice(start // LANES, -(-stop // LANES))
-        own = type(codes.series)(values, starts[start:stop], lengths[start:stop], channels)
+        own = Series(values, starts[start:stop], lengths[start:stop], channels)
         return Codes(own, codes.planes, codes.sketches[groups], codes.peaks[start : groups.stop * LANES])
 
 
@@ -81,26 +83,19 @@ class DTWIndex(Index):
         self._on_device: Any = None
 
     def __repr__(self) -> str:
-        return f"<DTWIndex: {len(self)} series, {self._stored.channels} channels, up to {self._stored.longest} long>"
+        stored = self._stored
+        return f"<DTWIndex: {len(stored)} series, {stored.channels} channels, up to {stored.longest} long>"
 
     def _arguments(self) -> dict[str, Any]:
-        stored = self._stored
-        values, _, lengths, channels = stored.series
-        data = values[: lengths.sum() * channels], lengths, channels
-        return {
-            "data": data,
-            "window": self._band.window,
-            "band": self._band.radius,
-            "normalize": self._normalize,
-        }
+        values, _, lengths, channels = self._stored.series
+        data, band = (values[: lengths.sum() * channels], lengths, channels), self._band
+        return {"data": data, "window": band.window, "band": band.radius, "normalize": self._normalize}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(data := state.get("data"), tuple):  # as a collection it is not normalised a second time
             values, lengths, channels = data
-            state = {
-                **state,
-                "data": series.pack(values, np.array(lengths, np.int64), channels, values.dtype.char),
-            }
+            stored = series.pack(values, np.array(lengths, np.int64), channels, values.dtype.char)
+            state = {**state, "data": stored}
         super().__setstate__(state)
 
     def _checked(self, values: Any, name: str) -> Collection:
@@ -112,52 +107,79 @@ class DTWIndex(Index):
     def _plan(
         self, stored: Collection, queries: Collection | None, k: int | None, mask: np.ndarray | None
     ) -> Plan:
-        queries, band, count = stored if queries is None else queries, self._band, len(stored)
-        cells, values = band.cells(queries, stored), max(queries.longest, stored.longest) * stored.channels
-        in_lanes = 2 * cells <= TASK_CELLS and values <= LONGEST_IN_LANES
+        queries, count = stored if queries is None else queries, len(stored)
+        cells = self._band.cells(queries, stored)
+        values, in_lanes = (
+            max(queries.longest, stored.longest) * stored.channels,
+            fit_lanes(queries, stored, cells),
+        )
         if self.device == "cuda" and in_lanes:
-            from .gpu.warping import DeviceCascade
+            return self._device_cascade(stored, queries).plan(queries, k, mask)
 
-            kept, radius = self._on_device, widest_radius(band, queries, stored)
-            if kept is None or kept.rows is not stored or not kept.frame.suits(radius):
-                kept = self._on_device = DeviceCascade(stored, band, radius, self.n_jobs)
-            return kept.plan(queries, k, mask)
+        # `pairs` is the most that one step may take on, and `size` the most stored series among them.
         allowed = count if mask is None else np.count_nonzero(mask)
-        coded = (
-            self._codes(stored, queries)
-            if in_lanes and allowed > max(2 * (k or 0), 8 / len(queries))
-            else None
-        )
-        pairs = min(
-            TABLE, max(LANES, 8 * TASK_CELLS // (cells + 20 * values)) if coded else TASK_CELLS // cells + 1
-        )
-        size = min(coded.size, pairs // LANES * LANES) if coded else min(1024, pairs)
+        if in_lanes and allowed > max(2 * (k or 0), 8 / len(queries)):
+            coded = self._codes(stored, queries)
+            pairs = min(TABLE, max(LANES, 8 * TASK_CELLS // (cells + 20 * values)))
+            size = min(coded.size, pairs // LANES * LANES)
+            search = functools.partial(self._filter, coded, stored, queries, mask, size)
+        else:
+            pairs = min(TABLE, TASK_CELLS // cells + 1)
+            size = min(1024, pairs)
+            search = functools.partial(self._measure_all, stored, queries, mask, size)
 
-        def search(chunk: slice, share: slice, collector: Collector) -> Iterator[float]:
-            own, at = queries.part(chunk), share.start
-            cascade = Cascade(coded.frame, band, stored, own, collector) if coded else None
-            while at < share.stop:
-                span = slice(at, min(at + size, share.stop))
-                if coded and cascade:
-                    span = slice(at, min(span.stop, at - at % coded.size + coded.size))
-                    cascade.scan(coded.block(span), at, None if mask is None else mask[span])
-                else:
-                    wanted = np.ones(span.stop - at, bool) if mask is None else mask[span]
-                    settle(
-                        own, stored, band, np.tile(wanted, (len(own), 1)), at, collector.bounds(), collector
-                    )
-                yield len(own) * (span.stop - at)
-                at = span.stop
-
-        team = threads.count(
-            self.n_jobs, len(queries) * (count * (10 + cells / 100) + (k or 1) * (cells / 2 + 20 * values))
-        )
+        cycles = count * (10 + cells / 100) + (k or 1) * (cells / 2 + 20 * values)
+        team = threads.count(self.n_jobs, len(queries) * cycles)
         chunk = min(CHUNK, pairs // min(size, count), 2**22 // values)
         if len(queries) < 2 * team and count >= 4 * LANES * team:
-            return Plan(
-                search, team, threads.spans(len(queries), chunk), threads.spans(count, count, team, LANES)
-            )
+            shares = threads.spans(count, count, team, LANES)
+            return Plan(search, team, threads.spans(len(queries), chunk), shares)
         return Plan(search, team, threads.spans(len(queries), chunk, team), [slice(0, count)])
+
+    def _filter(
+        self,
+        coded: _Coded,
+        stored: Collection,
+        queries: Collection,
+        mask: np.ndarray | None,
+        size: int,
+        chunk: slice,
+        share: slice,
+        collector: Collector,
+    ) -> Iterator[float]:
+        own, at = queries.part(chunk), share.start
+        cascade = Cascade(coded.frame, self._band, stored, own, collector)
+        while at < share.stop:
+            span = slice(at, min(at + size, share.stop, at - at % coded.size + coded.size))
+            cascade.scan(coded.block(span), at, None if mask is None else mask[span])
+            yield len(own) * (span.stop - at)
+            at = span.stop
+
+    def _measure_all(
+        self,
+        stored: Collection,
+        queries: Collection,
+        mask: np.ndarray | None,
+        size: int,
+        chunk: slice,
+        share: slice,
+        collector: Collector,
+    ) -> Iterator[float]:
+        own = queries.part(chunk)
+        for at in range(share.start, share.stop, size):
+            wanted = np.ones((len(own), min(size, share.stop - at)), bool)
+            if mask is not None:
+                wanted &= mask[at : at + wanted.shape[1]]
+            settle(own, stored, self._band, wanted, at, collector.bounds(), collector)
+            yield wanted.size
+
+    def _device_cascade(self, stored: Collection, queries: Collection) -> Any:
+        from .gpu.warping import DeviceCascade
+
+        kept, radius = self._on_device, widest_radius(self._band, queries, stored)
+        if kept is None or kept.rows is not stored or not kept.frame.suits(radius):
+            kept = self._on_device = DeviceCascade(stored, self._band, radius, self.n_jobs)
+        return kept
 
     def _codes(self, stored: Collection, queries: Collection) -> _Coded:
         """Codes for every stored series, kept for as long as their envelopes suit the queries' lengths."""
@@ -170,10 +192,10 @@ class DTWIndex(Index):
             size = min(8192, SEGMENT_VALUES // (stored.longest * stored.channels) // LANES * LANES + LANES)
             coded = _Coded(SeriesFrame(stored, radius), size)
         if coded.count < len(stored):
-            whole, segments = coded.count // coded.size, []
-            for at in range(whole * coded.size, len(stored), coded.size):
-                segments.append(coded.frame.encode(stored, slice(at, at + coded.size), False, self.n_jobs))
+            whole = coded.count // coded.size
+            spans = [slice(at, at + coded.size) for at in range(whole * coded.size, len(stored), coded.size)]
+            fresh = [coded.frame.encode(stored, span, False, self.n_jobs) for span in spans]
             coded = self._coded = _Coded(
-                coded.frame, coded.size, (*coded.segments[:whole], *segments), len(stored)
+                coded.frame, coded.size, (*coded.segments[:whole], *fresh), len(stored)
             )
         return coded

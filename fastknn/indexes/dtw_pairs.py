@@ -1,7 +1,8 @@
 """DTW between given series: one distance, its path, or a whole table."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,9 @@ _TOO_LARGE = "too large for float64; rescale the series"
 
 
 def _pair(a: Any, b: Any, window: Any, band: Any, normalize: bool) -> Pair:
-    limits, a, b = band_of(window, band), series.single(a, "a"), series.single(b, "b")
+    limits, a, b = band_of(window, band), series.single(a, "a", normalize), series.single(b, "b", normalize)
     if len(a) != len(b):
         raise ValueError(f"a has {len(a)} channels and b has {len(b)}; a series has shape (channels, length)")
-    if normalize is not False:
-        a, b = (series.collection(one[None], "a", normalize=normalize).one(0) for one in (a, b))
     return Pair(a, b, limits.radius_for(max(a.shape[1], b.shape[1])))
 
 
@@ -108,9 +107,8 @@ def dtw_path(
     n, m, _, radius = pair.shape
     cells = min(n * m, (n + m) * pair.across)
     size = cells // 4 + 2 * (n + m) + 2
-    checks.fits_in_memory(
-        size, f"the path through {cells:,} cells", "narrow the band, or use dtw() for the distance"
-    )
+    advice = "narrow the band, or use dtw() for the distance"
+    checks.fits_in_memory(size, f"the path through {cells:,} cells", advice)
     steps = np.empty(size, np.uint8)
     distance = _finite(pair.distance(squared, progress, steps))
     path = np.empty((n + m, 2), np.int64)
@@ -156,15 +154,15 @@ def dtw_matrix(
     threads.check_jobs(n_jobs)
     checks.device(device)
     limits, same = band_of(window, band), B is None
-    rows = series.collection(A if same else B, "A" if same else "B", normalize=normalize)
+    name = "A" if same else "B"
+    rows = series.collection(A if same else B, name, normalize=normalize)
     queries = rows if same else series.collection(A, "A", channels=rows.channels, normalize=normalize)
     m, n, cells = len(queries), len(rows), limits.cells(queries, rows)
     checks.fits_in_memory(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
-    table, order = (
-        np.zeros((m, n)),
-        np.argsort(rows.series.lengths, kind="stable"),
-    )  # like lengths share lanes
-    team, measure = threads.count(n_jobs, m * n * (cells / 5 + 50)), measure_pairs
+    table = np.zeros((m, n))
+    order = np.argsort(rows.series.lengths, kind="stable")  # like lengths share lanes
+    measure: Callable[..., np.ndarray] = measure_pairs
+    team = threads.count(n_jobs, m * n * (cells / 5 + 50))
     pairs = min(2**16, max(8, TASK_CELLS // 8 // cells), m * n // (4 * team) + 8)
     if device == "cuda":
         from .gpu.warping import DevicePairs
@@ -178,19 +176,16 @@ def dtw_matrix(
         if same:
             qs, rs = qs[qs + down.start < rs], rs[qs + down.start < rs]
         radii = limits.radii(np.maximum(own.series.lengths[qs], rows.series.lengths[rs]))
-        distances = table[qs + down.start, rs] = measure(
-            own, rows, qs, rs, radii, np.full(len(qs), np.inf), squared
-        )
+        distances = measure(own, rows, qs, rs, radii, np.full(len(qs), np.inf), squared)
+        table[qs + down.start, rs] = distances
         if same:
             table[rs, qs + down.start] = distances
         if distances.max(initial=0) == np.inf:
             i, j = down.start + qs[distances.argmax()], rs[distances.argmax()]
-            raise ValueError(f"the distance from series {i} of A to series {j} of B is {_TOO_LARGE}")
+            raise ValueError(f"the distance from series {i} of A to series {j} of {name} is {_TOO_LARGE}")
         yield len(own) * len(order[across])
 
-    parts = [
-        (down, across) for down in threads.spans(m, pairs // n) for across in threads.spans(n, pairs, 1, 8)
-    ]
+    parts = list(itertools.product(threads.spans(m, pairs // n), threads.spans(n, pairs, 1, 8)))
     with threads.bar(progress, m * n) as advance:
         threads.run(fill, parts, team, advance)
     return table

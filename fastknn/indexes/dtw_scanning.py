@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from ..kernels import selection
 from ..kernels.dtw.bounds import LANES, Codes
 from ..kernels.dtw.cascade import Scratch, Search, cascade
 from .collectors import Collector
 from .dtw_codes import Margins, SeriesFrame
 from .series import Collection
 from .warping import Band, loom, measure_lists
+
+MOST_UPPERS = 1024  # keeping a query's k least bounds sorted takes k steps for each pair
 
 
 def settle(
@@ -29,46 +32,32 @@ def settle(
 
 
 class Cascade:
+    """What a chunk of queries keeps from one block to the next."""
+
     def __init__(
         self, frame: SeriesFrame, band: Band, rows: Collection, queries: Collection, collector: Collector
     ) -> None:
-        self._frame, self._band, self._rows, self._queries, self._collector = (
-            frame,
-            band,
-            rows,
-            queries,
-            collector,
-        )
+        self._band, self._rows, self._queries, self._collector = band, rows, queries, collector
+        self._span, self._margins = frame.span, Margins(frame, queries, rows)
         self._codes = frame.encode(queries, slice(0, len(queries)), query=True)
-        self._margins, self._longest = Margins(frame, queries, rows), max(queries.longest, rows.longest)
-        self._slacks, self._radii = (
-            self._margins.slacks(self._codes.peaks),
-            band.radii(np.arange(self._longest + 1)),
-        )
-        self._uppers = np.full(
-            (len(queries), collector.k if collector.k <= len(rows) else 0), np.inf, np.float32
-        )
-        self._loom = loom(self._longest, rows.channels, np.float32)
-        self._shares = np.empty((2, LANES, self._longest + 3 * LANES), np.float32)
+        self._slacks = self._margins.slacks(self._codes.peaks)
+        self._k = collector.k if collector.k <= MOST_UPPERS else 0
+        self._uppers = np.full((len(queries), self._k), np.inf, np.float32)
+        longest = max(queries.longest, rows.longest)
+        self._radii = band.radii(np.arange(longest + 1))
+        self._loom = loom(longest, rows.channels, np.float32)
+        self._shares = np.empty((2, LANES, longest + 3 * LANES), np.float32)
 
     def scan(self, codes: Codes, first: int, allowed: np.ndarray | None) -> None:
         """Search the series in `codes`, of which the first is row `first`."""
-        frame, count, slacks, bounds = (
-            self._frame,
-            len(self._queries),
-            self._margins.slacks(codes.peaks, allowed),
-            self._collector.bounds(),
-        )
-        reaches, found = (
-            self._margins.reaches(bounds, self._slacks),
-            np.full((count, slacks.size), np.nan, np.float32),
-        )
-        k = self._uppers.shape[1]
+        margins, count, bounds = self._margins, len(self._queries), self._collector.bounds()
+        slacks, reaches = margins.slacks(codes.peaks, allowed), margins.reaches(bounds, self._slacks)
+        found = np.full((count, slacks.size), np.nan, np.float32)
         search = Search(
-            self._margins.screen,
+            margins.screen,
             self._radii,
-            frame.span,
-            k,
+            self._span,
+            self._k,
             self._slacks,
             slacks,
             reaches,
@@ -76,22 +65,14 @@ class Cascade:
             found,
         )
         scratch = Scratch(
-            self._loom,
-            np.empty(found.shape, np.float32),
-            np.empty((count, slacks.size + 16), np.int32),
-            np.empty(count, np.int64),
-            np.empty((2, LANES), np.int64),
-            self._shares,
-            np.empty(LANES, np.float32),
+            loom=self._loom,
+            lowers=np.empty(found.shape, np.float32),
+            promise=np.empty((count, slacks.size + selection.LANES), np.int32),
+            waves=np.empty(count, np.int64),
+            pairs=np.empty((2, LANES), np.int64),
+            shares=self._shares,
+            limits=np.empty(LANES, np.float32),
         )
         cascade(self._codes, codes, search, scratch)
-        bounds = np.minimum(bounds, self._margins.bounds(reaches))
-        settle(
-            self._queries,
-            self._rows,
-            self._band,
-            found <= reaches[:, None] + slacks,
-            first,
-            bounds,
-            self._collector,
-        )
+        finalists, bounds = found <= reaches[:, None] + slacks, np.minimum(bounds, margins.bounds(reaches))
+        settle(self._queries, self._rows, self._band, finalists, first, bounds, self._collector)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,8 @@ class Collection:
     def can_underflow(self) -> bool:
         """Whether two values could differ by so little that the square of their gap is lost."""
         values = self.values.array
-        return values.dtype == np.float64 and bool(
-            ((values > -(2.0**-400)) & (values < 2.0**-400) & (values != 0)).any()
-        )
+        blocks = (np.abs(values[at : at + 2**16]) for at in range(0, values.size, 2**16))
+        return values.dtype == np.float64 and any(((some < 2.0**-400) & (some > 0)).any() for some in blocks)
 
     def one(self, i: int) -> np.ndarray:
         """Series i, as (channels, length)."""
@@ -46,12 +46,8 @@ class Collection:
     def part(self, span: slice) -> "Collection":
         """A run of the series, in float64."""
         lengths, start = self.series.lengths[span], self.series.starts[span.start]
-        return pack(
-            self.series.values[start : start + lengths.sum() * self.channels],
-            lengths,
-            self.channels,
-            np.float64,
-        )
+        values = self.series.values[start : start + lengths.sum() * self.channels]
+        return pack(values, lengths, self.channels, np.float64)
 
     def normalised(self) -> "Collection":
         values, starts, lengths, channels = self.series
@@ -91,7 +87,9 @@ def normalised_runs(values: np.ndarray, runs: np.ndarray, lengths: np.ndarray, c
     return _around(out, lengths, channels)
 
 
-def _trimmed(block: np.ndarray, where: Any) -> tuple[np.ndarray, np.ndarray]:
+def _trimmed(
+    block: np.ndarray, where: Callable[[int], str], wanted: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The values and lengths of (series, channels, length), less trailing NaN. `where(i)` names series i."""
     count, channels, length = block.shape
     if channels > 1 and length == 1:
@@ -101,6 +99,8 @@ def _trimmed(block: np.ndarray, where: Any) -> tuple[np.ndarray, np.ndarray]:
         )
     if count and not channels * length:
         raise ValueError(f"{where(0)} is empty")
+    if wanted not in (None, channels):
+        raise ValueError(f"{where(0)} has {channels} channels, but the others have {wanted}")
     if block.dtype.kind != "f":
         return block, np.full(count, length)
     if block.itemsize > 8:
@@ -111,10 +111,10 @@ def _trimmed(block: np.ndarray, where: Any) -> tuple[np.ndarray, np.ndarray]:
     present = ~np.isnan(block).all(axis=1)
     lengths = length - present[:, ::-1].argmax(axis=1)
     if not present.any(axis=1).all():
-        raise ValueError(f"{where(present.any(axis=1).argmin())} is all NaN")
+        raise ValueError(f"{where(int(present.any(axis=1).argmin()))} is all NaN")
     kept = np.broadcast_to((np.arange(length) < lengths[:, None])[:, None], block.shape)
     if (bad := kept & ~np.isfinite(block)).any():
-        i, channel, time = np.unravel_index(bad.argmax(), block.shape)
+        i, channel, time = map(int, np.unravel_index(bad.argmax(), block.shape))
         place = f"position {time}" + f" of channel {channel}" * (channels > 1)
         if np.isinf(block[i, channel, time]):
             raise ValueError(f"{where(i)} contains infinity at {place}")
@@ -132,56 +132,69 @@ def _as_block(values: Any, name: str) -> np.ndarray:
     return array[None] if array.ndim == 2 else array[None, None]
 
 
-def single(values: Any, name: str) -> np.ndarray:
+def single(values: Any, name: str, normalize: Any = False) -> np.ndarray:
     """One series, as (channels, length) in float64."""
     block = _as_block(values, name)
-    return _trimmed(block, lambda _: name)[0].reshape(block.shape[1], -1).astype(np.float64)
+    flat, lengths = _trimmed(block, lambda _: name)
+    if _checked_flag(normalize):
+        return pack(flat, lengths, block.shape[1], np.float64).normalised().one(0)
+    return flat.reshape(block.shape[1], -1).astype(np.float64)
 
 
 def _is_list_of_series(values: Any) -> bool:
-    if isinstance(values, list | tuple):
-        return len(values) > 0 and np.ndim(values[0]) > 0
-    return (
-        getattr(values, "dtype", None) == np.dtype(object)
-        and values.ndim == 1
-        and _is_list_of_series(list(values))
-    )
+    objects = getattr(values, "dtype", None) == np.dtype(object) and values.ndim == 1
+    if not (objects or isinstance(values, list | tuple)):
+        return False
+    first = next(iter(values), 0)
+    return isinstance(first, list | tuple) or np.ndim(first) > 0
+
+
+def _from_list(values: Any, name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:
+    """The values, lengths and channels of a list of series."""
+    blocks = [_as_block(one, f"series {i} of {name}") for i, one in enumerate(values)]
+    channels = channels or blocks[0].shape[1]
+    flat, lengths = np.concatenate(blocks, axis=None), np.array([block.shape[2] for block in blocks])
+    fitting = lengths.min() > 1 and all(block.shape[1] == channels for block in blocks)
+    if not (fitting and flat.itemsize <= 8 and np.isfinite(flat).all()):  # only then look at each in turn
+        parts = [_trimmed(block, _namer(name, i), channels) for i, block in enumerate(blocks)]
+        flat, lengths = (np.concatenate(part, axis=None) for part in zip(*parts, strict=True))
+    return flat, lengths, channels
+
+
+def _from_array(values: Any, name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:
+    array = checks.real_array(values, name)
+    if array.shape == (0,):
+        array = array.reshape(0, channels or 1, 0)
+    if array.ndim not in (2, 3):
+        shapes = "(series, length) or (series, channels, length)"
+        hint = f"; use [{name}] for one series" if array.ndim == 1 else ""
+        raise ValueError(f"{name} must have shape {shapes}, not {array.shape}{hint}")
+    if channels is None and not len(array):
+        raise ValueError(f"{name} has no series")
+    block = array if array.ndim == 3 else array[:, None]
+    return *_trimmed(block, _namer(name, 0), channels), block.shape[1]
+
+
+def _namer(name: str, first: int) -> Callable[[int], str]:
+    return lambda i: f"series {first + i} of {name}"
+
+
+def _checked_flag(normalize: Any) -> bool:
+    if not isinstance(normalize, bool | np.bool_):
+        raise TypeError(f"normalize must be True or False, not {normalize!r}")
+    return bool(normalize)
 
 
 def collection(values: Any, name: str, *, channels: int | None = None, normalize: Any = False) -> Collection:
-    """Check a collection of series. Without a number of `channels` to match, there must be some."""
-    if not isinstance(normalize, bool | np.bool_):
-        raise TypeError(f"normalize must be True or False, not {normalize!r}")
+    """Check a collection of series. Without a number of `channels` to match, there must be some.
+
+    A `Collection` is taken as it is, without normalising.
+    """
+    normalize = _checked_flag(normalize)
     if isinstance(values, Collection):
         return values
-    if _is_list_of_series(values):
-        blocks = [_as_block(one, f"series {i} of {name}") for i, one in enumerate(values)]
-        if len({block.shape for block in blocks}) == 1:
-            blocks = [np.concatenate(blocks)]
-    else:
-        array = checks.real_array(values, name)
-        if array.shape == (0,):
-            array = array.reshape(0, channels or 1, 0)
-        if array.ndim not in (2, 3):
-            hint = f"; use [{name}] for one series" if array.ndim == 1 else ""
-            raise ValueError(
-                f"{name} must have shape (series, length) or (series, channels, length), not {array.shape}{hint}"
-            )
-        blocks = [array if array.ndim == 3 else array[:, None]]
-    if channels is None and not len(blocks[0]):
-        raise ValueError(f"{name} has no series")
-
-    channels, parts = channels or blocks[0].shape[1], []
-    for first, block in enumerate(blocks):
-        parts.append(_trimmed(block, lambda i, first=first: f"series {first + i} of {name}"))
-        if block.shape[1] != channels:
-            raise ValueError(
-                f"series {first} of {name} has {block.shape[1]} channels, but the others have {channels}"
-            )
-    flat, lengths = (
-        parts[0]
-        if len(parts) == 1
-        else (np.concatenate(part, axis=None) for part in zip(*parts, strict=True))
+    flat, lengths, channels = (_from_list if _is_list_of_series(values) else _from_array)(
+        values, name, channels
     )
     packed = pack(flat, lengths, channels, checks.storage_type(flat))
     return packed.normalised() if normalize else packed

@@ -6,6 +6,8 @@ overlapped by a better match of its own, so the k-th match is no worse than the 
 """
 
 import bisect
+import contextlib
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +22,7 @@ from . import checks, series
 from .dtw_index import DTWIndex
 from .warping import band_of
 
-BLOCK = 2**17  # windows that one kernel call sifts
+BLOCK, SIFT_CELLS = 2**17, 2**30  # the most windows, and windows times length, that one kernel call sifts
 BATCH_VALUES = 2**18  # the windows that pass are normalised and searched this many values at a time
 SEEDS = 2048  # windows sampled for a first bound
 
@@ -43,7 +45,7 @@ class _Matches:
     """The measured windows that can still be in the answer, sorted by (distance, start)."""
 
     def __init__(self, k: int, length: int) -> None:
-        self.distances, self.starts, self.bound = np.empty(0), np.empty(0, np.intp), np.inf
+        self.distances, self.starts, self.bound = np.empty(0), np.empty(0, np.intp), sys.float_info.max
         self._k, self._length, self._lock = k, length, threading.Lock()
         self._new: list[tuple[np.ndarray, np.ndarray]] = []
 
@@ -66,9 +68,8 @@ class _Matches:
 def _envelope(pattern: np.ndarray, radius: int) -> sliding.Pattern:
     from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-    lows, highs = (
-        slide(pattern, 2 * radius + 1, mode="nearest") for slide in (minimum_filter1d, maximum_filter1d)
-    )
+    lows = minimum_filter1d(pattern, 2 * radius + 1, mode="nearest")
+    highs = maximum_filter1d(pattern, 2 * radius + 1, mode="nearest")
     lows[[0, -1]] = highs[[0, -1]] = pattern[[0, -1]]
     # Neighbouring samples say much the same, so each stretch gives its most extreme one in turn.
     middle = np.sort(pattern)[len(pattern) // 2] / 2
@@ -80,7 +81,7 @@ def _envelope(pattern: np.ndarray, radius: int) -> sliding.Pattern:
 
 
 def _whole_windows(samples: np.ndarray, length: int, first: int) -> np.ndarray | None:
-    """Which windows hold no NaN, or None if all do not. NaN is then replaced."""
+    """Which windows hold no NaN, or None if there is none. NaN is replaced with 0."""
     finite = np.isfinite(samples)
     if finite.all():
         return None
@@ -89,6 +90,53 @@ def _whole_windows(samples: np.ndarray, length: int, first: int) -> np.ndarray |
     samples[~finite] = 0
     gaps = np.concatenate([[0], np.cumsum(~finite)])
     return gaps[length:] == gaps[:-length]
+
+
+class _Search:
+    """One pattern against blocks of a recording's windows."""
+
+    def __init__(
+        self, samples: np.ndarray, pattern: np.ndarray, k: int, radius: int, normalize: bool
+    ) -> None:
+        self._samples, self._k, self._radius, self._normalize = samples, k, radius, normalize
+        self._length, self._envelope = len(pattern), _envelope(pattern, radius)
+        self._query = series.collection(pattern[None], "pattern")
+        self.matches = _Matches(k, len(pattern))
+
+    def _index(self, values: np.ndarray, starts: np.ndarray, n_jobs: int | None) -> DTWIndex:
+        lengths = np.full(len(starts), self._length)
+        if self._normalize:
+            windows = series.normalised_runs(frozen(values), starts, lengths, 1)
+        else:
+            windows = series.pack(sliding_window_view(values, self._length)[starts], lengths, 1, np.float64)
+        return DTWIndex(windows, band=self._radius, n_jobs=n_jobs)
+
+    def seed(self, n_jobs: int | None) -> None:
+        """Take a first bound from a sample of windows, which are far enough apart to be witnesses."""
+        m, k = self._length, self._k
+        windows = sliding_window_view(self._samples, m)
+        step = max(2 * m - 1, len(windows) // max(4 * k, min(SEEDS, 2**21 // m)))
+        seeds = windows[::step].astype(np.float64)
+        seeds = seeds[np.isfinite(seeds).all(axis=1)]
+        if len(seeds) >= k:
+            index = self._index(seeds.ravel(), np.arange(len(seeds)) * m, n_jobs)
+            with contextlib.suppress(ValueError):  # a distance too large for float64 bounds nothing
+                self.matches.bound = float(index.query(self._query, k)[0][0, -1])
+
+    def scan(self, span: slice) -> Iterator[float]:
+        m, size, matches = self._length, span.stop - span.start, self.matches
+        values, passed = np.zeros(size + m - 1 + sliding.LANES), np.empty(size, np.int64)
+        values[: -sliding.LANES] = self._samples[span.start : span.stop + m - 1]
+        whole, sums = _whole_windows(values, m, span.start), np.zeros((2, m + sliding.LANES))
+        limit = sliding.limit_for(matches.bound, m, self._normalize)
+        passed = passed[: sliding.sift(values, size, self._envelope, self._normalize, limit, sums, passed)]
+        passed = passed if whole is None else passed[whole[passed]]
+        for part in threads.spans(len(passed), BATCH_VALUES // m):
+            index = self._index(values, passed[part], 1)
+            found, distances = index.query_radius(self._query, matches.bound, return_distance=True)
+            matches.add(distances[0], span.start + passed[part][found[0]])
+            yield 0
+        yield size
 
 
 def search_subsequences(
@@ -134,67 +182,28 @@ def search_subsequences(
     (array([0., 0.]), array([0, 4]))
     """
     threads.check_jobs(n_jobs)
-    samples, shape, k = (
-        checks.real_array(recording, "recording"),
-        series.single(pattern, "pattern"),
-        checks.whole_number(k, "k"),
-    )
+    samples, k = checks.real_array(recording, "recording"), checks.whole_number(k, "k")
+    shape = series.single(pattern, "pattern", normalize)
     if samples.ndim != 1 or len(shape) != 1:
+        shapes = f"{samples.shape} and {np.shape(pattern)}"
+        raise ValueError(f"recording and pattern must each be one channel, but have shapes {shapes}")
+    m, count = shape.size, len(samples) - shape.size + 1
+    if k > (most := len(samples) // m):
         raise ValueError(
-            f"recording and pattern must each be one channel, not {samples.shape} and {np.shape(pattern)}"
-        )
-    query, m = series.collection(shape, "pattern", normalize=normalize), shape.size
-    if k * m > len(samples):
-        raise ValueError(
-            f"k is {k}, but {len(samples)} samples hold only {len(samples) // m} separate matches of length {m}"
-        )
-    radius, count, matches = band_of(window, band).radius_for(m), len(samples) - m + 1, _Matches(k, m)
-    envelope = _envelope(query.one(0)[0], radius)
-
-    def index_of(values: np.ndarray, starts: np.ndarray, n_jobs: int | None) -> DTWIndex:
-        lengths = np.full(len(starts), m)
-        if normalize:
-            return DTWIndex(
-                series.normalised_runs(frozen(values), starts, lengths, 1), band=radius, n_jobs=n_jobs
-            )
-        return DTWIndex(
-            series.pack(sliding_window_view(values, m)[starts], lengths, 1, np.float64),
-            band=radius,
-            n_jobs=n_jobs,
+            f"k is {k}, but {len(samples)} samples hold only {most} separate matches of length {m}"
         )
 
-    seeds = sliding_window_view(samples, m)[
-        :: max(2 * m - 1, count // max(4 * k, min(SEEDS, 2**21 // m)))
-    ].astype(np.float64)
-    seeds = seeds[np.isfinite(seeds).all(axis=1)]
-    if len(seeds) >= k and np.abs(seeds).max() < 1e300:  # these are witnesses
-        matches.bound = index_of(seeds.ravel(), np.arange(len(seeds)) * m, n_jobs).query(query, k)[0][0, -1]
-
-    def search(span: slice) -> Iterator[float]:
-        size = span.stop - span.start
-        values, passed = np.zeros(size + m - 1 + sliding.LANES), np.empty(size, np.int64)
-        values[: -sliding.LANES] = samples[span.start : span.stop + m - 1]
-        whole = _whole_windows(values, m, span.start)
-        reach = float(matches.bound) * (1 + m * 2.0**-50) + (sliding.slack(m) if normalize else 2.0**-250)
-        passed = passed[
-            : sliding.sift(
-                values, size, envelope, normalize, reach * reach, np.zeros((2, m + sliding.LANES)), passed
-            )
-        ]
-        passed = passed if whole is None else passed[whole[passed]]
-        for part in threads.spans(len(passed), BATCH_VALUES // m):
-            found, distances = index_of(values, passed[part], 1).query_radius(query, matches.bound, True)
-            matches.add(distances[0], span.start + passed[part][found[0]])
-            yield 0
-        yield size
-
+    search = _Search(samples, shape[0], k, band_of(window, band).radius_for(m), bool(normalize))
+    search.seed(n_jobs)
     team = threads.count(n_jobs, 20 * count)
     with threads.bar(progress, count) as advance:
-        threads.run(search, threads.spans(count, max(m, min(BLOCK, 2**30 // m)), team), team, advance)
+        threads.run(search.scan, threads.spans(count, min(BLOCK, SIFT_CELLS // m), team), team, advance)
+    matches = search.matches
     matches.merge()
     best = _greedy(matches.starts, k, m)
     if len(best) < k:
         raise ValueError(
             f"k is {k}, but no window without NaN is left after the best {len(best)} separate matches"
+            + ", or its distance is too large for float64" * (not normalize)
         )
     return matches.distances[best], matches.starts[best]

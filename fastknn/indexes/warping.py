@@ -52,27 +52,28 @@ def band_of(window: Any, band: Any) -> Band:
         raise ValueError("pass window, a fraction of the length, or band, a number of samples, but not both")
     if isinstance(window, bool) or not isinstance(window, float | numbers.Real):
         raise TypeError(f"window must be a fraction from 0.0 to 1.0, not {window!r}")
-    if not 0 <= window <= 1 or (window == 1 and isinstance(window, numbers.Integral)):
+    if not 0 <= float(window) <= 1 or (window == 1 and isinstance(window, numbers.Integral)):
         raise ValueError(
-            f"window is a fraction of the length, from 0.0 to 1.0, not {window}; for a radius in samples use band"
+            f"window is a fraction of the length, from 0.0 to 1.0, not {window}; "
+            "for a radius in samples use band"
         )
     # A float32 0.1 is a little above a tenth, and would round up to one more sample.
     return Band(float(str(window)) if isinstance(window, np.floating) else float(window), None)
 
 
+def fit_lanes(a: Collection, b: Collection, cells: int) -> bool:
+    """Whether a group of pairs with this many cells each is quick and small enough for one kernel call."""
+    return 2 * cells <= TASK_CELLS and max(a.longest, b.longest) * a.channels <= LONGEST_IN_LANES
+
+
 def loom(longest: int, channels: int, dtype: Any) -> lanes.Loom:
-    width, size = cpu.REGISTER_BYTES // np.dtype(dtype).itemsize, longest + 2 * cpu.FLOATS
-    series, rest = aligned((2, size * channels * width), dtype), aligned((5 * size * width + width,), dtype)
-    size *= width
-    rest[: 2 * size] = 0
-    parts = (
-        rest[:size],
-        rest[size : 2 * size],
-        rest[2 * size : 3 * size],
-        rest[3 * size : -width],
-        rest[-width:],
-    )
-    return lanes.Loom(series[0], series[1], *parts, np.ones(2 * width, np.int64))
+    width = cpu.REGISTER_BYTES // np.dtype(dtype).itemsize
+    size = (longest + 2 * cpu.FLOATS) * width
+    space = aligned((2 * channels + 6, size), dtype)
+    space[:2] = 0
+    a_rest, b_rest, totals, results = space[0], space[1], space[2], space[3, :width]
+    fences, both = space[4:6].ravel(), space[6:].reshape(2, -1)
+    return lanes.Loom(both[0], both[1], a_rest, b_rest, totals, fences, results, np.ones(2 * width, np.int64))
 
 
 class Pair:
@@ -121,7 +122,7 @@ def measure_pairs(
     if not len(radii):
         return totals
     cells = Band(None, int(radii.max())).cells(a, b)
-    if len(radii) < 3 or 2 * cells > TASK_CELLS or longest * a.channels > LONGEST_IN_LANES:
+    if len(radii) < 3 or not fit_lanes(a, b, cells):
         return _one_by_one(a, b, a_indices, b_indices, radii, squared)
     with np.errstate(over="ignore"):
         limits = np.maximum(bounds * bounds * (1 + 2.0**-50), SAFE)  # two squares can share a root

@@ -1,9 +1,10 @@
 """Each series' nearest neighbours among the others, for every window from 0 to 100%.
 
-A wider window never raises a distance (Tan, Herrmann and Webb, UltraFastWWSearch, 2021). So between windows
-lo and hi, a series can be a neighbour only if its distance at hi is within the k-th distance at lo. A few
-radius searches find those candidates. Each bracket is then halved, which thins them again, until its two ends
-have the same neighbours at the same distances, and so has every window between.
+A wider window never raises a distance (Tan, Herrmann and Webb, "Ultra fast warping window optimization for
+Dynamic Time Warping", 2021). So between windows lo and hi, a series can be a neighbour only if its distance
+at hi is within the k-th distance at lo. A few radius searches find those candidates. Each bracket is then
+halved, which thins them again, until its two ends have the same neighbours at the same distances, and so has
+every window between.
 """
 
 import itertools
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime import threads
-from . import series
+from . import checks, series
 from .collectors import Nearest
 from .dtw_index import DTWIndex
 from .series import Collection
@@ -39,9 +40,12 @@ class _Candidates(NamedTuple):
 class _Table:
     """The neighbours of some queries, at the windows where they are known."""
 
-    def __init__(self, count: int, k: int) -> None:
-        self.distances, self.indices = np.zeros((WINDOWS, count, k)), np.zeros((WINDOWS, count, k), np.intp)
-        self.known = np.zeros((WINDOWS, count), bool)
+    def __init__(self, distances: np.ndarray, indices: np.ndarray) -> None:
+        """The arguments are the neighbours at window 0."""
+        shape = WINDOWS, *distances.shape
+        self.distances, self.indices = np.zeros(shape), np.zeros(shape, np.intp)
+        self.known = np.zeros(shape[:2], bool)
+        self.distances[0], self.indices[0], self.known[0] = distances, indices, True
 
     def record(self, pairs: _Candidates) -> None:
         """Keep the best k of each query's candidates at their window `high`."""
@@ -56,22 +60,16 @@ class _Table:
 
     def open(self, pairs: _Candidates) -> _Candidates:
         """The pairs that may still be neighbours at a window that is not yet known."""
-        pairs = pairs.only(
-            (pairs.high > pairs.low + 1) & (pairs.distance <= self.distances[pairs.low, pairs.query, -1])
-        )
+        within = pairs.distance <= self.distances[pairs.low, pairs.query, -1]
+        pairs = pairs.only(within & (pairs.high > pairs.low + 1))
         low, high = (pairs.low, pairs.query), (pairs.high, pairs.query)
-        return pairs.only(
-            ((self.distances[low] != self.distances[high]) | (self.indices[low] != self.indices[high])).any(
-                axis=1
-            )
-        )
+        changed = (self.distances[low] != self.distances[high]) | (self.indices[low] != self.indices[high])
+        return pairs.only(changed.any(axis=1))
 
     def filled(self) -> tuple[np.ndarray, np.ndarray]:
-        last_known = (
-            np.maximum.accumulate(self.known * np.arange(WINDOWS)[:, None]),
-            np.arange(self.known.shape[1]),
-        )
-        return self.distances[last_known], self.indices[last_known]
+        last_known = np.maximum.accumulate(self.known * np.arange(WINDOWS)[:, None])
+        places = last_known, np.arange(self.known.shape[1])
+        return self.distances[places], self.indices[places]
 
 
 def _joined(parts: list[_Candidates]) -> _Candidates:
@@ -86,9 +84,8 @@ def _halve(
     radii, bounds = Band(middle / 100, None).radii(longer), table.distances[pairs.low, pairs.query, -1]
 
     def measure(part: slice) -> None:
-        distances[part] = measure_pairs(
-            queries, rows, pairs.query[part], pairs.row[part], radii[part], bounds[part]
-        )
+        listed = pairs.query[part], pairs.row[part], radii[part], bounds[part]
+        distances[part] = measure_pairs(queries, rows, *listed)
 
     team = threads.count(n_jobs, (longer * (radii / 3 + 5)).sum() * rows.channels)
     threads.each(measure, threads.spans(len(radii), 4096, 2 * team - 1, 8), team)
@@ -109,18 +106,15 @@ def nearest_by_window(
 ) -> tuple[np.ndarray, np.ndarray]:
     """What `DTWIndex(data, window=w / 100).query(None, k)` returns, for every w: shapes (101, series, k)."""
     rows = series.collection(data, "data", normalize=normalize)
+    size = 16.0 * WINDOWS * len(rows) * checks.whole_number(k, "k")
+    checks.fits_in_memory(size, f"{k:,} neighbours of {len(rows):,} series at every window", "lower k")
     first, *indexes = (DTWIndex(rows, window=w / 100, n_jobs=n_jobs, device=device) for w in SEARCHED)
     narrowest = first.query(None, k)
     distances, indices = np.empty((WINDOWS, len(rows), k)), np.empty((WINDOWS, len(rows), k), np.intp)
     with threads.bar(progress, len(rows)) as advance:
         for chunk in threads.spans(len(rows), min(1024, PAIRS // len(rows))):
             queries = rows.part(chunk)
-            table, brackets = _Table(len(queries), k), []
-            table.distances[0], table.indices[0], table.known[0] = (
-                narrowest[0][chunk],
-                narrowest[1][chunk],
-                True,
-            )
+            table, brackets = _Table(narrowest[0][chunk], narrowest[1][chunk]), []
             for (low, high), index in zip(itertools.pairwise(SEARCHED), indexes, strict=True):
                 found, near = index.query_radius(queries, table.distances[low, :, -1], return_distance=True)
                 query = np.repeat(np.arange(len(queries)), [len(own) for own in found])

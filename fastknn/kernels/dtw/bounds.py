@@ -11,12 +11,15 @@ values within the band's radius of t. Let b be a stored series and a the query.
 Shares. Every column j of the matrix holds a cell of the path, which costs at least b[j]'s squared distance
 from a's envelope (Keogh). That is the column's share. The row's share is h * h - l * l. Here h is a[i]'s
 distance from b's envelope; say a[i] is above it. l is how far the greatest of a's lower envelope near i is
-above it, or 0. A cell (i, j) with b[j] at x below the envelope's top costs (h + x) ** 2, its column's share is at most
-(l + x) ** 2, and the difference is at least h * h - l * l. So shares of rows and columns may be added. This
-is LB_Webb (Webb and Petitjean, 2021) without its case of free points. The first and last cells count whole.
+above it, or 0, so l <= h. A cell (i, j) with b[j] at x below the envelope's top costs (h + x) ** 2, its
+column's share is at most (l + x) ** 2, and the difference is at least h * h - l * l. So shares of rows and
+columns may be added. This follows LB_Webb (Webb and Petitjean, "Tight lower bounds for Dynamic Time Warping",
+2021). The first and last cells count whole, in place of their rows and columns. A row's share may cancel, but
+its error is small beside h * h, which the path pays in that row.
 
 Sketches. Over a segment, the columns' shares add up to at least its length times the squared distance of b's
-mean from the range of a's envelope, by Jensen's inequality; likewise with a and b swapped.
+mean from the range of a's envelope, by Jensen's inequality; likewise with a and b swapped. Rounding a mean
+is no worse than rounding each value again, which the slack also covers.
 """
 
 from typing import NamedTuple
@@ -47,8 +50,8 @@ from .series import Series
 LANES = cpu.FLOATS
 LIMIT = 2.0**40  # a series with a placed value beyond this could overflow a total
 VALUE, LOW, HIGH, FLOOR, CEILING = range(5)  # the last two: the greatest LOW and least HIGH within the radius
-SHAPE_WEIGHT = 0.05  # pairs are tried in order of their bound plus this much of the distance between shapes
 MEAN, SHAPE = 0, 3  # in a sketch, beside LOW and HIGH
+SHAPE_WEIGHT = 0.05  # pairs are tried in order of their bound plus this much of the distance between shapes
 
 
 class Codes(NamedTuple):
@@ -105,7 +108,7 @@ def encode(
     codes: Codes,
     line: np.ndarray,
 ) -> None:
-    """Fill places [start, stop) of `codes` from the series that start at `first`. A segment has `span` samples."""
+    """Fill places [start, stop) of `codes` from the series from `first` on. Segments are `span` long."""
     planes, size, segments = codes.planes, codes.planes.shape[1], codes.sketches.shape[2]
     for i in range(start, stop):
         n, source, target = codes.series.lengths[i], series.starts[first + i], codes.series.starts[i]
@@ -156,12 +159,11 @@ def sketch_bounds(queries: Codes, q: int, rows: Codes, group: int, span: int) ->
     size = rows.sketches.shape[2] * rows.sketches.shape[3] * LANES
     own, at = (q // LANES) * 4 * size + q % LANES, group * 4 * size
     one = other = shapes = full(np.float32(0), 1, LANES)
+    mine, theirs, low, high = queries.sketches, rows.sketches, LOW * size, HIGH * size
     for j in range(0, size, LANES):
-        a, b, mine, theirs = own + j, at + j, queries.sketches, rows.sketches
-        x = outside(load(theirs, b, LANES), load(mine, a + LOW * size, 1), load(mine, a + HIGH * size, 1))
-        y = outside(
-            load(mine, a, 1), load(theirs, b + LOW * size, LANES), load(theirs, b + HIGH * size, LANES)
-        )
+        a, b = own + j, at + j
+        x = outside(load(theirs, b, LANES), load(mine, a + low, 1), load(mine, a + high, 1))
+        y = outside(load(mine, a, 1), load(theirs, b + low, LANES), load(theirs, b + high, LANES))
         z = load(mine, a + SHAPE * size, 1) - load(theirs, b + SHAPE * size, LANES)
         one, other, shapes = fma(x, x, one), fma(y, y, other), fma(z, z, shapes)
     return maximum(one, other) * span, shapes * span
@@ -202,32 +204,28 @@ def shares(
     queries: Codes, q: int, rows: Codes, r: int, channels: int, limit: float, out: np.ndarray, slot: int
 ) -> bool:
     """Whether a pair's bound is within the limit. If so, out[:, slot] holds its rows' and columns' shares."""
-    q, r = np.uintp(q), np.uintp(r)  # spares the checks for negative indices
-    n, m, mine, theirs = queries.series.lengths[q], rows.series.lengths[r], queries.planes, rows.planes
-    a, b, common = queries.series.starts[q], rows.series.starts[r], least(n, m) - 1
+    i, j = np.uintp(q), np.uintp(r)  # spares the checks for negative indices
+    n, m, mine, theirs = queries.series.lengths[i], rows.series.lengths[j], queries.planes, rows.planes
+    a, b, inner = queries.series.starts[i], rows.series.starts[j], least(n, m) - 2
     row_at, column_at = slot * out.shape[2], (LANES + slot) * out.shape[2]
     head = tail = full(np.float32(0), 1, 1)
     total = full(np.float32(0), 1, LANES)
     for c in range(channels):
         x, y = a + c * n, b + c * m
-        first, last = (
-            load(mine, x, 1) - load(theirs, y, 1),
-            load(mine, x + n - 1, 1) - load(theirs, y + m - 1, 1),
-        )
+        first = load(mine, x, 1) - load(theirs, y, 1)
+        last = load(mine, x + n - 1, 1) - load(theirs, y + m - 1, 1)
         head, tail = fma(first, first, head), fma(last, last, tail)
-        total = total + _channel_shares(
-            mine, x + 1, theirs, y + 1, common - 1, False, c == 0, out, column_at + 1
-        )
+        total = total + _channel_shares(mine, x + 1, theirs, y + 1, inner, False, c == 0, out, column_at + 1)
     ends = lane(tail + head if n + m > 2 else tail, 0)
     if not sum_lanes(total) + ends <= limit:
         return False
     for c in range(channels):
         x, y = a + c * n, b + c * m
-        total = total + _channel_shares(mine, x + 1, theirs, y + 1, common - 1, True, c == 0, out, row_at + 1)
+        total = total + _channel_shares(mine, x + 1, theirs, y + 1, inner, True, c == 0, out, row_at + 1)
     if not sum_lanes(total) + ends <= limit:
         return False
-    for j in range(common, greatest(n, m), LANES):
-        store(out, row_at + j, full(np.float32(0), 1, LANES))
-        store(out, column_at + j, full(np.float32(0), 1, LANES))
+    for t in range(inner + 1, greatest(n, m), LANES):
+        store(out, row_at + t, full(np.float32(0), 1, LANES))
+        store(out, column_at + t, full(np.float32(0), 1, LANES))
     store(out, row_at + n - 1, tail)
     return True

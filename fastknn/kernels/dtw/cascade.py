@@ -11,7 +11,20 @@ import numpy as np
 
 from ...runtime.jit import inline, jit, piece
 from ...runtime.memory import load, store
-from ...runtime.simd import bits, fma, fold_max, full, greatest, lane, lowest_bit, minimum, ramp, view, where
+from ...runtime.simd import (
+    bits,
+    fma,
+    fold_max,
+    full,
+    greatest,
+    lane,
+    least,
+    lowest_bit,
+    minimum,
+    ramp,
+    view,
+    where,
+)
 from ..screens import Screen
 from ..selection import bound_kth
 from .bounds import LANES, SHAPE_WEIGHT, Codes, shares, sketch_bounds
@@ -27,7 +40,7 @@ class Search(NamedTuple):
     screen: Screen
     radii: np.ndarray  # the band's radius, by the length of the longer series
     span: int
-    k: int
+    k: int  # or 0, to leave the reaches as they are
     query_slacks: np.ndarray
     row_slacks: np.ndarray  # padded with NaN to whole groups
     reaches: np.ndarray
@@ -46,7 +59,7 @@ class Scratch(NamedTuple):
 
 
 @inline
-def _limit(search: Search, q: int, r: int) -> np.float32:
+def _limit(search: Search, q: int, r: int) -> float:
     reach = search.reaches[q] + search.row_slacks[r]
     return reach * reach
 
@@ -70,15 +83,26 @@ def _sum_from_end(values: np.ndarray, length: int) -> None:
         store(values, i * LANES, total)
 
 
+@inline
+def _shorten(search: Search, q: int, upper: float) -> None:
+    """Put one more upper bound among a query's k least, and reach no farther than they need."""
+    uppers, place = search.uppers[q], search.k - 1
+    if upper < uppers[place]:
+        while place and uppers[place - 1] > upper:
+            uppers[place] = uppers[place - 1]
+            place -= 1
+        uppers[place] = upper
+        reach = search.screen.reach(np.float64(uppers[search.k - 1]), np.float64(search.query_slacks[q]))
+        search.reaches[q] = least(reach, search.reaches[q])
+
+
 @piece
 def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch: Scratch) -> None:
     """Warp the first `size` waiting pairs, and shorten their queries' reaches."""
     pairs, loom, zero = scratch.pairs, scratch.loom, full(np.float32(0), 1, LANES)
     slots = ramp(full(0, 1, LANES))
-    qs, rs = (
-        where(slots < size, load(pairs, 0, LANES), pairs[0, 0]),
-        where(slots < size, load(pairs, LANES, LANES), pairs[1, 0]),
-    )
+    qs = where(slots < size, load(pairs, 0, LANES), pairs[0, 0])  # spare lanes repeat the first pair
+    rs = where(slots < size, load(pairs, LANES, LANES), pairs[1, 0])
     n = lay_out(queries.series, qs, zero, loom.a)
     m = lay_out(rows.series, rs, zero + np.inf, loom.b)
     starts = where(slots < size, slots, 0) * scratch.shares.shape[2]
@@ -96,16 +120,8 @@ def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch:
         if loom.results[slot] < np.inf:
             q, r = pairs[0, slot], pairs[1, slot]
             search.found[q, r] = math.sqrt(loom.results[slot])
-            upper, place = search.found[q, r] + search.row_slacks[r], search.k - 1
-            if search.k and upper < search.uppers[q, place]:
-                while place and search.uppers[q, place - 1] > upper:
-                    search.uppers[q, place] = search.uppers[q, place - 1]
-                    place -= 1
-                search.uppers[q, place] = upper
-                reach = search.screen.reach(
-                    np.float64(search.uppers[q, search.k - 1]), np.float64(search.query_slacks[q])
-                )
-                search.reaches[q] = reach if reach < search.reaches[q] else search.reaches[q]
+            if search.k:
+                _shorten(search, q, search.found[q, r] + search.row_slacks[r])
 
 
 @jit
@@ -122,9 +138,8 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> No
             scratch.waves[q] = bound_kth(promise, places, wave, _ALL) if 2 * wave < places else _ALL
             for at in range(0, places, LANES):
                 reach, keys = load(search.row_slacks, at, LANES) + search.reaches[q], load(promise, at, LANES)
-                due = bits(
-                    (keys > served) & (keys <= scratch.waves[q]) & (load(lowers, at, LANES) <= reach * reach)
-                )
+                in_wave = (keys > served) & (keys <= scratch.waves[q])
+                due = bits(in_wave & (load(lowers, at, LANES) <= reach * reach))
                 while due:
                     r = at + lowest_bit(due)
                     due &= due - 1

@@ -26,7 +26,7 @@ def _rows(d: int, n: int, m: int, radius: int) -> tuple[int, int]:
 
 @inline
 def _begin(work: np.ndarray, n: int, m: int, channels: int) -> bool:
-    """Returns whether the series are finite."""
+    """Reverse b and clear the diagonals. Returns whether the series are finite."""
     given, finite = (n + m) * channels, True
     for i in range(0, given, LANES):
         finite &= bits(abs(load_some(work, i, given - i, LANES)) < np.inf) == 255
@@ -66,11 +66,8 @@ def _sweep(
             for channel in range(1, channels):
                 gap = (load(work, channel * n + i, LANES) - load(work, b - channel * m, LANES)) * scale
                 cost = cost + gap * gap
-            both, up, left = (
-                load(work, older + i - 1, LANES),
-                load(work, last + i - 1, LANES),
-                load(work, last + i, LANES),
-            )
+            both = load(work, older + i - 1, LANES)
+            up, left = load(work, last + i - 1, LANES), load(work, last + i, LANES)
             single = minimum(up, left)
             store(work, new + i, where(ramp(cost) < end - i, cost + minimum(both, single), np.inf))
             if steps is not None:

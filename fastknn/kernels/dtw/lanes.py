@@ -2,8 +2,8 @@
 
 Each lane has its own series, lengths, band and limit. A cell is dead once its total, plus a lower bound on
 the rows and columns after it, exceeds the limit. Columns that are dead in every lane are skipped (Herrmann
-and Webb, "Early abandoning and pruning for elastic distances", 2021). Totals never fall along a path, so a
-lane's result is exact if it is within the limit, and infinity if not.
+and Webb, "Early abandoning and pruning for elastic distances including dynamic time warping", 2021). Totals
+never fall along a path, so a lane's result is exact if it is within the limit, and infinity if not.
 """
 
 from typing import NamedTuple
@@ -61,9 +61,8 @@ def gather(
     for channel in range(channels):
         for t in range(0, longest, width):
             left = minimum(lengths - t, width)
-            tile = cast(
-                load_each(values, starts + lengths * channel + minimum(lengths, t), 0, width, pad), out
-            )
+            ats = starts + lengths * channel + minimum(lengths, t)
+            tile = cast(load_each(values, ats, 0, width, pad), out)
             tile = where(ramp(tile) < upright(cast(cast(left, np.int32), out)), tile, pad)
             store_rows(out, (t * channels + channel) * width, transpose(tile), channels * width)
 
@@ -94,16 +93,12 @@ def _strip(
     corner = load(totals, first * width, room)
     store(totals, first * width, t0)
     for j in range(first, end):
-        b, up, at = (
-            load(loom.b, j * step, room),
-            load(totals, (j + 1) * width, room),
-            (origin + j - i) * width,
-        )
-        c0, c1 = _cost(a0, b, load(fences, at, room)), _cost(a1, b, load(fences, at - width, room))
-        c2, c3 = (
-            _cost(a2, b, load(fences, at - 2 * width, room)),
-            _cost(a3, b, load(fences, at - 3 * width, room)),
-        )
+        b, up = load(loom.b, j * step, room), load(totals, (j + 1) * width, room)
+        at = (origin + j - i) * width
+        c0 = _cost(a0, b, load(fences, at, room))
+        c1 = _cost(a1, b, load(fences, at - width, room))
+        c2 = _cost(a2, b, load(fences, at - 2 * width, room))
+        c3 = _cost(a3, b, load(fences, at - 3 * width, room))
         for other in range(1, channels):
             b, at = load(loom.b, j * step + other * width, room), i * step + other * width
             c0, c1 = _add_square(c0, loom.a, at, b), _add_square(c1, loom.a, at + step, b)
@@ -127,21 +122,26 @@ def _alive(loom: Loom, j: int, room: Lanes) -> int:
     return bits(load(loom.totals, at, room) + load(loom.b_rest, at, room) <= room)
 
 
-@piece
-def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: Lanes) -> None:
-    """Set loom.results to the squared distances of series of lengths n and m, or infinity beyond the limit."""
-    width, far = lanes_of(limits), like(limits, np.inf)
-    low, high = (
-        maximum(minimum(m - n, 0) - radii, 1 - n),
-        minimum(maximum(m - n, 0) + radii, m - 1),
-    )  # of j - i
-    outer_low, outer_high, columns = lane(fold_min(low), 0), lane(fold_max(high), 0), lane(fold_max(m), 0)
-    origin = STRIP - outer_low
+@inline
+def _fence(loom: Loom, low: Lanes, high: Lanes, far: Lanes) -> None:
+    """Open each lane's fences for low <= j - i <= high, unless the last group left them so."""
+    width = lanes_of(far)
     if bits((low == load(loom.band, 0, low)) & (high == load(loom.band, width, low))) != (1 << width) - 1:
         store(loom.band, 0, low)
         store(loom.band, width, high)
-        for shift in range(outer_low - STRIP, outer_high + STRIP):
-            store(loom.fences, (origin + shift) * width, where((low <= shift) & (high >= shift), 0.0, far))
+        first = lane(fold_min(low), 0) - STRIP
+        for shift in range(first, lane(fold_max(high), 0) + STRIP):
+            store(loom.fences, (shift - first) * width, where((low <= shift) & (high >= shift), 0.0, far))
+
+
+@piece
+def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: Lanes) -> None:
+    """Set loom.results to the squared distances of series of lengths n and m; infinity beyond the limits."""
+    width, far = lanes_of(limits), like(limits, np.inf)
+    low, high = maximum(minimum(m - n, 0) - radii, 1 - n), minimum(maximum(m - n, 0) + radii, m - 1)
+    outer_low, outer_high, columns = lane(fold_min(low), 0), lane(fold_max(high), 0), lane(fold_max(m), 0)
+    origin = STRIP - outer_low
+    _fence(loom, low, high, far)
     for j in range(columns):
         store(loom.totals, (j + 1) * width, far)
     store(loom.totals, 0, like(limits, 0))

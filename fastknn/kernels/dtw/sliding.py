@@ -6,7 +6,8 @@ No error builds up along the recording, and no offset, spike or NaN outside a wi
 origin is one of its own samples, the variance cancels by at most a factor of m + 1. So a normalised window is
 within m ** 2.5 * 2 ** -50 of the exact one in Euclidean distance, as `series.normalise` is too.
 
-The bound is Keogh's, with the pattern's most extreme samples first (Rakthanmanon and others, 2012).
+The bound is Keogh's, with the pattern's most extreme samples first (Rakthanmanon and others, "Searching
+and mining trillions of time series subsequences under dynamic time warping", 2012).
 """
 
 from typing import NamedTuple
@@ -31,9 +32,10 @@ class Pattern(NamedTuple):
     highs: np.ndarray
 
 
-def slack(m: int) -> float:
-    """What the bound may overstate a distance between normalised windows by."""
-    return m**2.5 * 2.0**-49
+def limit_for(bound: float, m: int, normalize: bool) -> float:
+    """The most that the squared bound can be for a window within `bound`, with rounding and underflow."""
+    reach = bound * (1 + m * 2.0**-50) + (m**2.5 * 2.0**-49 if normalize else 2.0**-250)
+    return reach * reach
 
 
 @inline
