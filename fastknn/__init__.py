@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "BallTree": "indexes.trees",
+    "KDTree": "indexes.trees",
     "BruteForce": "indexes.brute",
     "DTWClassifier": "estimators.series",
     "DTWIndex": "indexes.dtw_index",
@@ -75,6 +77,8 @@ if TYPE_CHECKING:
     from .indexes.smallest import smallest_k as smallest_k
     from .indexes.sparse import SparseIndex as SparseIndex
     from .indexes.subsequences import search_subsequences as search_subsequences
+    from .indexes.trees import BallTree as BallTree
+    from .indexes.trees import KDTree as KDTree
 else:
 
     def __getattr__(name: str) -> Any:

@@ -140,11 +140,18 @@ class Index(abc.ABC):
             if near[near[:, -1].argmax(), -1] == np.inf:  # max() has several times the overhead
                 q, place = np.argwhere(near == np.inf)[0]
                 raise too_large(chunk.start + q, at[q, place])
-            distances[chunk], indices[chunk] = near, at
+            if near.base is not distances:
+                distances[chunk], indices[chunk] = near, at
+
+        def begin(chunk: slice) -> Nearest:
+            in_place = not own and len(plan.shares) == 1
+            return Nearest(
+                chunk.stop - chunk.start, k + own, (distances[chunk], indices[chunk]) if in_place else None
+            )
 
         if count:
             plan = self._plan(stored, queries, k + own, mask)
-            _run(plan, lambda chunk: Nearest(chunk.stop - chunk.start, k + own), finish, progress)
+            _run(plan, begin, finish, progress)
         return (distances, indices) if return_distance else indices
 
     def query_radius(

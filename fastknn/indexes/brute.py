@@ -10,7 +10,6 @@ import numpy as np
 from ..kernels.scan import WORD
 from ..kernels.screens import TILE, Codes
 from ..runtime import threads
-from ..runtime.memory import frozen
 from . import checks
 from .base import Index, Plan
 from .collectors import Collector
@@ -42,7 +41,8 @@ class BruteForce(Index):
     data : array-like, shape (rows, columns)
         Finite numbers of any real or boolean type.
     metric : str
-        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine" or "hamming".
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "hamming" or
+        "haversine".
     p : float, optional
         The order of "minkowski", above 0. The default is 2.
     w : array-like, shape (columns,), optional
@@ -77,9 +77,9 @@ class BruteForce(Index):
         device: str = "cpu",
     ) -> None:
         super().__init__(n_jobs, device)
-        rows = frozen(checks.vectors(data, "data", copy=copy, n_jobs=n_jobs))
+        rows = checks.vectors(data, "data", copy=copy, n_jobs=n_jobs)
         self._metric = resolve(metric, rows.shape[1], p, w)
-        self._stored = Rows(rows)
+        self._stored = Rows(self._metric.checked(rows, "data"))
         self._coded: _Coded | None = None
         self._on_device: Any = None
 
@@ -95,7 +95,9 @@ class BruteForce(Index):
         return {"data": self.data, **self._metric.options}
 
     def _checked(self, values: Any, name: str) -> np.ndarray:
-        return frozen(checks.vectors(values, name, width=self.data.shape[1], n_jobs=self.n_jobs))
+        return self._metric.checked(
+            checks.vectors(values, name, width=self.data.shape[1], n_jobs=self.n_jobs), name
+        )
 
     def _extended(self, stored: Rows, rows: np.ndarray) -> Rows:
         return stored.extended(rows)

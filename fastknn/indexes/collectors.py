@@ -23,10 +23,10 @@ def too_large(query: int, row: int) -> ValueError:
 class Nearest:
     """The k nearest rows of each query, sorted."""
 
-    def __init__(self, queries: int, k: int) -> None:
-        self.k = k
-        self.keys = np.empty((queries, k), np.int64)
-        self.indices = np.empty((queries, k), np.int64)
+    def __init__(self, queries: int, k: int, out: tuple[np.ndarray, np.ndarray] | None = None) -> None:
+        """`out` is where to keep the distances and indices, if they have a place already."""
+        distances, self.indices = out or (np.empty((queries, k)), np.empty((queries, k), np.int64))
+        self.k, self.keys = k, distances.view(np.int64)
         self.keys.fill(_INFINITY)
         self.indices.fill(selection.LAST)
 
@@ -54,21 +54,27 @@ class Within:
     def __init__(self, radii: np.ndarray, count_only: bool, own: np.ndarray | None) -> None:
         """`own` gives each query's index, if it is a stored row and must not find itself."""
         self.radii, self.counts = radii, np.zeros(len(radii), np.intp)
-        self._count_only, self._own = count_only, own
-        self._pieces: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.count_only, self.own = count_only, own
+        self._pieces: list[tuple[np.ndarray, ...]] = []
 
     def bounds(self) -> np.ndarray:
         return self.radii
 
     def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
-        if self._own is not None:
-            distances[indices == self._own[:, None]] = np.nan
+        if self.own is not None:
+            distances[indices == self.own[:, None]] = np.nan
         room = int(counts.sum())
         kept = np.empty(room), np.empty(room, np.int64), np.empty_like(counts)
         total = radius.keep_within(self.radii, distances, indices, counts, *kept)
-        self.counts += kept[2]
-        if total and not self._count_only:
-            self._pieces.append((kept[0][:total].view(np.int64).copy(), kept[1][:total].copy(), kept[2]))
+        self.take_packed(kept[0][:total], kept[1][:total], np.arange(len(counts)), kept[2])
+
+    def take_packed(
+        self, distances: np.ndarray, indices: np.ndarray, queries: np.ndarray, counts: np.ndarray
+    ) -> None:
+        """Take rows known to be within the radius: counts[i] in turn for each of the distinct queries[i]."""
+        self.counts[queries] += counts
+        if len(indices) and not self.count_only:
+            self._pieces.append((distances.view(np.int64).copy(), indices.copy(), queries, counts))
 
     def absorb(self, other: Self) -> None:
         self.counts += other.counts
@@ -84,9 +90,10 @@ class Within:
         for column, out in enumerate((keys, indices)):
             cursors = ends - self.counts
             for piece in self._pieces:
-                radius.append_packed(piece[column], piece[2], out, cursors)
-        descents = np.flatnonzero(indices[1:] < indices[:-1]) + 1
-        if by_distance or not np.isin(descents, ends).all():
+                radius.append_packed(piece[column], piece[2], piece[3], out, cursors)
+        descents = np.append(indices[1:] < indices[:-1], False)
+        descents[ends - 1] = False
+        if by_distance or descents.any():
             work = np.empty(selection.work_size(int(self.counts.max()), 0), np.int64)
             radius.sort_lists(*((keys, indices) if by_distance else (indices, keys)), ends, work)
         return keys.view(np.float64), indices

@@ -13,6 +13,7 @@ from ..kernels.powers import ROUGH_FACTOR
 from ..kernels.scan import BLOCK, BLOCK_BYTES, WORD
 from ..runtime import cpu
 from ..runtime.memory import aligned
+from .embedding import on_sphere
 from .metric import Metric
 
 SEGMENT_BYTES = 2**23  # codes are made, kept and scanned in pieces of this size
@@ -40,6 +41,8 @@ def ladder(metric: Metric, rows: np.ndarray, cuda: bool = False) -> list["Rung"]
     kinds: list[tuple[type, bool]]
     if metric.name == "hamming":
         kinds = [(screens.Mismatches, True)]
+    elif metric.name == "haversine":
+        kinds = [(screens.Squares, not cuda)]
     elif p == 2:
         kinds = [(screens.Products, wide and (cuda or cpu.DOT is not None)), (screens.Squares, True)]
     elif p == 1:
@@ -97,6 +100,8 @@ def bound_in_frame(metric: Metric, width: int, scale: float) -> Callable[[Any], 
     """
     if metric.name == "hamming":
         return lambda distance: distance * width
+    if metric.name == "haversine":
+        return lambda distance: 2 * np.sin(np.minimum(distance, np.pi) / 2) * scale
     if metric.name in ("cosine", "sqeuclidean"):
         return lambda distance: np.sqrt(distance * (2 if metric.name == "cosine" else 1)) * scale
     return (
@@ -118,7 +123,8 @@ class Rung:
     def __post_init__(self) -> None:
         self.word, columns, cycles = _LAYOUTS[self.kind]
         size = np.dtype(self.word).itemsize
-        self.depth, self.members = -(-self.rows.shape[1] // columns), cpu.PANEL * 4 // size
+        self.width = 3 if self.metric.name == "haversine" else self.rows.shape[1]
+        self.depth, self.members = -(-self.width // columns), cpu.PANEL * 4 // size
         self.row_bytes = self.depth * size + 16
         self.block = min(BLOCK, (BLOCK_BYTES // (self.row_bytes * WORD) + 1) * WORD)
         self.segment = (SEGMENT_BYTES // (self.row_bytes * self.block) + 1) * self.block
@@ -134,7 +140,7 @@ class Rung:
         return self._fitted
 
     def _fit(self) -> Fitted:
-        metric, width, p = self.metric, self.rows.shape[1], self.metric.p
+        metric, width, p = self.metric, self.width, self.metric.p
         unit, padding = metric.name == "cosine", np.zeros(-width % screens.LANES)
         factors = (
             np.ones(width)
@@ -144,7 +150,7 @@ class Rung:
         centre, scale = np.zeros(width), 1.0
         if self.kind in (screens.GridGaps, screens.GridPeaks):
             centre, scale = _fit_grid(_sample(self.rows, min(512, 2**18 // width), unit), factors)
-        elif metric.name != "hamming":
+        elif metric.name not in ("hamming", "haversine"):
             centre, scale = _fit_floats(_sample(self.rows, 32, unit), factors)
         # Whatever the sample, no factor overflows or underflows.
         room = 1e300 / max(factors.max(), 1 / factors[factors > 0].min(initial=1), 1)
@@ -153,8 +159,10 @@ class Rung:
 
         # s: float32 rounds a few times for each column, and the referee far less.
         margin = 1 + (width + 32) * 2.0**-23
-        # Cosine's referee errs by a few ulp of 1 at any distance. The others do only where they underflow.
-        floor = in_frame((width + 32) * 2.0**-50 if unit else width * 2.0**-1070)
+        # Angles err by a few ulp of 1 at any distance. Other distances do only where they underflow.
+        floor = in_frame(
+            (width + 32) * 2.0**-50 if metric.name in ("cosine", "haversine") else width * 2.0**-1070
+        )
         limit, looseness, spread = 2.0**40, 1.0, width ** (1 / max(p, 1))
         if self.kind is screens.Powers:
             margin, limit = margin * ROUGH_FACTOR, min(limit, 2 ** (100 / p - 1))
@@ -187,7 +195,8 @@ class Rung:
         screen, frame, _ = self.fitted
         placed = np.empty(frame.centre.size, np.float32)
         line: np.ndarray = np.empty(frame.centre.size, self.word)
-        encode(screen, frame, vectors, query, codes, places.start, places.stop, placed, line)
+        own = on_sphere(vectors[places]) if self.metric.name == "haversine" else vectors[places]
+        encode(screen, frame, own, query, codes, places.start, places.stop, placed, line)
 
     def encode(self, vectors: np.ndarray, query: bool = False) -> screens.Codes:
         codes = self.blank(len(vectors), query)

@@ -27,6 +27,7 @@ _REFEREES = {
     "minkowski": metrics.Minkowski,
     "cosine": metrics.Cosine,
     "hamming": metrics.Hamming,
+    "haversine": metrics.Haversine,
 }
 NAMES = (*_REFEREES, *ALIASES)
 _ORDERS = {
@@ -36,13 +37,16 @@ _ORDERS = {
     "chebyshev": math.inf,
     "cosine": 2.0,
     "hamming": 1.0,
+    "haversine": 2.0,
 }
+_FIXED = "cosine", "hamming", "haversine"  # these take no options
+_FARTHEST = np.array([np.float32(np.pi / 2), 4 * np.pi])  # float32 rounds the pole up
 _TUNED = {2.0: "euclidean", 1.0: "manhattan", math.inf: "chebyshev"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Metric:
-    """A metric on rows of one width. Cosine has p = 2, as the screens see it, and Hamming p = 1."""
+    """A metric on rows of one width. As the screens see them, cosine and haversine have p = 2, Hamming 1."""
 
     name: str
     p: float
@@ -60,7 +64,19 @@ class Metric:
         steps = self.referee.weights.size / cpu.DOUBLES
         if self.name == "minkowski":
             return 40 + steps * (4 if self.p <= 8 and 2 * self.p % 1 == 0 else 32)
+        if self.name == "haversine":
+            return 150
         return 3 + steps * (1.6 if self.name == "cosine" else 1)
+
+    def checked(self, rows: np.ndarray, name: str) -> np.ndarray:
+        """`rows`, read-only, if they are in the metric's domain."""
+        if self.name == "haversine" and (beyond := np.abs(rows) > _FARTHEST).any():
+            row, column = divmod(int(beyond.argmax()), 2)
+            raise ValueError(
+                f"{name} has {('latitude', 'longitude')[column]} {rows[row, column]} in row {row}, beyond "
+                f"{('pi/2', '4 pi')[column]}; haversine takes (latitude, longitude) in radians, so use np.radians"
+            )
+        return frozen(rows)
 
     def measure(
         self, queries: np.ndarray, rows: np.ndarray, indices: np.ndarray, counts: np.ndarray
@@ -104,10 +120,12 @@ def resolve(metric: Any, width: int, p: Any = None, w: Any = None) -> Metric:
         name = _TUNED.get(order, name)
     else:
         order = _ORDERS[name]
-        if p is not None and (_order(p) != order or name in ("cosine", "hamming")):
+        if p is not None and (_order(p) != order or name in _FIXED):
             raise ValueError(f"p={p} does not apply to metric {metric!r}; use metric='minkowski'")
-    if w is not None and name in ("cosine", "hamming"):
+    if w is not None and name in _FIXED:
         raise ValueError(f"w does not apply to metric {metric!r}, only to the Minkowski family")
+    if name == "haversine" and width != 2:
+        raise ValueError(f"haversine needs 2 columns, latitude and longitude in radians, not {width}")
     weights = None if w is None else _weights(w, width)
     referee = _REFEREES[name](frozen(np.ones(width) if weights is None else weights), order)
     return Metric(name, order, weights, referee)

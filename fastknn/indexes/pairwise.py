@@ -50,6 +50,8 @@ def pairwise_distances(
     rows = frozen(checks.vectors(a if b is None else b, "a" if b is None else "b", n_jobs=n_jobs))
     queries = rows if b is None else checks.vectors(a, "a", width=rows.shape[1], against="b", n_jobs=n_jobs)
     resolved, m, n = resolve(metric, rows.shape[1], p, w), len(queries), len(rows)
+    resolved.checked(queries, "a")
+    resolved.checked(rows, "b")
     checks.fits_in_memory(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "search() needs no table")
     table = np.empty((m, n))
 

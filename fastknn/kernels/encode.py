@@ -64,11 +64,11 @@ def encode(
     placed: np.ndarray,
     line: np.ndarray,
 ) -> None:
-    """Fill places [start, stop) of `codes`. Those past the last vector become padding."""
+    """Fill places [start, stop) of `codes` from `vectors`. Those past the last vector become padding."""
     _, depth, members = codes.words.shape
     group, member = start // members, start % members
     for i in range(start, stop):
-        peak = _place(frame, vectors[i], placed) if i < vectors.shape[0] else np.nan
+        peak = _place(frame, vectors[i - start], placed) if i - start < vectors.shape[0] else np.nan
         if not peak <= frame.limit:
             for j in range(0, placed.size, LANES):
                 store(placed, j, full(np.float32(0), 1, LANES))

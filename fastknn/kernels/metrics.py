@@ -5,13 +5,14 @@ Column j goes into partial sum j % 8, in order, and the eight are joined as ((0 
 referee measures one query against GROUP rows at once, which fills eight registers at any vector width.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime import cpu
 from ..runtime.jit import inline, jit, methods, piece
-from ..runtime.memory import load_each, load_some, store_some
+from ..runtime.memory import load, load_each, load_some, store_some
 from ..runtime.simd import (
     bits,
     cast,
@@ -20,6 +21,7 @@ from ..runtime.simd import (
     full,
     greatest,
     lane,
+    lanes_of,
     least,
     like,
     lowest_bit,
@@ -41,7 +43,10 @@ WEIGHT_RANGE = 1e-100, 1e100
 SAFE = 2.0**-500
 
 
+@methods
 class Referee(NamedTuple):
+    """A metric whose distance is the `root` of a total, which sums one term for each column."""
+
     weights: np.ndarray  # one for each column
     p: float
 
@@ -49,13 +54,28 @@ class Referee(NamedTuple):
         """The partial sums, with SUMS more columns in them."""
         raise NotImplementedError
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
-        """From the query to the GROUP rows that start at these elements."""
-        raise NotImplementedError
+    def join(self, total: Lanes, other: Lanes) -> Lanes:
+        return total + other
+
+    def root(self, total: Lanes) -> Lanes:
+        return total
+
+    def power(self, distance: float) -> float:
+        """The inverse of `root`, to within rounding."""
+        return distance
+
+    def trusted(self, total: Lanes) -> Lanes:
+        """Where the root of the total is the distance. Elsewhere `rescaled` is."""
+        return total == total
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
-        """One distance, by a slower route that neither overflows nor underflows. For `_rescue`."""
-        raise NotImplementedError
+        """One distance, by a slower route that neither overflows nor underflows."""
+        return np.nan
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        """From the query to the GROUP rows that start at these elements."""
+        total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
+        return _rescue(self, query, rows, starts, self.root(total), self.trusted(total))
 
 
 @inline
@@ -104,9 +124,14 @@ class Euclidean(Referee):
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return total + (a - b) * weight * (a - b)
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
-        total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
-        return _rescue(self, query, rows, starts, sqrt(total), (total > SAFE) & (total < np.inf))
+    def root(self, total: Lanes) -> Lanes:
+        return sqrt(total)
+
+    def power(self, distance: float) -> float:
+        return distance * distance
+
+    def trusted(self, total: Lanes) -> Lanes:
+        return (total > SAFE) & (total < np.inf)
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
         largest, total = _largest_gap(a, b, self.weights), 0.0
@@ -126,12 +151,9 @@ class SquaredEuclidean(Referee):
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return total + _weigh(a - b, weight) * where(weight > 0, a - b, 0.0)
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
-        return fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
-
 
 @methods
-class Manhattan(SquaredEuclidean):
+class Manhattan(Referee):
     """sum(w * |a - b|)"""
 
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
@@ -145,20 +167,25 @@ class Chebyshev(Referee):
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return where(weight > 0, maximum(abs(a - b), total), total)
 
+    def join(self, total: Lanes, other: Lanes) -> Lanes:
+        return maximum(total, other)
+
     def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
         return fold_max(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
 
 
 @methods
-class Minkowski(Referee):
+class Minkowski(Euclidean):
     """sum(w * |a - b| ** p) ** (1 / p)"""
 
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return total + _weigh(raised(abs(a - b), self.p), weight)
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
-        total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
-        return _rescue(self, query, rows, starts, root(total, self.p), (total > SAFE) & (total < np.inf))
+    def root(self, total: Lanes) -> Lanes:
+        return root(total, self.p)
+
+    def power(self, distance: float) -> float:
+        return distance**self.p
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
         largest, total = _largest_gap(a, b, self.weights), 0.0
@@ -177,8 +204,11 @@ class Hamming(Referee):
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return where(a == b, total, total + 1)
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
-        return fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS))) / rows.shape[1]
+    def root(self, total: Lanes) -> Lanes:
+        return total / self.weights.size
+
+    def power(self, distance: float) -> float:
+        return distance * self.weights.size
 
 
 @inline
@@ -211,6 +241,57 @@ class Cosine(Referee):
             x, y = a[j] / a_peak, b[j] / b_peak
             ab, aa, bb = ab + x * y, aa + x * x, bb + y * y
         return lane(_cosine(full(ab, 1, GROUP), full(aa, 1, GROUP), full(bb, 1, GROUP)), 0)
+
+
+@methods
+class Haversine(Referee):
+    """The angle between two points (latitude, longitude) on a sphere, in radians"""
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        distances = full(0.0, 1, GROUP)
+        for slot in range(GROUP):
+            if slot == 0 or lane(starts, slot) != lane(starts, 0):
+                again = self.rescaled(query, rows[lane(starts, slot) >> 1])
+                distances = where(starts == lane(starts, slot), again, distances)
+        return distances
+
+    def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
+        north, east = math.sin((a[0] - b[0]) / 2), math.sin((a[1] - b[1]) / 2)
+        circles = math.cos(a[0]) * math.cos(np.float64(b[0]))  # just below 0 for a float32 pole
+        scale = 1.0 if greatest(abs(north), abs(east)) > 2.0**-200 else 2.0**600
+        square = (north * scale) * (north * scale) + circles * (east * scale) * (east * scale)
+        return 2 * math.asin(least(math.sqrt(greatest(square, 0.0)) / scale, 1.0))
+
+
+@inline
+def _partial_sum(
+    metric: Referee, query: np.ndarray, block: np.ndarray, at: int, first: int, zeros: Lanes
+) -> Lanes:
+    total = zeros
+    for j in range(first, query.size, SUMS):
+        column = cast(load(block, at + j * lanes_of(zeros), zeros), np.float64)
+        total = metric.add(total, load(query, j, 1), column, load(metric.weights, j, 1))
+    return total
+
+
+@inline
+def _two_sums(
+    metric: Referee, query: np.ndarray, block: np.ndarray, at: int, first: int, zeros: Lanes
+) -> Lanes:
+    one = _partial_sum(metric, query, block, at, first, zeros)
+    return metric.join(one, _partial_sum(metric, query, block, at, first + 1, zeros))
+
+
+@inline
+def totals_across(metric: Referee, query: np.ndarray, block: np.ndarray, at: int, zeros: Lanes) -> Lanes:
+    """The referee's totals, bit for bit, for rows laid out from block[at] as [column][lane]."""
+    total = _two_sums(metric, query, block, at, 0, zeros)
+    if query.size > 2:
+        total = metric.join(total, _two_sums(metric, query, block, at, 2, zeros))
+    if query.size > 4:
+        rest = _two_sums(metric, query, block, at, 4, zeros)
+        total = metric.join(total, metric.join(rest, _two_sums(metric, query, block, at, 6, zeros)))
+    return total
 
 
 @jit

@@ -35,14 +35,16 @@ def keep_within(
 
 
 @jit
-def append_packed(values: np.ndarray, counts: np.ndarray, out: np.ndarray, ends: np.ndarray) -> None:
-    """Move each query's counts[q] values to out[ends[q]:], and advance ends[q]."""
+def append_packed(
+    values: np.ndarray, queries: np.ndarray, counts: np.ndarray, out: np.ndarray, ends: np.ndarray
+) -> None:
+    """Move the next counts[i] values to out[ends[q]:] and advance ends[q], where q is queries[i]."""
     taken = 0
-    for q in range(counts.size):
-        for i in range(counts[q]):
-            out[ends[q] + i] = values[taken + i]
-        ends[q] += counts[q]
-        taken += counts[q]
+    for i in range(counts.size):
+        for j in range(counts[i]):
+            out[ends[queries[i]] + j] = values[taken + j]
+        ends[queries[i]] += counts[i]
+        taken += counts[i]
 
 
 @jit

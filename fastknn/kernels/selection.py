@@ -120,6 +120,45 @@ def _limit(keys: np.ndarray, count: int, k: int, limit: int, work: np.ndarray) -
     return bound_kth(work, groups, k, limit)
 
 
+@piece
+def admit_one(
+    best_keys: np.ndarray,
+    best_indices: np.ndarray,
+    keys: np.ndarray,
+    indices: np.ndarray,
+    offset: int,
+    count: int,
+    work: np.ndarray,
+) -> None:
+    """`admit` for a single query."""
+    k, half, spare = best_keys.size, work.size >> 1, work.size >> 2
+    limit, taken, highest = _limit(keys, count, k, best_keys[k - 1], work), 0, 0
+    # A key equal to the limit needs an index below `last`, or k pairs come before it.
+    last = best_indices[k - 1] if limit == best_keys[k - 1] else LAST
+    for i in range(0, count, LANES):
+        some = load_some(keys, i, count - i, LANES)
+        passed = bits(some <= limit) & ((1 << least(count - i, LANES)) - 1)
+        if passed:
+            passed &= bits((some < limit) | (load_some(indices, i, count - i, LANES) + offset < last))
+            while passed:
+                j = i + lowest_bit(passed)
+                passed &= passed - 1
+                work[taken], work[half + taken] = keys[j], indices[j] + offset
+                taken, highest = taken + 1, greatest(highest, indices[j] + offset)
+            last = least(last, highest) if taken >= k else last
+    if taken == 0:
+        return
+    start, taken = sort_pairs(work, taken), least(taken, k)
+    if best_indices[0] != LAST:
+        for i in range(k):
+            work[start + taken + i], work[half + start + taken + i] = best_keys[i], best_indices[i]
+        _merge(work, start, start + taken, start + taken + k, spare - start)
+        start, taken = spare - start, k
+    for i in range(0, taken, LANES):
+        store_some(best_keys, i, load(work, start + i, LANES), taken - i)
+        store_some(best_indices, i, load(work, half + start + i, LANES), taken - i)
+
+
 @jit
 def admit(
     best_keys: np.ndarray,
@@ -134,31 +173,6 @@ def admit(
 
     Empty places have the index LAST. `offset` is added to `indices`, one row of which may stand for all.
     """
-    k, half, spare = best_keys.shape[1], work.size >> 1, work.size >> 2
     for q in range(best_keys.shape[0]):
-        own_keys, own_indices, count = keys[q], indices[least(q, indices.shape[0] - 1)], counts[q]
-        limit, taken, highest = _limit(own_keys, count, k, best_keys[q, k - 1], work), 0, 0
-        # A key equal to the limit needs an index below `last`, or k pairs come before it.
-        last = best_indices[q, k - 1] if limit == best_keys[q, k - 1] else LAST
-        for i in range(0, count, LANES):
-            some = load_some(own_keys, i, count - i, LANES)
-            passed = bits(some <= limit) & ((1 << least(count - i, LANES)) - 1)
-            if passed:
-                passed &= bits((some < limit) | (load_some(own_indices, i, count - i, LANES) + offset < last))
-                while passed:
-                    j = i + lowest_bit(passed)
-                    passed &= passed - 1
-                    work[taken], work[half + taken] = own_keys[j], own_indices[j] + offset
-                    taken, highest = taken + 1, greatest(highest, own_indices[j] + offset)
-                last = least(last, highest) if taken >= k else last
-        if taken == 0:
-            continue
-        start, taken = sort_pairs(work, taken), least(taken, k)
-        if best_indices[q, 0] != LAST:
-            for i in range(k):
-                work[start + taken + i], work[half + start + taken + i] = best_keys[q, i], best_indices[q, i]
-            _merge(work, start, start + taken, start + taken + k, spare - start)
-            start, taken = spare - start, k
-        for i in range(0, taken, LANES):
-            store_some(best_keys, q * k + i, load(work, start + i, LANES), taken - i)
-            store_some(best_indices, q * k + i, load(work, half + start + i, LANES), taken - i)
+        own_indices = indices[least(q, indices.shape[0] - 1)]
+        admit_one(best_keys[q], best_indices[q], keys[q], own_indices, offset, counts[q], work)

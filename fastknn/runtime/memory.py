@@ -123,6 +123,33 @@ def load_each(_: Any, array: Any, starts: Any, at: Any, count: Any, lanes: Any) 
 
 
 @primitive
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to fetch an element's cache line. It need not be inside the array."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _pointer(context, builder, array, *args, 0, ir.IntType(8))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+
+    return types.none(array, INTP), codegen
+
+
+@primitive
+def local(_: Any, size: Any, dtype: Any) -> Any:
+    """An empty array of constant size on the stack, valid until the function that made it returns."""
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        element, array = context.get_data_type(kind.dtype), context.make_array(kind)(context, builder)
+        data = cgutils.alloca_once(builder, element, size.literal_value)
+        data.align, step = 64, context.get_abi_sizeof(element)
+        count, step = (context.get_constant(INTP, number) for number in (size.literal_value, step))
+        context.populate_array(array, data=data, shape=[count], strides=[step], itemsize=step, meminfo=None)
+        return array._getvalue()
+
+    return kind(size, dtype), codegen
+
+
+@primitive
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     """Write a row."""
     return _store_block(array, vector, (array, INTP, vector))

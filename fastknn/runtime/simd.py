@@ -140,19 +140,44 @@ def fold_sum(_: Any, a: Any) -> Any:
     return _fold(a, _add)
 
 
-@primitive
-def sum_lanes(_: Any, a: Any) -> Any:
-    """The sum of a row of floats as a scalar, in whatever order is fastest. Not for referees."""
+def _halve(a: Vector, emit: Callable[..., ir.Value]) -> Any:
+    """Reduce a row to a scalar by joining its halves, which is faster than `_fold` but not a referee's order."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         row = builder.extract_value(args[0], 0)
         while (count := row.type.count) > 1:
-            row = builder.fadd(
-                *(shuffle(builder, row, row, range(at, at + count // 2)) for at in (0, count // 2))
+            row = emit(
+                builder,
+                a,
+                *(shuffle(builder, row, row, range(at, at + count // 2)) for at in (0, count // 2)),
             )
         return builder.extract_element(row, ir.IntType(32)(0))
 
     return a.dtype(a), codegen
+
+
+@primitive
+def sum_lanes(_: Any, a: Any) -> Any:
+    return _halve(a, _add)
+
+
+@primitive
+def min_lanes(_: Any, a: Any) -> Any:
+    return _halve(a, _pick("<"))
+
+
+@primitive
+def max_lanes(_: Any, a: Any) -> Any:
+    return _halve(a, _pick(">"))
+
+
+@primitive
+def shifted(_: Any, a: Any) -> Any:
+    """Each lane moved up by one, with zero or False in the first."""
+    zeros = ir.Constant(a.row_type, None)
+    return _map_rows(
+        a, (a,), lambda builder, row: shuffle(builder, row, zeros, [a.lanes, *range(a.lanes - 1)])
+    )
 
 
 @primitive

@@ -1,0 +1,251 @@
+"""The tree indexes.
+
+Added rows wait in a short tail, which is scanned. A full tail becomes a tree, and a tree is merged into the one
+before it once it is a quarter of that size (Bentley and Saxe's logarithmic method). So a row is rebuilt O(log n)
+times, and a query walks O(log n) trees.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..kernels.trees.takers import FEW, Few
+from ..kernels.trees.walk import walk
+from ..runtime import threads
+from ..runtime.memory import frozen
+from . import checks
+from .base import Index, Plan
+from .collectors import Collector
+from .metric import Metric, resolve
+from .storage import Rows
+from .tree import NO_MASK, NO_TURNS, BuiltTree, Geometry, Layout
+
+TAIL = 1024
+MOST_ROWS = 2**31 - 1  # a tree's order is int32
+
+
+@dataclasses.dataclass(frozen=True)
+class _Forest:
+    trees: tuple[BuiltTree, ...]
+    planted: int  # the rows in them
+    tail: Rows
+
+    def __len__(self) -> int:
+        return self.planted + len(self.tail)
+
+    def rows(self, first: int = 0) -> np.ndarray:
+        """The rows from those of tree `first` on."""
+        parts = [tree.rows() for tree in self.trees[first:]] + [self.tail.array] * bool(len(self.tail))
+        return frozen(parts[0] if len(parts) == 1 else np.concatenate(parts))
+
+
+def refusal(metric: Metric, boxes: bool) -> str | None:
+    """Why a kd-tree (`boxes`) or a ball tree cannot serve a metric, if it cannot."""
+    if boxes and metric.name in ("cosine", "hamming", "haversine"):
+        return f"KDTree serves only the Minkowski family, not {metric.name!r}; use BallTree or BruteForce"
+    if not boxes and (metric.p < 1 or metric.name == "sqeuclidean"):
+        what = f"p={metric.p}" if metric.p < 1 else repr(metric.name)
+        return f"BallTree needs the triangle inequality, which {what} breaks; use KDTree or BruteForce"
+    return None
+
+
+class _TreeIndex(Index):
+    _boxes: ClassVar[bool]
+
+    def __init__(
+        self,
+        data: Any,
+        metric: str = "euclidean",
+        *,
+        p: float | None = None,
+        w: Any = None,
+        copy: bool = True,
+        n_jobs: int | None = None,
+        leaf_size: int = 40,
+        _layout: Any = None,
+    ) -> None:
+        super().__init__(n_jobs)
+        checks.whole_number(leaf_size, "leaf_size")
+        rows = checks.vectors(data, "data", copy=copy and metric in ("cosine", "haversine"), n_jobs=n_jobs)
+        self._metric = resolve(metric, rows.shape[1], p, w)
+        if problem := refusal(self._metric, self._boxes):
+            raise ValueError(problem)
+        self._geometry, rows = Geometry(self._metric, self._boxes), self._metric.checked(rows, "data")
+        self._check_size(len(rows))
+        layout = None if _layout is None else Layout(*map(np.array, _layout))
+        count = len(rows if layout is None else layout.order)
+        tree = BuiltTree.over(self._geometry, rows[:count], 0, n_jobs, layout)
+        self._stored = _Forest((tree,), count, Rows(frozen(rows[:0].copy())))
+        if count < len(rows):
+            self.add(rows[count:])
+
+    @staticmethod
+    def _check_size(rows: int) -> None:
+        if rows > MOST_ROWS:
+            raise ValueError(f"a tree holds at most {MOST_ROWS:,} rows, not {rows:,}; use BruteForce")
+
+    @property
+    def data(self) -> np.ndarray:
+        """The stored rows, read-only. They are gathered from the leaves each time."""
+        return self._stored.rows()
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__}: {len(self)} rows, {self._geometry.width} columns, {self._metric.name}>"
+        )
+
+    def _arguments(self) -> dict[str, Any]:
+        stored = self._stored
+        return {"data": stored.rows(), **self._metric.options, "_layout": tuple(stored.trees[0].layout)}
+
+    def _checked(self, values: Any, name: str) -> np.ndarray:
+        return self._metric.checked(
+            checks.vectors(values, name, width=self._geometry.width, n_jobs=self.n_jobs), name
+        )
+
+    def _extended(self, stored: _Forest, rows: np.ndarray) -> _Forest:
+        self._check_size(len(stored) + len(rows))
+        grown = _Forest(stored.trees, stored.planted, stored.tail.extended(rows))
+        if len(grown.tail) < TAIL:
+            return grown
+        kept, start = len(stored.trees), stored.planted
+        while kept and 4 * (len(grown) - start) >= len(stored.trees[kept - 1]):
+            kept -= 1
+            start -= len(stored.trees[kept])
+        tree = BuiltTree.over(self._geometry, grown.rows(kept), start, self.n_jobs)
+        return _Forest((*stored.trees[:kept], tree), len(grown), Rows(frozen(grown.tail.array[:0].copy())))
+
+    def query(
+        self,
+        queries: Any = None,
+        k: int = 1,
+        *,
+        mask: Any = None,
+        return_distance: bool = True,
+        progress: bool = False,
+        dualtree: bool = False,
+        breadth_first: bool = False,
+        sort_results: bool = True,
+    ) -> Any:
+        """As `BruteForce.query`. The last three options are scikit-learn's, and change nothing here.
+
+        Examples
+        --------
+        >>> import fastknn as fk
+        >>> fk.KDTree([[0, 0], [3, 4], [1, 0]]).query([[3, 0]], k=2)
+        (array([[2., 3.]]), array([[2, 0]]))
+        """
+        # One plain query goes straight to the kernel, which hands back anything unusual.
+        stored, geometry = self._stored, self._geometry
+        if (
+            type(queries) is np.ndarray
+            and queries.shape == (1, geometry.width)
+            and queries.dtype.char in "df"
+            and type(k) is int
+            and 0 < k <= FEW
+            and k <= stored.planted
+            and mask is None
+            and not progress
+            and not (geometry.embedded or len(stored.trees) > 1 or len(stored.tail.array))
+        ):
+            tree, point = stored.trees[0], queries.astype(np.float64, "C")
+            taker = Few(k, np.empty((1, k)), np.empty((1, k), np.intp), True)
+            done, _ = walk(
+                geometry.space,
+                tree.nodes,
+                tree.arrays,
+                taker,
+                point,
+                point,
+                NO_TURNS,
+                0,
+                NO_MASK,
+                np.empty(geometry.width),
+            )
+            if done and taker.near.item(k - 1) < math.inf:
+                return (taker.near, taker.indices) if return_distance else taker.indices
+        return super().query(queries, k, mask=mask, return_distance=return_distance, progress=progress)
+
+    def _plan(
+        self, stored: _Forest, queries: np.ndarray | None, k: int | None, mask: np.ndarray | None
+    ) -> Plan:
+        queries = stored.rows() if queries is None else queries
+        trees, tail, geometry = stored.trees, stored.tail.array, self._geometry
+        if len(queries) * len(tail) * self._metric.cost > 200_000:  # a tree for this call alone costs less
+            trees, tail = (*trees, BuiltTree.over(geometry, tail, stored.planted, 1)), tail[:0]
+
+        def search(chunk: slice, _: slice, collector: Collector) -> Iterator[float]:
+            own = queries[chunk].astype(np.float64)
+            points = geometry.points(own, query=True)
+            for tree in trees:
+                for done, _ in tree.search(points, own, mask, collector):
+                    yield done * len(tree)
+            indices = (
+                np.arange(len(tail)) if mask is None else np.flatnonzero(mask[stored.planted :][: len(tail)])
+            )
+            if indices.size:
+                counts = np.full(len(own), indices.size)
+                collector.take(
+                    self._metric.measure(own, tail, indices[None], counts),
+                    indices[None] + stored.planted,
+                    counts,
+                )
+
+        each = (300 + 100 * (k or 16)) * min(1.5 ** min(geometry.width, 20) / 3, 1 + len(stored) / 500)
+        team = threads.count(self.n_jobs, len(queries) * each)
+        size = 2**14 if k is None else min(2**18, 2**21 // k)
+        size = min(size, 2**21 // geometry.width, max(64, int(2e7 / each), len(queries) // (4 * team)))
+        return Plan(search, team, threads.spans(len(queries), size, team), [slice(0, len(stored))])
+
+
+class KDTree(_TreeIndex):
+    """Exact search through a tree of boxes, the fastest index for narrow rows.
+
+    Parameters
+    ----------
+    data : array-like, shape (rows, columns)
+    metric : str
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev" or "minkowski".
+    p, w, copy, n_jobs
+        As for `BruteForce`. The leaves are always a copy.
+    leaf_size : int
+        Accepted as in scikit-learn. Leaves hold 32 rows, to suit the vector registers.
+
+    Examples
+    --------
+    >>> import fastknn as fk
+    >>> fk.KDTree([[0, 0], [3, 4], [1, 0]]).query_radius([[0, 0]], 1, count_only=True)
+    array([2])
+    """
+
+    __module__ = "fastknn"
+    _boxes = True
+
+
+class BallTree(_TreeIndex):
+    """Exact search through a tree of balls, for true metrics and for angles.
+
+    Parameters
+    ----------
+    data : array-like, shape (rows, columns)
+    metric : str
+        "euclidean", "manhattan", "chebyshev", "minkowski" with p of 1 or more, "hamming", "cosine" or
+        "haversine", which takes (latitude, longitude) in radians.
+    p, w, copy, n_jobs, leaf_size
+        As for `KDTree`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastknn as fk
+    >>> cities = fk.BallTree(np.radians([[48.9, 2.4], [35.7, 139.7]]), metric="haversine")
+    >>> angles, indices = cities.query(np.radians([[51.5, -0.1]]))
+    >>> int(indices[0, 0]), round(6371 * angles[0, 0])
+    (0, 339)
+    """
+
+    __module__ = "fastknn"
+    _boxes = False

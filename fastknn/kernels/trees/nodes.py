@@ -1,0 +1,134 @@
+"""A node's bounds on its children, which is all that a kd-tree and a ball tree differ in.
+
+`planes` is [node][plane][child]. Plane 0 counts the copies known to stand before every row of the child, which
+is of no use to a search for that many neighbours or fewer. It is infinite where there is no child.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.jit import inline, jit, methods
+from ...runtime.memory import load
+from ...runtime.simd import (
+    cast,
+    full,
+    greatest,
+    lane,
+    least,
+    max_lanes,
+    maximum,
+    min_lanes,
+    minimum,
+    sum_lanes,
+)
+from ...runtime.vector import Lanes
+from ..metrics import SAFE, totals_across
+from . import FAN, FAN_BITS, LEAF
+from .spaces import Direct, guarded
+
+
+@inline
+def _column(leaves: np.ndarray, leaf: int, j: int) -> Lanes:
+    return cast(load(leaves, (leaf * leaves.shape[1] + j) * LEAF, LEAF), np.float64)
+
+
+@methods
+class Boxes(NamedTuple):
+    """The other planes are each column's least and greatest value.
+
+    The nearest point of a box is no farther than any row in it, in any column. So its total is no greater,
+    but for rounding, which the limit on totals covers.
+    """
+
+    planes: np.ndarray
+
+    def enclose(self, space: Direct, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
+        for j in range(leaves.shape[1]):
+            low = high = _column(leaves, 0, j)
+            for leaf in range(1, leaves.shape[0]):
+                low, high = minimum(low, _column(leaves, leaf, j)), maximum(high, _column(leaves, leaf, j))
+            self.planes[node, 1 + 2 * j, child], self.planes[node, 2 + 2 * j, child] = (
+                min_lanes(low),
+                max_lanes(high),
+            )
+
+    def gaps(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
+        """A lower bound for each child, to compare with `threshold`."""
+        total = full(0.0, 1, FAN)
+        for j in range(query.size):
+            low, high = (
+                load(self.planes, at + (1 + 2 * j) * FAN, FAN),
+                load(self.planes, at + (2 + 2 * j) * FAN, FAN),
+            )
+            value = load(query, j, 1)
+            total = space.metric.add(
+                total, value, minimum(maximum(value, low), high), load(space.metric.weights, j, 1)
+            )
+        return maximum(total, 0.0)
+
+    def threshold(self, radius: float, limit: float) -> float:
+        return limit
+
+
+@methods
+class Balls(NamedTuple):
+    """The other planes are a radius and then a centre.
+
+    No row is nearer than the centre less the radius. The first is rounded down and the second up.
+    """
+
+    planes: np.ndarray
+    on_row: bool  # centre on a row, not on the mean: for metrics to which an average means nothing
+
+    def enclose(self, space: Direct, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
+        count, zeros = leaves.shape[0], full(0.0, 1, LEAF)
+        for j in range(row.size):
+            mean = zeros
+            for leaf in range(count):
+                mean = mean + _column(leaves, leaf, j) * (
+                    0.5 / (count * LEAF)
+                )  # halved, so as not to overflow
+            row[j] = (
+                leaves[count >> 1, j, 0]
+                if self.on_row
+                else 2 * least(greatest(sum_lanes(mean), -8e307), 8e307)
+            )
+            self.planes[node, 2 + j, child] = row[j]
+        largest = zeros
+        for leaf in range(count):
+            totals = totals_across(space.metric, row, leaves, leaf * row.size * LEAF, zeros)
+            largest = maximum(largest, minimum(totals, np.inf))
+        farthest = full(guarded(max_lanes(largest), space.stretch), 1, 1)
+        self.planes[node, 1, child] = lane(space.metric.root(farthest), 0)
+
+    def gaps(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
+        total = totals_across(space.metric, query, self.planes, at + 2 * FAN, full(0.0, 1, FAN))
+        total = minimum(maximum(total, 0.0), 1 / SAFE) * (1 / space.stretch)
+        return space.metric.root(total) - load(self.planes, at + FAN, FAN)
+
+    def threshold(self, radius: float, limit: float) -> float:
+        return radius
+
+
+@jit
+def describe(
+    nodes: Boxes,
+    space: Direct,
+    leaves: np.ndarray,
+    ahead: np.ndarray,
+    levels: np.ndarray,
+    level: int,
+    start: int,
+    stop: int,
+    row: np.ndarray,
+) -> None:
+    """Bound children [start, stop) of a level, whose first node is levels[level]."""
+    span = 1 << FAN_BITS * level
+    for i in range(start, stop):
+        node, child, copies = levels[level] + i // FAN, i % FAN, np.inf
+        for leaf in range(i * span, least((i + 1) * span, ahead.size)):
+            copies = least(copies, ahead[leaf])
+        nodes.planes[node, 0, child] = copies
+        if copies < np.inf:
+            nodes.enclose(space, leaves[i * span : (i + 1) * span], node, child, row)

@@ -1,0 +1,183 @@
+"""The tree walk, for every kind of node, space and taker.
+
+A query starts in its home leaf, which the cuts lead to, and climbs. At each ancestor it visits the other
+children that are in reach, nearest first. Queries go in order of home, so neighbours share what is in cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.jit import inline, jit
+from ...runtime.memory import load, local, prefetch, store
+from ...runtime.simd import bits, full, lane, least, lowest_bit, min_lanes, minimum, ramp, where
+from ..metrics import totals_across
+from . import FAN, FAN_BITS, LEAF, MOST_LEVELS
+from .nodes import Boxes
+from .spaces import Direct, guarded
+from .takers import FEW, Few
+
+AHEAD = 6  # queries whose memory is on its way
+BUDGET = 2**22  # columns of leaves and nodes that one call reads, so that Ctrl-C is answered
+_STACK = MOST_LEVELS * FAN
+
+
+class Tree(NamedTuple):
+    leaves: np.ndarray
+    order: np.ndarray  # int32: the row at each place
+    levels: np.ndarray  # the first node of each level
+    axes: np.ndarray
+    cuts: np.ndarray
+    rows: np.ndarray  # the rows themselves, where the leaves hold something else
+    offset: int  # the index of row 0
+
+
+@inline
+def _descend(tree: Tree, points: np.ndarray, q: int, node: int) -> int:
+    at = np.uintp(node)
+    return 2 * node + (lane(load(points, q * points.shape[1] + tree.axes[at], 1), 0) >= tree.cuts[at])
+
+
+@jit
+def sort_by_home(
+    tree: Tree, points: np.ndarray, homes: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill out[queries, homes][place]. `starts` is zeros, one for each of a power of two of buckets."""
+    count, shift = points.shape[0], lowest_bit(tree.cuts.size) - lowest_bit(starts.size)
+    for first in range(0, count, 64):  # level by level, so that the descents overlap
+        stop = least(first + 64, count)
+        for q in range(first, stop):
+            homes[np.uintp(q)] = 1
+        for _ in range(lowest_bit(tree.cuts.size)):
+            for q in range(first, stop):
+                homes[np.uintp(q)] = _descend(tree, points, q, homes[np.uintp(q)])
+    for q in range(count):
+        homes[q] -= tree.cuts.size
+        starts[np.uintp(homes[q] >> shift)] += 1
+    total = 0
+    for bucket in range(starts.size):
+        starts[bucket], total = total, total + starts[bucket]
+    for q in range(count):
+        bucket = np.uintp(homes[q] >> shift)
+        out[0, np.uintp(starts[bucket])], out[1, np.uintp(starts[bucket])] = q, homes[q]
+        starts[bucket] += 1
+
+
+@inline
+def _sift(
+    space: Direct, tree: Tree, leaf: int, point: np.ndarray, limit: float, mask: np.ndarray, single: bool
+) -> tuple:
+    """A leaf's totals, and the lanes that are allowed and within the limit."""
+    totals = totals_across(space.metric, point, tree.leaves, leaf * point.size * LEAF, full(0.0, 1, LEAF))
+    if single:
+        limit = least(limit, space.loosened(min_lanes(minimum(totals, np.inf))))
+    passed = ~bits(totals > limit) & ((1 << least(tree.order.size - leaf * LEAF, LEAF)) - 1)
+    unchecked = passed if mask.size else 0
+    while unchecked:
+        slot = lowest_bit(unchecked)
+        unchecked &= unchecked - 1
+        passed ^= (not mask[tree.offset + tree.order[leaf * LEAF + slot]]) << slot
+    return totals, passed
+
+
+@inline
+def _walk_one(
+    space: Direct,
+    nodes: Boxes,
+    tree: Tree,
+    taker: Few,
+    q: int,
+    home: int,
+    point: np.ndarray,
+    query: np.ndarray,
+    mask: np.ndarray,
+    row: np.ndarray,
+) -> int:
+    """Returns the number of leaves and nodes read, or -1 if the taker ran out of room."""
+    stack, distances = local(_STACK, np.float64), local(LEAF, np.float64)
+    keys, places = local(FEW, np.float64), local(FEW, np.int64)
+    enough = (
+        2.0**62 if mask.size else np.float64(taker.k)
+    )  # a copy stands in for another only if it is allowed
+    radius = space.radius(taker.open(q, keys, places))
+    limit = guarded(space.metric.power(radius), space.stretch)
+    leaf, node, level, opened, read = home, home >> FAN_BITS, 0, 0, 0
+    while True:
+        totals, passed = _sift(space, tree, leaf, point, limit, mask, enough == 1 and leaf == home)
+        if passed:
+            order = tree.order[np.uintp(leaf * LEAF) :]
+            space.exact(query, tree.leaves[np.uintp(leaf)], tree.rows, order, totals, passed, row, distances)
+            bound = taker.take(q, distances, order, tree.offset, passed, keys, places)
+            if bound < 0:
+                return -1
+            radius = space.radius(bound)
+            limit = guarded(space.metric.power(radius), space.stretch)
+        threshold, entered = nodes.threshold(radius, limit), False
+        while True:  # until the next leaf is found; a child that has been visited has the gap NaN
+            if level == tree.levels.size:
+                taker.close(q, keys, places)
+                return read + 1
+            if entered or level == opened:
+                at = (tree.levels[np.uintp(level)] + node) * nodes.planes.shape[1] * FAN
+                gaps = where(load(nodes.planes, at, FAN) < enough, nodes.gaps(space, point, at), np.nan)
+                came_from = -1 if entered else (home >> FAN_BITS * level) & (FAN - 1)
+                gaps = where(ramp(full(0, 1, FAN)) == came_from, np.nan, gaps)
+                opened, read = opened + (not entered), read + 1
+            else:
+                gaps = load(stack, level * FAN, FAN)
+            entered = bits(gaps <= threshold) != 0
+            if not entered:
+                level, node = level + 1, node >> FAN_BITS
+                continue
+            child = lowest_bit(bits(gaps == min_lanes(minimum(gaps, np.inf))))
+            store(stack, level * FAN, where(ramp(full(0, 1, FAN)) == child, np.nan, gaps))
+            if level == 0:
+                break
+            level, node = level - 1, node * FAN + child
+        leaf, read = node * FAN + child, read + 1
+
+
+@jit
+def walk(
+    space: Direct,
+    nodes: Boxes,
+    tree: Tree,
+    taker: Few,
+    points: np.ndarray,
+    queries: np.ndarray,
+    turns: np.ndarray,
+    start: int,
+    mask: np.ndarray,
+    row: np.ndarray,
+) -> tuple[int, int]:
+    """Walk the queries from place `start` of turns[queries, homes], or in their own order if that is empty.
+
+    `points` are the queries in the tree's geometry, and `mask` is empty if every row is allowed. Returns the
+    place reached, and the leaves and nodes read. It stops early when tired, out of room, or at a query that
+    is not finite.
+    """
+    count, width, read = points.shape[0], points.shape[1], 0
+    for place in range(start, count):
+        if turns.size:
+            q, home, soon = (
+                np.int64(turns[0, place]),
+                np.int64(turns[1, place]),
+                turns[0, least(place + AHEAD, count - 1)],
+            )
+            prefetch(points, np.int64(soon) * width)
+            taker.expect(np.int64(soon))
+        else:
+            q, home = place, 1
+            for j in range(width):
+                if not abs(points[q, j]) < np.inf:
+                    return place, read
+            while home < tree.cuts.size:
+                home = _descend(tree, points, q, home)
+            home -= tree.cuts.size
+        more = _walk_one(
+            space, nodes, tree, taker, q, home, points[np.uintp(q)], queries[np.uintp(q)], mask, row
+        )
+        read += more
+        if more < 0 or read * width > BUDGET:
+            return place + (more >= 0), read
+    return count, read
