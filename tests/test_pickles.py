@@ -25,6 +25,8 @@ LABELS, TARGETS, WEIGHTS = np.array(list("abc"))[np.arange(12) % 3], np.arange(1
 TABLE = np.abs(X[:, None] - X).sum(axis=2)
 MAKERS = {
     "BruteForce": lambda: fk.BruteForce(X, "manhattan", w=[1, 2, 0, 1]),
+    "BallTree": lambda: fk.BallTree(X[:, :2] / 2, metric="manhattan"),
+    "KDTree": lambda: fk.KDTree(np.tile(X, (9, 1))),
     "DTWIndex": lambda: fk.DTWIndex([*X, [1, 2]], band=1, normalize=True),
     "FunctionIndex": lambda: fk.FunctionIndex(X, "seuclidean", V=[1, 2, 3, 4]),
     "PrecomputedIndex": lambda: fk.PrecomputedIndex(TABLE),

@@ -19,7 +19,6 @@ OVERRULED = {
     "test_k_and_radius_neighbors_duplicates": "of equal distances, the lowest index wins",
     "test_neighbors_validate_parameters": "haversine on three columns fails in fit, not later",
     "test_auto_algorithm": "'auto' follows fastknn's own timings",
-    "haversine]": "a latitude beyond pi / 2 is an error",
 }
 
 
