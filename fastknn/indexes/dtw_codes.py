@@ -13,6 +13,8 @@ from .series import Collection
 from .warping import Band
 
 SEGMENTS = 24  # in a sketch: more bound better, and cost more for every pair
+_SAMPLE = np.arange(33)
+_SCATTER = _SAMPLE * 0.618 % 1
 
 
 def widest_radius(band: Band, a: Collection, b: Collection) -> int:
@@ -30,8 +32,8 @@ class SeriesFrame:
         self.span = rows.longest // self.segments
         values, starts, lengths, channels = rows.series
         # The median and upper quartile of 33 scattered samples, which a few outliers cannot move.
-        picks = np.arange(33) * (len(rows) - 1) // 32
-        times = (np.arange(33) * 0.618 % 1 * lengths[picks]).astype(np.int64)
+        picks = _SAMPLE * (len(rows) - 1) // 32
+        times = (_SCATTER * lengths[picks]).astype(np.int64)
         places = (starts[picks] + times)[:, None] + lengths[picks, None] * np.arange(channels)
         sample = values[places].astype(np.float64)
         self.centres = np.sort(sample, axis=0)[16]

@@ -16,11 +16,11 @@ from .collectors import Collector
 from .dtw_codes import SeriesFrame, widest_radius
 from .dtw_scanning import Cascade, settle
 from .series import Collection
-from .warping import TASK_CELLS, band_of, fit_lanes
+from .warping import STEPS, TASK_CELLS, band_of, fit_lanes
 
 SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
-TABLE = 2**19  # the most pairs whose bounds are held at once
-CHUNK = 512  # the most queries that share a kernel call
+TABLE = 2**17  # the most pairs whose bounds are held at once; so few stay in cache
+CHUNK = 1024  # the most queries that share a kernel call
 
 
 @dataclasses.dataclass(frozen=True)
@@ -128,8 +128,8 @@ class DTWIndex(Index):
             size = min(1024, pairs)
             search = functools.partial(self._measure_all, stored, queries, mask, size)
 
-        cycles = count * (10 + cells / 100) + (k or 1) * (cells / 2 + 20 * values)
-        team = threads.count(self.n_jobs, len(queries) * cycles)
+        cycles = count * (30 + cells / 100) + (k or 1) * (cells / 2 + 20 * values)
+        team = threads.count(self.n_jobs, len(queries) * cycles / STEPS)
         chunk = min(CHUNK, pairs // min(size, count), 2**22 // values)
         if len(queries) < 2 * team and count >= 4 * LANES * team:
             shares = threads.spans(count, count, team, LANES)

@@ -1,11 +1,12 @@
 """DTW between given series: one distance, its path, or a whole table."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterator
+from math import inf, sqrt
 from typing import Any
 
 import numpy as np
+from numpy import empty, ndarray  # looking them up in `np` shows in a short pair
 
 from ..kernels.dtw import diagonals
 from ..kernels.metrics import SAFE
@@ -14,6 +15,7 @@ from . import checks, series
 from .warping import TASK_CELLS, Pair, band_of, measure_pairs
 
 _SHORT = 2**22  # cells; a pair with fewer is warped in one call
+_FLOAT64 = np.dtype(np.float64)
 _TOO_LARGE = "too large for float64; rescale the series"
 
 
@@ -25,7 +27,7 @@ def _pair(a: Any, b: Any, window: Any, band: Any, normalize: bool) -> Pair:
 
 
 def _finite(distance: float) -> float:
-    if distance == math.inf:
+    if distance == inf:
         raise ValueError(f"the distance from a to b is {_TOO_LARGE}")
     return distance
 
@@ -65,15 +67,15 @@ def dtw(
     3.0
     """
     # Short plain arrays go straight to the kernel, which hands back anything unusual as NaN, 0 or infinity.
-    if type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 1 and normalize is progress is False:
+    if type(a) is type(b) is ndarray and a.ndim == b.ndim == 1 and normalize is progress is False:
         n, m = len(a), len(b)
         if 0 < n * m < _SHORT and a.dtype.char in "df" and b.dtype.char in "df":
             radius = n + m if window is band is None else band_of(window, band).radius_for(max(n, m))
-            work = np.empty(diagonals.work_size(n, m, 1))
-            work[:n], work[n : n + m] = a, b
-            total = diagonals.sweep(work, n, m, 1, radius, 1.0, 0, n + m - 1)
-            if SAFE < total < math.inf:
-                return total if squared else math.sqrt(total)
+            x = a if a.dtype is _FLOAT64 and a.flags.carray else a.astype(_FLOAT64)
+            y = b if b.dtype is _FLOAT64 and b.flags.carray else b.astype(_FLOAT64)
+            total = diagonals.sweep_whole(x, y, radius, empty(diagonals.work_size(n, m, 1)))
+            if SAFE < total < inf:
+                return total if squared else sqrt(total)
     return _finite(_pair(a, b, window, band, normalize).distance(squared, progress))
 
 

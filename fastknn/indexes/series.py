@@ -45,9 +45,12 @@ class Collection:
 
     def part(self, span: slice) -> "Collection":
         """A run of the series, in float64."""
-        lengths, start = self.series.lengths[span], self.series.starts[span.start]
-        values = self.series.values[start : start + lengths.sum() * self.channels]
-        return pack(values, lengths, self.channels, np.float64)
+        values, starts, lengths, channels = self.series
+        if values.dtype == np.float64 and span.stop - span.start == len(lengths):
+            return self
+        start, lengths = starts[span.start], lengths[span]
+        values = values[start : start + lengths.sum() * channels + SPARE]
+        return _around(values.astype(np.float64, copy=False), lengths, channels)
 
     def normalised(self) -> "Collection":
         values, starts, lengths, channels = self.series
@@ -67,8 +70,8 @@ class Collection:
 
 
 def _around(values: np.ndarray, lengths: np.ndarray, channels: int) -> Collection:
-    starts = (np.cumsum(lengths) - lengths) * channels
-    extremes = (int(lengths.min()), int(lengths.max())) if lengths.size else (1, 1)
+    starts = (lengths.cumsum() - lengths) * channels
+    extremes = (int(lengths[lengths.argmin()]), int(lengths[lengths.argmax()])) if lengths.size else (1, 1)
     return Collection(Rows(frozen(values)), Rows(frozen(starts)), Rows(frozen(lengths)), channels, *extremes)
 
 

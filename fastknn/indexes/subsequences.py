@@ -68,8 +68,9 @@ class _Matches:
 def _envelope(pattern: np.ndarray, radius: int) -> sliding.Pattern:
     from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-    lows = minimum_filter1d(pattern, 2 * radius + 1, mode="nearest")
-    highs = maximum_filter1d(pattern, 2 * radius + 1, mode="nearest")
+    width = 2 * radius + 1  # the filters reflect at the ends, which adds no value from farther away
+    lows, highs = minimum_filter1d(pattern, width), maximum_filter1d(pattern, width)
+    floors, ceilings = maximum_filter1d(lows, width), minimum_filter1d(highs, width)
     lows[[0, -1]] = highs[[0, -1]] = pattern[[0, -1]]
     # Neighbouring samples say much the same, so each stretch gives its most extreme one in turn.
     middle = np.sort(pattern)[len(pattern) // 2] / 2
@@ -77,7 +78,7 @@ def _envelope(pattern: np.ndarray, radius: int) -> sliding.Pattern:
     times = times[np.argsort(np.arange(len(times)) * 5 % 8, kind="stable")]
     ends = np.isin(times, [0, len(pattern) - 1])
     times = np.concatenate([times[ends], times[~ends]])
-    return sliding.Pattern(times, lows[times], highs[times])
+    return sliding.Pattern(radius, times, *(one[times] for one in (pattern, lows, highs, floors, ceilings)))
 
 
 def _whole_windows(samples: np.ndarray, length: int, first: int) -> np.ndarray | None:
@@ -127,9 +128,9 @@ class _Search:
         m, size, matches = self._length, span.stop - span.start, self.matches
         values, passed = np.zeros(size + m - 1 + sliding.LANES), np.empty(size, np.int64)
         values[: -sliding.LANES] = self._samples[span.start : span.stop + m - 1]
-        whole, sums = _whole_windows(values, m, span.start), np.zeros((2, m + sliding.LANES))
+        whole, space = _whole_windows(values, m, span.start), sliding.run_space(m)
         limit = sliding.limit_for(matches.bound, m, self._normalize)
-        passed = passed[: sliding.sift(values, size, self._envelope, self._normalize, limit, sums, passed)]
+        passed = passed[: sliding.sift(values, size, self._envelope, self._normalize, limit, space, passed)]
         passed = passed if whole is None else passed[whole[passed]]
         for part in threads.spans(len(passed), BATCH_VALUES // m):
             index = self._index(values, passed[part], 1)

@@ -17,6 +17,7 @@ from .series import Collection
 TASK_CELLS = 2**29  # the most cells in one kernel call, which Ctrl-C has to wait for
 LONGEST_IN_LANES = 2**17  # beyond this many values, a lane for each pair takes too much memory
 RESCALING = 2.0**600
+STEPS = 4  # a thread takes the GIL back between kernels, which costs about as much as waking it this often
 
 
 @dataclasses.dataclass(frozen=True)

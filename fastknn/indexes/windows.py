@@ -17,10 +17,10 @@ from . import checks, series
 from .collectors import Nearest
 from .dtw_index import DTWIndex
 from .series import Collection
-from .warping import Band, measure_pairs
+from .warping import STEPS, Band, measure_pairs
 
 WINDOWS = 101
-SEARCHED = 0, 3, 12, 100  # fewer searches leave more candidates to each bracket
+SEARCHED = 0, 2, 8, 100  # fewer searches leave more candidates to each bracket
 PAIRS = 2**22  # the most candidates there can be at once
 
 
@@ -87,7 +87,7 @@ def _halve(
         listed = pairs.query[part], pairs.row[part], radii[part], bounds[part]
         distances[part] = measure_pairs(queries, rows, *listed)
 
-    team = threads.count(n_jobs, (longer * (radii / 3 + 5)).sum() * rows.channels)
+    team = threads.count(n_jobs, (longer * (radii / 3 + 5)).sum() * rows.channels / STEPS)
     threads.each(measure, threads.spans(len(radii), 4096, 2 * team - 1, 8), team)
     lower = pairs._replace(high=middle, distance=distances)
     table.record(lower)

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
 from fastknn.indexes import series, warping
+from fastknn.kernels.dtw import bounds, cascade, diagonals, lanes
+from fastknn.runtime.memory import frozen
 from tests import hard_series, naive_dtw
 
 EARLY, LATE = [0, 3, 0, 0], [0, 0, 0, 0, 0, 0, 3, 0]
@@ -66,6 +68,15 @@ def test_tables_are_the_naive_ones(source, options, count, squared):
                 fk.dtw_matrix(*given_series, squared=squared, **options)
         else:
             assert_array_equal(fk.dtw_matrix(*given_series, squared=squared, **options), expected)
+
+
+def test_array_layouts_compile_nothing_new():
+    a, b = np.array(SHIFTED, float)
+    for form in (a, frozen(a), a.astype(np.float32), a.astype(">f8"), np.repeat(a, 2)[::2]):
+        assert fk.dtw(form, b, band=1) == fk.dtw(b, form, band=1) == 3
+        assert_array_equal(fk.DTWIndex([form] * 20, band=1).query(b[None])[0], 3)
+    assert len(diagonals.sweep_whole.signatures) == len(cascade.cascade.signatures) == 1
+    assert max(len(kernel.signatures) for kernel in (bounds.encode, lanes.measure)) <= 3
 
 
 def test_a_table_made_in_many_parts():

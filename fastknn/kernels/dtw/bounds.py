@@ -38,6 +38,7 @@ from ...runtime.simd import (
     greatest,
     lane,
     least,
+    like,
     maximum,
     minimum,
     ramp,
@@ -64,22 +65,23 @@ class Codes(NamedTuple):
 
 
 @piece
-def _slide(
-    planes: np.ndarray, source: int, target: int, n: int, radius: int, sign: float, line: np.ndarray
-) -> None:
-    """The greatest (sign 1) or least (sign -1) value within `radius`, by windows that double."""
-    size, reach = n + 2 * radius, 1
+def slide(source: np.ndarray, target: np.ndarray, radius: int, sign: float, line: np.ndarray) -> None:
+    """The greatest (sign 1) or least (sign -1) value within `radius`, by windows that double.
+
+    `line` is scratch space for the values, twice the radius and two vectors.
+    """
+    n, size, reach = source.size, source.size + 2 * radius, 1
     for j in range(0, size + LANES, LANES):
-        store(line, j, full(np.float32(-np.inf), 1, LANES))
+        store(line, j, like(load(line, 0, LANES), -np.inf))
     for j in range(0, n, LANES):
-        store_some(line, radius + j, load_some(planes, source + j, n - j, LANES) * sign, n - j)
+        store_some(line, radius + j, load_some(source, j, n - j, LANES) * sign, n - j)
     while reach < 2 * radius + 1:
         step = least(reach, 2 * radius + 1 - reach)
         reach += step
         for j in range(0, size - reach + 1, LANES):
             store(line, j, maximum(load(line, j, LANES), load(line, j + step, LANES)))
     for j in range(0, n, LANES):
-        store_some(planes, target + j, load(line, j, LANES) * sign, n - j)
+        store_some(target, j, load(line, j, LANES) * sign, n - j)
 
 
 @inline
@@ -109,7 +111,7 @@ def encode(
     line: np.ndarray,
 ) -> None:
     """Fill places [start, stop) of `codes` from the series from `first` on. Segments are `span` long."""
-    planes, size, segments = codes.planes, codes.planes.shape[1], codes.sketches.shape[2]
+    planes, segments = codes.planes, codes.sketches.shape[2]
     for i in range(start, stop):
         n, source, target = codes.series.lengths[i], series.starts[first + i], codes.series.starts[i]
         peak, near = full(np.float32(0), 1, LANES), least(radius, n - 1)
@@ -122,7 +124,7 @@ def encode(
                 store_some(planes, at + j, minimum(maximum(placed, -LIMIT), LIMIT), n - j)
             for plane in range(LOW, planes.shape[0]):
                 sign = 1.0 if HIGH <= plane <= FLOOR else -1.0
-                _slide(planes, greatest(plane - 2, 0) * size + at, plane * size + at, n, near, sign, line)
+                slide(planes[greatest(plane - 2, 0), at : at + n], planes[plane, at:], near, sign, line)
             sketch = codes.sketches[i // LANES, :, :, channel, i % LANES]
             for segment in range(segments):
                 mean, low, high = np.nan, -np.inf, np.inf  # a segment past the end bounds nothing

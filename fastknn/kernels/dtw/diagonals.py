@@ -31,7 +31,7 @@ def _begin(work: np.ndarray, n: int, m: int, channels: int) -> bool:
     for i in range(0, given, LANES):
         finite &= bits(abs(load_some(work, i, given - i, LANES)) < np.inf) == 255
     for i in range(m * channels):
-        work[given + i] = work[given - 1 - i]
+        store(work, given + i, load(work, given - 1 - i, 1))
     for i in range(given + m * channels, work.size - LANES, LANES):
         store(work, i, full(np.inf, 1, LANES))
     return finite
@@ -52,7 +52,7 @@ def _sweep(
 ) -> tuple[float, int]:
     if start == 0 and not _begin(work, n, m, channels):
         return np.nan, at
-    reverse, size = (n + m) * channels, n + 2 * LANES
+    reverse, size, far = (n + m) * channels, n + 2 * LANES, full(np.inf, 1, 1)
     base = reverse + m * channels + LANES
     new, last, older = base + start % 3 * size, base + (start + 2) % 3 * size, base + (start + 1) % 3 * size
     if start == 0:
@@ -74,7 +74,8 @@ def _sweep(
                 store_rows(steps, at, both <= single, 0)
                 store_rows(steps, at + 1, up <= left, 0)
                 at += 2
-        work[new + first - 1] = work[new + end] = np.inf
+        store(work, new + first - 1, far)
+        store(work, new + end, far)
         new, last, older = older, new, last
     return work[last + n - 1], at
 
@@ -88,6 +89,17 @@ def sweep(
     After the last, n + m - 2, the result is the squared distance. It is NaN if a value is not finite.
     """
     return _sweep(work, n, m, channels, radius, scale, start, stop, None, 0)[0]
+
+
+@jit
+def sweep_whole(a: np.ndarray, b: np.ndarray, radius: int, work: np.ndarray) -> float:
+    """Fill `work` from series of one channel and `sweep` it all, which spares a short pair Python's time."""
+    n, m = a.size, b.size
+    for i in range(0, n, LANES):
+        store(work, i, load_some(a, i, n - i, LANES))
+    for i in range(0, m, LANES):
+        store(work, n + i, load_some(b, i, m - i, LANES))
+    return _sweep(work, n, m, 1, radius, 1.0, 0, n + m - 1, None, 0)[0]
 
 
 @jit

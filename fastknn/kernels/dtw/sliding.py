@@ -6,8 +6,10 @@ No error builds up along the recording, and no offset, spike or NaN outside a wi
 origin is one of its own samples, the variance cancels by at most a factor of m + 1. So a normalised window is
 within m ** 2.5 * 2 ** -50 of the exact one in Euclidean distance, as `series.normalise` is too.
 
-The bound is Keogh's, with the pattern's most extreme samples first (Rakthanmanon and others, "Searching
-and mining trillions of time series subsequences under dynamic time warping", 2012).
+The bound adds up the shares that `bounds` describes, with the pattern's most extreme samples first
+(Rakthanmanon and others, "Searching and mining trillions of time series subsequences under dynamic time
+warping", 2012). For the rows' shares, the envelope of the whole run stands for each window's. It is no
+narrower, and normalising keeps the order of values even as it rounds.
 """
 
 from typing import NamedTuple
@@ -17,19 +19,38 @@ import numpy as np
 from ...runtime.jit import inline, jit
 from ...runtime.memory import load
 from ...runtime.simd import bits, fma, full, least, lowest_bit, sqrt
+from ...runtime.vector import Lanes
 from ..metrics import SAFE
-from .bounds import outside
+from .bounds import outside, row_share, slide
 
 LANES = 16
 CHECK = 8  # samples between looks at whether any lane is still in reach
 
 
 class Pattern(NamedTuple):
-    """The envelope of a pattern, in the order in which to compare it. The two ends have no width."""
+    """A pattern and its envelopes, in the order in which to compare them. The two ends come first."""
 
+    radius: int
     times: np.ndarray
+    values: np.ndarray
+    lows: np.ndarray  # at the ends, these are the values
+    highs: np.ndarray
+    floors: np.ndarray
+    ceilings: np.ndarray
+
+
+class Run(NamedTuple):
+    """Scratch space for a run of windows."""
+
+    sums: np.ndarray
+    squares: np.ndarray
     lows: np.ndarray
     highs: np.ndarray
+    line: np.ndarray
+
+
+def run_space(m: int) -> Run:
+    return Run(*(np.zeros(lengths * m + 2 * LANES) for lengths in (1, 1, 2, 2, 4)))
 
 
 def limit_for(bound: float, m: int, normalize: bool) -> float:
@@ -39,56 +60,86 @@ def limit_for(bound: float, m: int, normalize: bool) -> float:
 
 
 @inline
-def _sums(values: np.ndarray, start: int, m: int, sums: np.ndarray, squares: np.ndarray) -> None:
-    origin, total, square = values[start + m - 1], 0.0, 0.0
+def _sums(values: np.ndarray, m: int, sums: np.ndarray, squares: np.ndarray) -> None:
+    origin, total, square = values[m - 1], 0.0, 0.0
     for i in range(m - 1, -1, -1):
-        moved = values[start + i] - origin
+        moved = values[i] - origin
         total, square = total + moved, square + moved * moved
         sums[i], squares[i] = total, square
     total = square = 0.0
-    for i in range(1, least(m, values.size - start - m + 1)):
-        moved = values[start + m - 1 + i] - origin
+    for i in range(1, values.size - m + 1):
+        moved = values[m - 1 + i] - origin
         total, square = total + moved, square + moved * moved
         sums[i], squares[i] = sums[i] + total, squares[i] + square
 
 
+@inline
+def _placed(values: np.ndarray, at: int, frame: tuple[Lanes, Lanes, Lanes]) -> Lanes:
+    origin, mean, scale = frame
+    return ((load(values, at, LANES) - origin) - mean) * scale
+
+
+@inline
+def _add_shares(
+    total: Lanes,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    at: int,
+    frame: tuple[Lanes, Lanes, Lanes],
+    pattern: Pattern,
+    rows: bool,
+    limit: float,
+    live: int,
+) -> Lanes:
+    """Add the shares of the rows, or of the columns, until every `live` lane is beyond the limit."""
+    m = pattern.times.size
+    for first in range(2 * rows, m, CHECK):
+        for i in range(first, least(first + CHECK, m)):
+            low = _placed(lows, at + pattern.times[i], frame)
+            if rows:
+                high = _placed(highs, at + pattern.times[i], frame)
+                total = total + row_share(
+                    pattern.values[i], pattern.floors[i], pattern.ceilings[i], low, high
+                )
+            else:
+                gap = outside(low, pattern.lows[i], pattern.highs[i])
+                total = fma(gap, gap, total)
+        if not live & ~bits(total > limit):
+            break
+    return total
+
+
 @jit
 def sift(
-    values: np.ndarray,
-    count: int,
-    pattern: Pattern,
-    normalize: bool,
-    limit: float,
-    sums: np.ndarray,
-    out: np.ndarray,
+    values: np.ndarray, count: int, pattern: Pattern, normalize: bool, limit: float, run: Run, out: np.ndarray
 ) -> int:
     """List in `out` the first `count` windows whose squared bound may be within `limit`; returns how many.
 
-    `values` is finite and has LANES samples after the last window. Each row of `sums` has m + LANES places.
+    `values` is finite and has LANES samples after the last window. A bound that overflows to NaN passes.
     """
-    m, found = pattern.times.size, 0
-    for run in range(0, count, m):
+    m, found, zero = pattern.times.size, 0, full(0.0, 1, LANES)
+    for start in range(0, count, m):
+        own, size, enveloped = values[start : start + 2 * m - 1], least(m, count - start), False
         if normalize:
-            _sums(values, run, m, sums[0], sums[1])
-        for at in range(run, least(run + m, count), LANES):
-            origin = mean = total = full(0.0, 1, LANES)
-            scale, doubtful = full(1.0, 1, LANES), 0
+            _sums(own, m, run.sums, run.squares)
+        for at in range(0, size, LANES):
+            frame, present = (zero, zero, zero + 1), (1 << least(LANES, size - at)) - 1
+            live = present
             if normalize:
-                origin, mean = origin + values[run + m - 1], load(sums[0], at - run, LANES) * (1 / m)
-                squares = load(sums[1], at - run, LANES)
-                scale = 1 / sqrt(squares * (1 / m) - mean * mean)
-                doubtful = ~bits((squares > SAFE) & (squares < 1 / SAFE))  # flat, or out of range
-            live = (1 << least(LANES, least(run + m, count) - at)) - 1
-            for first in range(0, m, CHECK):
-                for i in range(first, least(first + CHECK, m)):
-                    value = ((load(values, at + pattern.times[i], LANES) - origin) - mean) * scale
-                    gap = outside(value, pattern.lows[i], pattern.highs[i])
-                    total = fma(gap, gap, total)
-                live &= bits(total <= limit) | doubtful
-                if not live & ~doubtful:
-                    break
-            while live:
-                out[found] = at + lowest_bit(live)
-                live &= live - 1
+                mean, squares = load(run.sums, at, LANES) * (1 / m), load(run.squares, at, LANES)
+                frame = zero + own[m - 1], mean, 1 / sqrt(squares * (1 / m) - mean * mean)
+                live &= bits((squares > SAFE) & (squares < 1 / SAFE))
+            doubtful = present & ~live  # flat, or out of range
+            total = _add_shares(zero, values, values, start + at, frame, pattern, False, limit, live)
+            if live & ~bits(total > limit):
+                if not enveloped:
+                    slide(own, run.lows, pattern.radius, -1.0, run.line)
+                    slide(own, run.highs, pattern.radius, 1.0, run.line)
+                    enveloped = True
+                total = _add_shares(total, run.lows, run.highs, at, frame, pattern, True, limit, live)
+            passed = doubtful | live & ~bits(total > limit)
+            while passed:
+                out[found] = start + at + lowest_bit(passed)
+                passed &= passed - 1
                 found += 1
     return found
