@@ -4,6 +4,8 @@ import math
 import warnings
 from typing import Any
 
+from ..indexes.metric import NAMES
+
 _MINKOWSKI = ["euclidean", "l2", "minkowski", "p", "manhattan", "cityblock", "l1", "chebyshev", "infinity"]
 _OTHER_TRUE_METRICS = [
     "braycurtis", "canberra", "dice", "hamming", "haversine", "jaccard", "mahalanobis", "pyfunc",
@@ -71,4 +73,4 @@ def usable_algorithm(algorithm: str, metric: Any, options: dict[str, Any], spars
             stacklevel=2,
         )
         return "brute"
-    return algorithm
+    return algorithm if metric in NAMES else "brute"  # scikit-learn's ball tree takes metrics that we scan

@@ -227,11 +227,12 @@ class Index(abc.ABC):
         """Search as `query_radius` does, keeping only `digest(distances, indices, starts)` of each chunk.
 
         The chunk's q-th query has places starts[q] to starts[q + 1] of the two flat arrays. `digest` runs on
-        any thread, and its results come back in the order of the queries.
+        any thread, and its results come back in the order of the queries. Without `return_distance`, the
+        distances are zeros.
         """
 
         def finish(chunk: slice, found: Within) -> T:
-            near, at = found.lists(sort_results)
+            near, at = found.lists(return_distance or sort_results, sort_results)
             starts = np.concatenate([[0], np.cumsum(found.counts)])
             if return_distance and near.max(initial=0) == np.inf:
                 raise too_large(

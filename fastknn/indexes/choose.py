@@ -4,9 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from . import checks
+from .auto import tree_if_faster
 from .base import Index
 from .brute import BruteForce
 from .special import special_index
+
+ALGORITHMS = "auto", "brute", "kd_tree", "ball_tree"
 
 
 def build_index(
@@ -18,28 +22,61 @@ def build_index(
     queries: int | None = None,
     **options: Any,
 ) -> Index:
-    """Build the index that suits the data and the metric.
+    """Build the index that suits the data and the metric. Its class tells which was chosen.
+
+    The choice is deterministic, and never changes an answer.
 
     Parameters
     ----------
     data : array-like, shape (rows, columns)
     metric : str
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree"}
+        "auto" weighs the size of the data, its intrinsic dimension, the metric, `k` and `queries`.
+    k : int
+        How many neighbours will be asked for.
+    queries : int, optional
+        How many queries there will be in all. The default assumes about half as many as rows.
     **options
-        The metric's own, such as `p` and `w`, and the index's, such as `copy` and `n_jobs`.
+        The metric's own, such as `p` and `w`, and the index's, such as `copy`, `n_jobs` and `device`.
 
     Examples
     --------
+    >>> import numpy as np
     >>> import fastknn as fk
-    >>> fk.build_index([[1, 0], [0, 1]], metric="cosine").query([[0, 5]])
-    (array([[0.]]), array([[1]]))
+    >>> rng = np.random.default_rng(0)
+    >>> fk.build_index(rng.random((100_000, 3)))
+    <KDTree: 100000 rows, 3 columns, euclidean>
+    >>> fk.build_index(rng.random((100_000, 30)))
+    <BruteForce: 100000 rows, 30 columns, euclidean>
     """
+    if algorithm not in ALGORITHMS:
+        raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
+    k = checks.whole_number(k, "k")
+    queries = None if queries is None else checks.whole_number(queries, "queries", 0)
+    on_cpu = options.get("device", "cpu") == "cpu"
+    if algorithm.endswith("tree"):
+        from .trees import BallTree, KDTree
+
+        if not on_cpu:
+            raise ValueError(f"trees run on the CPU; for device={options['device']!r} use algorithm='brute'")
+        options.pop("device", None)
+        return (KDTree if algorithm == "kd_tree" else BallTree)(data, metric, **options)
     if (special := special_index(data, metric, options)) is not None:
         return special
     if metric == "dtw":
         from .dtw_index import DTWIndex
 
         return DTWIndex(data, **options)
+    if algorithm == "auto" and on_cpu:
+        data = checks.real_array(data, "data")
+        if (tree := tree_if_faster(data, metric, k, queries, options)) is not None:
+            return tree
     return BruteForce(data, metric, **options)
+
+
+def _length(values: Any) -> int | None:
+    shape = getattr(values, "shape", None)
+    return shape[0] if shape else len(values) if isinstance(values, list | tuple) else None
 
 
 def search(
@@ -67,7 +104,7 @@ def search(
     progress : bool
         Show a progress bar.
     **options
-        The metric's own, such as `p` and `w`, and `n_jobs`.
+        The metric's own, such as `p` and `w`, and `algorithm`, `n_jobs` and `device` as for `build_index`.
 
     Returns
     -------
@@ -80,4 +117,7 @@ def search(
     >>> fk.search([[1], [-1], [1], [-1], [0]], [[0]], k=3)
     (array([[0., 1., 1.]]), array([[4, 0, 1]]))
     """
-    return build_index(data, metric, copy=False, **options).query(queries, k, mask=mask, progress=progress)
+    count, k = _length(data if queries is None else queries), checks.whole_number(k, "k")
+    sparseness = 1 if mask is None else np.size(mask) // max(np.count_nonzero(mask), 1) or 1
+    index = build_index(data, metric, k=k * int(sparseness), queries=count, **{"copy": False, **options})
+    return index.query(queries, k, mask=mask, progress=progress)

@@ -80,14 +80,14 @@ class Within:
         self.counts += other.counts
         self._pieces += other._pieces
 
-    def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
+    def lists(self, with_distances: bool, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices found, query after query, in index order or by (distance, index)."""
         ends = np.cumsum(self.counts)
         checks.fits_in_memory(
             16.0 * ends[-1], "the rows within the radius", "use a smaller r or count_only=True"
         )
-        keys, indices = np.empty(ends[-1], np.int64), np.empty(ends[-1], np.int64)
-        for column, out in enumerate((keys, indices)):
+        keys, indices = np.zeros(ends[-1], np.int64), np.empty(ends[-1], np.int64)
+        for column, out in [(0, keys), (1, indices)] if with_distances else [(1, indices)]:
             cursors = ends - self.counts
             for piece in self._pieces:
                 radius.append_packed(piece[column], piece[2], piece[3], out, cursors)

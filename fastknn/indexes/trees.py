@@ -18,8 +18,8 @@ from ..runtime import threads
 from ..runtime.memory import frozen
 from . import checks
 from .base import Index, Plan
-from .collectors import Collector
-from .metric import Metric, resolve
+from .collectors import Collector, Nearest
+from .metric import NAMES, Metric, resolve
 from .storage import Rows
 from .tree import NO_MASK, NO_TURNS, BuiltTree, Geometry, Layout
 
@@ -69,6 +69,12 @@ class _TreeIndex(Index):
     ) -> None:
         super().__init__(n_jobs)
         checks.whole_number(leaf_size, "leaf_size")
+        if metric not in NAMES or hasattr(data, "tocsr"):
+            what = "sparse rows" if metric in NAMES else f"metric {metric!r}"
+            raise ValueError(
+                f"{type(self).__name__} does not serve {what}; build_index(data, metric) picks an index that "
+                "does, such as DTWIndex for 'dtw'"
+            )
         rows = checks.vectors(data, "data", copy=copy and metric in ("cosine", "haversine"), n_jobs=n_jobs)
         self._metric = resolve(metric, rows.shape[1], p, w)
         if problem := refusal(self._metric, self._boxes):
@@ -168,6 +174,14 @@ class _TreeIndex(Index):
             if done and taker.near.item(k - 1) < math.inf:
                 return (taker.near, taker.indices) if return_distance else taker.indices
         return super().query(queries, k, mask=mask, return_distance=return_distance, progress=progress)
+
+    def _reads(self, queries: np.ndarray, k: int) -> float:
+        """How many leaves and nodes a search reads for each query."""
+        own, found = queries.astype(np.float64), Nearest(len(queries), k)
+        points = self._geometry.points(own, query=True)
+        return sum(
+            read for tree in self._stored.trees for _, read in tree.search(points, own, None, found)
+        ) / len(own)
 
     def _plan(
         self, stored: _Forest, queries: np.ndarray | None, k: int | None, mask: np.ndarray | None

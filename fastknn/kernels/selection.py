@@ -7,9 +7,11 @@ do. `work` is scratch space of `work_size` elements, in four parts: keys, spare 
 import numpy as np
 
 from ..runtime.jit import inline, jit, piece
-from ..runtime.memory import load, load_some, store, store_some
+from ..runtime.memory import load, load_some, local, store, store_some
 from ..runtime.simd import (
+    bit_length,
     bits,
+    cast,
     count_bits,
     fold_max,
     fold_min,
@@ -19,14 +21,17 @@ from ..runtime.simd import (
     least,
     like,
     lowest_bit,
+    max_lanes,
     maximum,
+    min_lanes,
     minimum,
     ramp,
     where,
 )
 
 LANES = 16
-RUN = 64  # up to this many pairs, counting each one's rank beats merging
+RUN = 256  # up to this many pairs, counting each one's rank beats merging
+_BOTH, _TAGS = 2 * LANES, RUN + 2 * LANES
 LAST = np.iinfo(np.int64).max  # the key and the index of an empty place
 
 
@@ -66,38 +71,72 @@ def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
 
 
 @inline
-def _merge(work: np.ndarray, start: int, middle: int, stop: int, out: int) -> None:
-    """Merge the sorted pairs in [start, middle) and [middle, stop) to `out`."""
-    half, a, b = work.size >> 1, start, middle
-    for at in range(out, out + stop - start):
-        first = (work[a] < work[b]) | ((work[a] == work[b]) & (work[half + a] < work[half + b]))
-        first = (first & (a < middle)) | (b == stop)
-        source = a if first else b
-        work[at], work[half + at] = work[source], work[half + source]
+def _before(work: np.ndarray, a: int, b: int) -> bool:
+    half, i, j = np.uintp(work.size >> 1), np.uintp(a), np.uintp(b)
+    return (work[i] < work[j]) | ((work[i] == work[j]) & (work[half + i] < work[half + j]))
+
+
+@inline
+def _move(work: np.ndarray, source: int, target: int) -> None:
+    half, i, j = np.uintp(work.size >> 1), np.uintp(source), np.uintp(target)
+    work[j], work[half + j] = work[i], work[half + i]
+
+
+@inline
+def _merge(work: np.ndarray, start: int, middle: int, stop: int, out: int, count: int) -> None:
+    """Write to `out` the first `count` of the sorted pairs in [start, middle) and [middle, stop)."""
+    a, b = start, middle
+    for at in range(out, out + count):
+        first = (_before(work, a, b) & (a < middle)) | (b == stop)
+        _move(work, a if first else b, at)
         a, b = a + first, b + 1 - first
+
+
+@inline
+def _sort_run(work: np.ndarray, start: int, count: int, out: int) -> None:
+    """Sort up to RUN pairs to `out`.
+
+    Each key is cut to its leading bits and tagged with its position, and these are ranked by counting, in
+    vectors. An insertion sort then orders the few that were cut to the same bits.
+    """
+    tags, ranks = local(_TAGS, np.int32), local(_TAGS, np.int32)
+    lows = highs = full(work[start], 1, LANES)
+    for i in range(0, count, LANES):
+        keys = where(ramp(lows) < count - i, load(work, start + i, LANES), lows)
+        lows, highs = minimum(lows, keys), maximum(highs, keys)
+    halved = np.int64(min_lanes(lows) < 0)  # so that no difference overflows
+    low = min_lanes(lows) >> halved
+    shift = greatest(bit_length((max_lanes(highs) >> halved) - low) - 23, 0)
+    for i in range(0, count, LANES):
+        leading = ((load(work, start + i, LANES) >> halved) - low) >> shift
+        store(tags, i, cast((leading << 8) + ramp(leading) + i, np.int32))
+    for i in range(0, count, 2 * LANES):
+        own, rank = load(tags, i, _BOTH), full(np.int32(0), 1, _BOTH)
+        for j in range(count):
+            rank = where(own > load(tags, j, 1), rank + 1, rank)
+        store(ranks, i, rank)
+    for i in range(count):
+        _move(work, start + i, out + ranks[i])
+    for i in range(out + 1, out + count):
+        if _before(work, i, i - 1):
+            _move(work, i, start)
+            j = i
+            while j > out and _before(work, start, j - 1):
+                _move(work, j - 1, j)
+                j -= 1
+            _move(work, start, j)
 
 
 @piece
 def sort_pairs(work: np.ndarray, count: int) -> int:
     """Sort the first `count` pairs, which are distinct. Returns where they then start: in keys or spares."""
-    half, source, target = work.size >> 1, work.size >> 2, 0
-    store(work, count, full(LAST, 1, LANES))
-    store(work, half + count, full(LAST, 1, LANES))
+    source, target, length = work.size >> 2, 0, RUN
     for start in range(0, count, RUN):
-        stop = least(start + RUN, count)
-        for i in range(start, stop):
-            key, index, place = work[i], work[half + i], source + start
-            for j in range(start, stop, LANES):
-                keys = load(work, j, LANES)
-                place += count_bits(
-                    bits((keys < key) | ((keys == key) & (load(work, half + j, LANES) < index)))
-                )
-            work[place], work[half + place] = key, index
-    length = RUN
+        _sort_run(work, start, least(RUN, count - start), source + start)
     while length < count:
         for start in range(0, count, 2 * length):
             middle, stop = least(start + length, count), least(start + 2 * length, count)
-            _merge(work, source + start, source + middle, source + stop, target + start)
+            _merge(work, source + start, source + middle, source + stop, target + start, stop - start)
         source, target, length = target, source, 2 * length
     return source
 
@@ -152,7 +191,7 @@ def admit_one(
     if best_indices[0] != LAST:
         for i in range(k):
             work[start + taken + i], work[half + start + taken + i] = best_keys[i], best_indices[i]
-        _merge(work, start, start + taken, start + taken + k, spare - start)
+        _merge(work, start, start + taken, start + taken + k, spare - start, k)
         start, taken = spare - start, k
     for i in range(0, taken, LANES):
         store_some(best_keys, i, load(work, start + i, LANES), taken - i)

@@ -223,11 +223,32 @@ def bits(_: Any, condition: Any) -> Any:
 
 
 @primitive
+def compress(_: Any, a: Any, word: Any) -> Any:
+    """The lanes of a row whose bits are set in `word`, moved to the front. The rest are undefined."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        chosen = builder.bitcast(builder.trunc(args[1], ir.IntType(a.lanes)), a.of(types.boolean).row_type)
+        operands = builder.extract_value(args[0], 0), chosen, ir.Constant(a.row_type, ir.Undefined)
+        packed = call(builder, f"llvm.experimental.vector.compress.{a.suffix}", a.row_type, *operands)
+        return cgutils.pack_array(builder, [packed])
+
+    return a(a, types.int64), codegen
+
+
+@primitive
 def lowest_bit(_: Any, word: Any) -> Any:
     """The position of the lowest bit that is set."""
     return types.int64(types.int64), lambda context, builder, _, args: builder.cttz(
         args[0], cgutils.false_bit
     )
+
+
+@primitive
+def bit_length(_: Any, word: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
+
+    return types.int64(types.int64), codegen
 
 
 @primitive

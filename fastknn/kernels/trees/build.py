@@ -3,10 +3,11 @@
 import numpy as np
 
 from ...runtime.jit import inline, jit, piece
-from ...runtime.memory import load, load_some, prefetch
+from ...runtime.memory import load, load_some, prefetch, store, store_some
 from ...runtime.simd import (
     bits,
     cast,
+    compress,
     count_bits,
     full,
     greatest,
@@ -65,9 +66,11 @@ def _select(keys: np.ndarray, count: int, rank: int, spare: np.ndarray) -> tuple
             return pivot, rank - below
         sign, rank = (1.0, rank) if rank < below else (-1.0, rank - within)
         kept = 0
-        for i in range(count):
-            value = spare[np.uintp(kept)] = source[i]
-            kept += value * sign < pivot * sign
+        for i in range(0, count, LANES):
+            some = load(source, i, LANES)
+            side = bits(some * sign < pivot * sign) & ((1 << least(count - i, LANES)) - 1)
+            store(spare, kept, compress(some, side))
+            kept += count_bits(side)
         source, count = spare, kept
 
 
@@ -85,13 +88,18 @@ def _split(
     for i in range(order.size):
         keys[i] = lane(load(rows, np.int64(order[i]) * rows.shape[1] + axis, 1), 0)
     cut, ties = _select(keys, order.size, left, spare)
-    front = back = np.uintp(0)
-    for i in range(order.size):
-        order[front] = right[back] = order[i]
-        ahead = (keys[i] < cut) | ((keys[i] == cut) & (ties > 0))
-        front, back, ties = front + np.uintp(ahead), back + np.uintp(not ahead), ties - (keys[i] == cut)
-    for i in range(order.size - left):
-        order[np.uintp(left + i)] = right[i]
+    front = back = 0
+    for i in range(0, order.size, LANES):
+        some, valid = load(keys, i, LANES), (1 << least(order.size - i, LANES)) - 1
+        ahead, equal = bits(some < cut) & valid, bits(some == cut) & valid if ties else 0
+        while equal and ties:
+            ahead, equal, ties = ahead | (equal & -equal), equal & (equal - 1), ties - 1
+        indices = load_some(order, i, order.size - i, LANES)
+        store_some(order, front, compress(indices, ahead), order.size - front)
+        store(right, back, compress(indices, ~ahead))
+        front, back = front + count_bits(ahead), back + count_bits(valid & ~ahead)
+    for i in range(0, back, LANES):
+        store_some(order, left + i, load(right, i, LANES), back - i)
     return cut
 
 

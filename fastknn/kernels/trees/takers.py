@@ -11,11 +11,38 @@ import numpy as np
 
 from ...runtime.jit import inline, methods
 from ...runtime.memory import load, load_some, prefetch, store, store_some
-from ...runtime.simd import bits, count_bits, full, lane, lowest_bit, maximum, minimum, shifted, view, where
+from ...runtime.simd import (
+    bits,
+    count_bits,
+    full,
+    lane,
+    least,
+    lowest_bit,
+    maximum,
+    minimum,
+    shifted,
+    view,
+    where,
+)
 from ..selection import LAST, admit_one
 from . import LEAF
 
 FEW = 16
+
+
+@inline
+def _take_nearest(
+    distances: np.ndarray, order: np.ndarray, offset: int, passed: int, keys: np.ndarray, places: np.ndarray
+) -> float:
+    slot = np.uintp(lowest_bit(passed))
+    best = distances[slot]
+    while passed:  # a leaf is in order of index, so the first of equals wins
+        other = np.uintp(lowest_bit(passed))
+        passed &= passed - 1
+        best, slot = least(distances[other], best), other if distances[other] < best else slot
+    wins = (best < keys[0]) | ((best == keys[0]) & (order[slot] + offset < places[0]))
+    keys[0], places[0] = least(best, keys[0]), order[slot] + offset if wins else places[0]
+    return keys[0]
 
 
 @methods
@@ -50,13 +77,23 @@ class Few(NamedTuple):
         keys: np.ndarray,
         places: np.ndarray,
     ) -> float:
+        if self.k == 1:
+            return _take_nearest(distances, order, offset, passed, keys, places)
         best, at = load(keys, 0, FEW), load(places, 0, FEW)
+        near, worst = load(distances, 0, LEAF), keys[np.uintp(self.k - 1)]
+        earlier = load_some(order, 0, order.size, LEAF) < least(
+            places[np.uintp(self.k - 1)] - offset, 2**31 - 1
+        )
+        passed &= bits(near < worst) | (bits(near == worst) & bits(earlier))
         while passed:
             slot = np.uintp(lowest_bit(passed))
             passed &= passed - 1
             distance, index = distances[slot], order[slot] + offset
-            later = (best > distance) | ((best == distance) & (at > index))
-            at = where(later, where(shifted(later), shifted(at), index), at)
+            if bits(best == distance):  # comparing indices too takes twice as long, and is seldom needed
+                later = (best > distance) | ((best == distance) & (at > index))
+                at = where(later, where(shifted(later), shifted(at), index), at)
+            else:
+                at = where(best > distance, where(shifted(best) > distance, shifted(at), index), at)
             best = minimum(best, maximum(shifted(best), distance))
         store(keys, 0, best)
         store(places, 0, at)

@@ -11,7 +11,7 @@ import numpy as np
 from ...runtime.jit import inline, jit
 from ...runtime.memory import load, local, prefetch, store
 from ...runtime.simd import bits, full, lane, least, lowest_bit, min_lanes, minimum, ramp, where
-from ..metrics import totals_across
+from ..metrics import SUMS, totals_across
 from . import FAN, FAN_BITS, LEAF, MOST_LEVELS
 from .nodes import Boxes
 from .spaces import Direct, guarded
@@ -68,6 +68,9 @@ def _sift(
     space: Direct, tree: Tree, leaf: int, point: np.ndarray, limit: float, mask: np.ndarray, single: bool
 ) -> tuple:
     """A leaf's totals, and the lanes that are allowed and within the limit."""
+    if point.size > SUMS:  # the referee's order skips about, which the hardware does not foresee
+        for at in range(0, point.size * LEAF, 64 // tree.leaves.itemsize):
+            prefetch(tree.leaves, leaf * point.size * LEAF + at)
     totals = totals_across(space.metric, point, tree.leaves, leaf * point.size * LEAF, full(0.0, 1, LEAF))
     if single:
         limit = least(limit, space.loosened(min_lanes(minimum(totals, np.inf))))
