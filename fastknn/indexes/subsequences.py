@@ -7,6 +7,7 @@ overlapped by a better match of its own, so the k-th match is no worse than the 
 
 import bisect
 import contextlib
+import functools
 import sys
 import threading
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from ..runtime import threads
 from ..runtime.memory import frozen
 from . import checks, series
 from .dtw_index import DTWIndex
-from .warping import band_of
+from .warping import Pair, band_of
 
 BLOCK, SIFT_CELLS = 2**17, 2**30  # the most windows, and windows times length, that one kernel call sifts
 BATCH_VALUES = 2**18  # the windows that pass are normalised and searched this many values at a time
@@ -124,6 +125,18 @@ class _Search:
             with contextlib.suppress(ValueError):  # a distance too large for float64 bounds nothing
                 self.matches.bound = float(index.query(self._query, k)[0][0, -1])
 
+    @functools.cached_property
+    def _flat_distance(self) -> float:
+        return Pair(self._query.one(0), np.zeros((1, self._length)), self._radius).distance(squared=False)
+
+    def _without_flat(self, values: np.ndarray, starts: np.ndarray, first: int) -> np.ndarray:
+        """Settle the flat windows, which `sift` never rules out and which all normalise to zeros."""
+        changes = np.concatenate([[0], np.cumsum(values[1:] != values[:-1])])
+        flat = changes[starts] == changes[starts + self._length - 1]
+        if flat.any() and self._flat_distance <= self.matches.bound:
+            self.matches.add(np.full(flat.sum(), self._flat_distance), first + starts[flat])
+        return starts[~flat]
+
     def scan(self, span: slice) -> Iterator[float]:
         m, size, matches = self._length, span.stop - span.start, self.matches
         values, passed = np.zeros(size + m - 1 + sliding.LANES), np.empty(size, np.int64)
@@ -132,6 +145,8 @@ class _Search:
         limit = sliding.limit_for(matches.bound, m, self._normalize)
         passed = passed[: sliding.sift(values, size, self._envelope, self._normalize, limit, space, passed)]
         passed = passed if whole is None else passed[whole[passed]]
+        if self._normalize and len(passed) > size // 64:
+            passed = self._without_flat(values, passed, span.start)
         for part in threads.spans(len(passed), BATCH_VALUES // m):
             index = self._index(values, passed[part], 1)
             found, distances = index.query_radius(self._query, matches.bound, return_distance=True)

@@ -3,7 +3,7 @@
 A wider window never raises a distance (Tan, Herrmann and Webb, "Ultra fast warping window optimization for
 Dynamic Time Warping", 2021). So between windows lo and hi, a series can be a neighbour only if its distance
 at hi is within the k-th distance at lo. A few radius searches find those candidates. Each bracket is then
-halved, which thins them again, until its two ends have the same neighbours at the same distances, and so has
+split, which thins them again, until its two ends have the same neighbours at the same distances, and so has
 every window between.
 """
 
@@ -33,8 +33,8 @@ class _Candidates(NamedTuple):
     row: np.ndarray
     distance: np.ndarray  # at the window `high`
 
-    def only(self, kept: np.ndarray) -> "_Candidates":
-        return _Candidates(*(column[kept] for column in self))
+    def only(self, places: np.ndarray) -> "_Candidates":
+        return _Candidates(*[column[places] for column in self])
 
 
 class _Table:
@@ -49,22 +49,24 @@ class _Table:
 
     def record(self, pairs: _Candidates) -> None:
         """Keep the best k of each query's candidates at their window `high`."""
-        starts = np.flatnonzero(np.diff(pairs.high * self.known.shape[1] + pairs.query, prepend=-1))
-        counts, places = np.diff(starts, append=len(pairs.row)), (pairs.high[starts], pairs.query[starts])
+        keys = np.concatenate([[-1], pairs.high * self.known.shape[1] + pairs.query, [-1]])
+        cuts = (keys[1:] != keys[:-1]).nonzero()[0]
+        starts, counts = cuts[:-1], cuts[1:] - cuts[:-1]
+        places = pairs.high[starts], pairs.query[starts]
         best, most = Nearest(len(starts), self.distances.shape[2]), int(counts.max())
         for span in threads.spans(most, max(8, 4 * len(pairs.row) // len(starts))):
             picks = starts[:, None] + np.arange(span.start, span.stop)
-            sizes = np.clip(counts - span.start, 0, picks.shape[1])
+            sizes = np.minimum(np.maximum(counts, span.start), span.stop) - span.start
             best.take(pairs.distance.take(picks, mode="clip"), pairs.row.take(picks, mode="clip"), sizes)
         self.distances[places], self.indices[places], self.known[places] = best.distances, best.indices, True
 
     def open(self, pairs: _Candidates) -> _Candidates:
         """The pairs that may still be neighbours at a window that is not yet known."""
         within = pairs.distance <= self.distances[pairs.low, pairs.query, -1]
-        pairs = pairs.only(within & (pairs.high > pairs.low + 1))
+        pairs = pairs.only((within & (pairs.high > pairs.low + 1)).nonzero()[0])
         low, high = (pairs.low, pairs.query), (pairs.high, pairs.query)
         changed = (self.distances[low] != self.distances[high]) | (self.indices[low] != self.indices[high])
-        return pairs.only(changed.any(axis=1))
+        return pairs.only(changed.any(axis=1).nonzero()[0])
 
     def filled(self) -> tuple[np.ndarray, np.ndarray]:
         last_known = np.maximum.accumulate(self.known * np.arange(WINDOWS)[:, None])
@@ -76,10 +78,15 @@ def _joined(parts: list[_Candidates]) -> _Candidates:
     return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _halve(
+def _middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Nearer the low end, since narrow windows are cheaper to warp, and differ more from each other."""
+    return np.maximum(np.sqrt(low * high).astype(np.int64), low + 1)
+
+
+def _split(
     queries: Collection, rows: Collection, table: _Table, pairs: _Candidates, n_jobs: int | None
 ) -> _Candidates:
-    middle, distances = (pairs.low + pairs.high) // 2, np.empty(len(pairs.row))
+    middle, distances = _middle(pairs.low, pairs.high), np.empty(len(pairs.row))
     longer = np.maximum(queries.series.lengths[pairs.query], rows.series.lengths[pairs.row])
     radii, bounds = Band(middle / 100, None).radii(longer), table.distances[pairs.low, pairs.query, -1]
 
@@ -124,7 +131,7 @@ def nearest_by_window(
                 table.record(brackets[-1])
             pairs = table.open(_joined(brackets))
             while len(pairs.row):
-                pairs = _halve(queries, rows, table, pairs, n_jobs)
+                pairs = _split(queries, rows, table, pairs, n_jobs)
             distances[:, chunk], indices[:, chunk] = table.filled()
             advance(len(queries))
     return distances, indices

@@ -56,8 +56,9 @@ def test_offsets_spikes_gaps_and_flat_stretches_spoil_no_other_window(disturbanc
     assert_matches(recording, np.ones(32), [2], band=2)
 
 
-def test_the_first_bound_leaves_few_windows():
+def test_the_first_bound_and_a_long_silence_leave_few_windows():
     recording = hard_series.offset_walks(np.random.default_rng(0), 1, 200_000)[0]
+    recording[100_000:150_000] = 0
     with mock.patch.object(fk.DTWIndex, "__init__", autospec=True, side_effect=fk.DTWIndex.__init__) as build:
         assert fk.search_subsequences(recording, recording[1000:1128], band=12)[1] == [1000]
     assert sum(len(call.args[1]) for call in build.call_args_list) < 4000
