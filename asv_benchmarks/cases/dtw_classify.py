@@ -21,19 +21,20 @@ def _fraction(stored, window, extra):
     return min(1.0, (math.ceil(window * length - 1e-9) + extra + 0.5) / length)
 
 
-def _wildboar(stored, queries, window):
+def _wildboar(stored, queries, window, n_jobs):
     from wildboar.distance import KNeighborsClassifier
 
     options = {"r": _fraction(stored, window, 1)}
-    model = KNeighborsClassifier(1, metric="dtw", metric_params=options, n_jobs=-1)
+    model = KNeighborsClassifier(1, metric="dtw", metric_params=options, n_jobs=n_jobs)
     return model.fit(*stored).predict(queries)
 
 
 def _aeon(stored, queries, window=1):
+    """On one thread: more gain it nothing, and on busy cores they slow it many times over."""
     from aeon.classification.distance_based import KNeighborsTimeSeriesClassifier
 
     options = {} if window == 1 else {"window": _fraction(stored, window, 0)}
-    return KNeighborsTimeSeriesClassifier(distance_params=options, n_jobs=-1).fit(*stored).predict(queries)
+    return KNeighborsTimeSeriesClassifier(distance_params=options).fit(*stored).predict(queries)
 
 
 def _tslearn(stored, queries):
@@ -68,7 +69,8 @@ def _same_labels(stored, queries, ours, theirs):
 def _ucr_case(group, name, window):
     share = 0.05 if name in series_data.LARGE_UCR else 0.25
     peers = {
-        "wildboar": Peer(partial(_wildboar, window=window), share=min(1, 4 * share)),
+        "wildboar": Peer(partial(_wildboar, window=window, n_jobs=-1), share=4 * share),
+        "wildboar on one thread": Peer(partial(_wildboar, window=window, n_jobs=1), share=2 * share),
         "aeon": Peer(partial(_aeon, window=window), share=share),
     }
     return Case(
