@@ -34,8 +34,14 @@ def first_search_seconds():
         return _seconds(_ROWS.format(20_000), _SEARCH, NUMBA_CACHE_DIR=empty)
 
 
+def first_dtw_search_seconds():
+    """With an empty cache."""
+    with tempfile.TemporaryDirectory() as empty:
+        return _seconds(_ROWS.format(200), "fk.DTWIndex(rows).query()", NUMBA_CACHE_DIR=empty)
+
+
 def warm_search_seconds():
-    """The same with a full cache."""
+    """The Euclidean search with a full cache."""
     return min(_seconds(_ROWS.format(20_000), _SEARCH) for _ in range(2))
 
 
@@ -52,5 +58,6 @@ LIMITS = {
     import_seconds: 0.1,
     first_search_seconds: 8,
     warm_search_seconds: None,
+    first_dtw_search_seconds: None,
     extra_megabytes: 1.5 * 128 + 100,
 }
