@@ -36,11 +36,12 @@ _LAYOUTS: dict[type, tuple[type, int, float]] = {
 
 
 def ladder(metric: Metric, rows: np.ndarray, cuda: bool = False) -> list["Rung"]:
+    """A device never sees the referee's distances, so it takes only screens with tight upper bounds."""
     width, p = rows.shape[1], metric.p
     wide = width >= 8  # narrow rows lie too close together for bytes, which would save little anyway
     kinds: list[tuple[type, bool]]
     if metric.name == "hamming":
-        kinds = [(screens.Mismatches, True)]
+        kinds = [(screens.Mismatches, not cuda)]
     elif metric.name == "haversine":
         kinds = [(screens.Squares, not cuda)]
     elif p == 2:
@@ -48,7 +49,10 @@ def ladder(metric: Metric, rows: np.ndarray, cuda: bool = False) -> list["Rung"]
     elif p == 1:
         kinds = [(screens.GridGaps, wide and cpu.HAS_BYTE_GAPS and not cuda), (screens.Gaps, True)]
     elif p > _LARGEST_ROUGH_P:
-        kinds = [(screens.GridPeaks, wide and p == math.inf and not cuda), (screens.Peaks, True)]
+        kinds = [
+            (screens.GridPeaks, wide and p == math.inf and not cuda),
+            (screens.Peaks, p == math.inf or not cuda),
+        ]
     else:
         kinds = [(screens.Powers, p >= 0.4)]  # below that, a weight's root could leave float64
     return [Rung(kind, metric, rows) for kind, suits in kinds if suits and width <= MOST_COLUMNS]

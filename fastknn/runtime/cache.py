@@ -86,7 +86,6 @@ class KernelCache(caching.NullCache):
         seal, payload = content[:32], content[32:]
         if seal != _seal(payload):
             return None
-        context.refresh()
         return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -141,7 +141,7 @@ def fold_sum(_: Any, a: Any) -> Any:
 
 
 def _halve(a: Vector, emit: Callable[..., ir.Value]) -> Any:
-    """Reduce a row to a scalar by joining its halves, which is faster than `_fold` but not a referee's order."""
+    """Reduce a row to a scalar by joining halves: faster than `_fold`, but not in a referee's order."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         row = builder.extract_value(args[0], 0)

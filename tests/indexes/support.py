@@ -4,6 +4,7 @@ The table is `pairwise_distances`, which filters nothing. kernels/test_metrics h
 """
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 from unittest import mock
@@ -15,6 +16,7 @@ import fastknn as fk
 from fastknn.indexes import brute, ladder
 from fastknn.indexes.metric import Metric
 from tests import hard, naive
+from tests.gpu.support import on_device
 
 
 @contextlib.contextmanager
@@ -40,6 +42,7 @@ class Kind(NamedTuple):
 KINDS = {
     "auto": Kind(fk.build_index),
     "brute": Kind(fk.BruteForce),
+    "cuda": Kind(functools.partial(fk.BruteForce, device="cuda"), setting=on_device),
     "screened": Kind(fk.BruteForce, setting=eager_screens),
 }
 

@@ -86,7 +86,7 @@ class DevicePairs:
         squared: bool,
     ) -> np.ndarray:
         with gpu.using(self._device):
-            pairs, unused = map(gpu.upload, (qs, rs, radii)), gpu.arrays().empty(len(qs))
+            pairs, unused = (gpu.upload(qs), gpu.upload(rs), gpu.upload(radii)), gpu.arrays().empty(len(qs))
             shape = _shape(Band(None, int(radii.max(initial=0))), a, b)
             totals = gpu.download(_warp(self._exact(a), self._rows, shape, *pairs, unused, unused))
         return refereed(a, b, qs, rs, radii, totals, bounds, squared)

@@ -26,11 +26,6 @@ def _fma(a: float, b: float, c: float) -> float:
     return a * b + c
 
 
-@gpu.function
-def _where(condition: bool, a: float, b: float) -> Any:
-    return np.float32(a) if condition else np.float32(b)
-
-
 _power = pow if gpu.SIMULATED else cuda.libdevice.fast_powf
 
 
@@ -46,7 +41,6 @@ _SCALARS = {
     "minimum": minimum,
     "rough_power": _rough_power,
     "sqrt": math.sqrt,
-    "where": _where,
 }
 
 
