@@ -34,8 +34,8 @@ def test_radius_votes(name, method, options, weights, queries):
     assert_allclose(ours, theirs)
 
 
-def test_a_vote_within_a_wide_radius_never_holds_every_pair():
-    model = fk.RadiusNeighborsRegressor(np.inf, n_jobs=1).fit(X, y)
+def test_a_vote_within_a_wide_radius_keeps_no_earlier_chunk():
+    model = fk.RadiusNeighborsRegressor(np.inf, algorithm="brute", n_jobs=1).fit(X, y)
     model.predict(X)
     tracemalloc.start()
     means, peak = model.predict(np.tile(X, (10, 1))), tracemalloc.get_traced_memory()[1]
