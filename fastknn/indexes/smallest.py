@@ -7,23 +7,29 @@ from typing import Any
 import numpy as np
 
 from ..kernels import selection
-from ..kernels.keys import to_keys
+from ..kernels.keys import shortlist
 from ..runtime import threads
 from ..runtime.memory import frozen
 from . import checks
 
-BLOCK = 2**16  # values whose keys are made, and stay in cache, together
+BLOCK = 2**17  # values that are read twice while they stay in cache
 
 
-def _keys(block: np.ndarray) -> np.ndarray | None:
-    """None if a value is not finite."""
+def _candidates(
+    block: np.ndarray, k: int, work: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Keys, indices and counts that hold each row's smallest k. None if a value is not finite."""
     if block.dtype.kind != "f":
         if block.dtype.kind == "u" and block.itemsize == 8:
             block = block ^ np.uint64(2**63)
-        return block.astype(np.int64, order="C")
-    keys = np.empty(block.shape, np.int64)
-    floats = np.require(block, checks.storage_type(block), ["C", "A"])
-    return keys if to_keys(frozen(floats), keys) else None
+        return (
+            block.astype(np.int64, order="C"),
+            np.arange(block.shape[1])[None],
+            np.full(len(block), block.shape[1]),
+        )
+    found = np.empty(block.shape, np.int64), np.empty(block.shape, np.int64), np.empty(len(block), np.int64)
+    floats = np.require(block, checks.storage_type(block), "CA")
+    return found if shortlist(frozen(floats), k, *found, work) else None
 
 
 def smallest_k(
@@ -69,24 +75,22 @@ def smallest_k(
     )
     smallest, indices = np.empty((len(table), k), table.dtype), np.empty((len(table), k), np.int64)
     columns = threads.spans(length, max(BLOCK, 4 * k))
-    places = np.arange(columns[0].stop)[None]
 
     def select(part: slice) -> Iterator[float]:
-        work = np.empty(selection.work_size(places.size, k), np.int64)
-        for rows in threads.spans(part.stop - part.start, BLOCK // places.size):
+        work = np.empty(selection.work_size(columns[0].stop, k), np.int64)
+        for rows in threads.spans(part.stop - part.start, BLOCK // columns[0].stop):
             own, best = table[part][rows], indices[part][rows]
             best_keys = np.full(best.shape, selection.LAST)
             best.fill(selection.LAST)
             for span in columns:
-                keys = _keys(own[:, span])
-                if keys is None:
+                if (found := _candidates(own[:, span], k, work)) is None:
                     raise checks.not_finite(own, "values", part.start + rows.start)
-                counts = np.full(len(own), keys.shape[1])
+                keys, places, counts = found
                 selection.admit(best_keys, best, keys, places, span.start, counts, work)
                 yield keys.size
             smallest[part][rows] = own[np.arange(len(own))[:, None], best]
 
     team = threads.count(n_jobs, table.size + 100 * indices.size)
     with threads.bar(progress, table.size) as advance:
-        threads.run(select, threads.spans(len(table), 32 * BLOCK // length, team), team, advance)
+        threads.run(select, threads.spans(len(table), 16 * BLOCK // length, team), team, advance)
     return smallest.reshape(*array.shape[:-1], k), indices.reshape(*array.shape[:-1], k)
