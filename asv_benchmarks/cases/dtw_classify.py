@@ -85,7 +85,7 @@ def _ucr_case(group, name, window):
 
 
 def _archive_case(group, name):
-    peers = {"aeon": Peer(_aeon, _for_aeon, 0.25), "tslearn": Peer(_tslearn, _for_tslearn, 0.1)}
+    peers = {"aeon": Peer(_aeon, _for_aeon, 0.25), "tslearn": Peer(_tslearn, _for_tslearn, 0.5)}
     return Case(group, name[4:], partial(series_data.labelled, name), _classify, peers, 30, _same_labels)
 
 
