@@ -8,10 +8,9 @@ from scipy.sparse import issparse
 from sklearn.exceptions import EfficiencyWarning
 
 from ..indexes.precomputed import check_graph_format
-from ..kernels.keys import to_keys
+from ..kernels.keys import keys_of
 from ..kernels.radius import sort_lists
 from ..kernels.selection import work_size
-from ..runtime.memory import frozen
 from .base import NeighborsBase, stored_rows
 from .unsupervised import NearestNeighbors
 
@@ -127,10 +126,9 @@ def sort_graph_by_row_values(graph: Any, copy: bool = False, warn_when_not_sorte
             "Precomputed sparse input was not sorted by row values.", EfficiencyWarning, stacklevel=2
         )
     rows = rows.copy() if copy and rows is graph else rows
-    keys, order = np.empty((1, rows.nnz), np.int64), np.arange(rows.nnz)
-    to_keys(frozen(rows.data.astype(np.float64)[None]), keys)
+    keys, order = keys_of(rows.data), np.arange(rows.nnz)
     work = np.empty(work_size(int(np.diff(rows.indptr).max()), 0), np.int64)
-    sort_lists(keys[0], order, rows.indptr[1:].astype(np.int64), work)
+    sort_lists(keys, order, rows.indptr[1:].astype(np.int64), work)
     rows.data[:], rows.indices[:] = rows.data[order], rows.indices[order]
     rows.has_sorted_indices = rows.has_canonical_format = False
     return rows

@@ -138,7 +138,7 @@ class BruteForce(Index):
             cycles = max(len(queries), TILE) * len(rows) * costs[0]
         cycles += len(queries) * (k or 1) * 100 + (0 if rungs else allowed * rows.strides[0] / 8)
         team = threads.count(self.n_jobs, cycles)
-        size = max(1, min(CHUNK, 2 * PLACES // shortlist_size(k), 2**20 // rows.shape[1]))
+        size = max(1, min(CHUNK, 2 * PLACES // shortlist_size(k, rows.shape[1]), 2**21 // rows.shape[1]))
         if len(queries) < 4 * TILE * team and len(rows) > 64 * len(queries) and team > 1:
             return Plan(
                 search,
@@ -167,7 +167,7 @@ class BruteForce(Index):
             coded = self._coded = _Coded(rungs)
         rung = coded.rungs[0]
         scanning = max(queries, TILE) * len(rows) * rung.cost + queries * rung.encoding_cost
-        saving = plain - SETTING_UP - scanning - queries * (200 + 3 * k * finalist_cost(self._metric))
+        saving = plain - SETTING_UP - scanning - queries * (200 + 2 * k * finalist_cost(self._metric))
         if saving <= 0:
             return [], None
         if len(rows) * rung.row_bytes > 2**26 + 0.45 * rows.nbytes or checks.is_read_only_file(rows):

@@ -13,11 +13,12 @@ from .ladder import Rung
 from .metric import Metric
 
 PLACES = 2**17  # candidates held at once by a chunk, unless k needs more
+TWO_ROUNDS = 2_000_000  # cycles of measuring from which it pays to do it in two rounds
 
 
-def shortlist_size(k: int | None) -> int:
-    """The least room in which cutting a shortlist pays."""
-    return 512 if k is None else (3 * k + 3 * WORD) // LANES * LANES
+def shortlist_size(k: int | None, width: int) -> int:
+    """The least room in which cutting a shortlist pays. The wider the rows, the more are near ties."""
+    return 512 if k is None else (3 * k + 3 * WORD + min(width // 3, 2048)) // LANES * LANES
 
 
 def finalist_cost(metric: Metric) -> float:
@@ -45,7 +46,7 @@ class Scan:
     def plainly(self, start: int, stop: int) -> Iterator[float]:
         """Measure every allowed row."""
         count, k = len(self._queries), self._collector.k
-        places = max(PLACES, 2 * k * count) if k < stop else PLACES
+        places = max(PLACES, 4 * k * count) if k < stop else PLACES
         step = max(8, int(min(places, 2e8 / self._metric.cost) // count))
         for at in range(start, stop, step):
             indices = np.arange(at, min(at + step, stop))
@@ -68,11 +69,9 @@ class Scan:
         count, k = len(self._queries), self._collector.k
         queries, screen = rung.encode(self._queries, query=True), rung.fitted[0]
         lists, scratch = self._shortlists(start, queries.slacks.size)
-        allowance = count * (
-            saving * (stop - start) / 8 / finalist_cost(self._metric) + (2 * k if k < stop else 0)
-        )
-        origin, measured = start, 0
-        lists.reaches[:count] = rung.reaches(self._collector.bounds(), queries.slacks)
+        cost, origin, measured = finalist_cost(self._metric), start, 0
+        allowance = count * (saving * (stop - start) / 8 / cost + (2 * k if k < stop else 0))
+        self._tighten(rung, lists, queries.slacks)
         while start < stop:
             first = start - start % rung.segment
             codes = self._masked(codes_at(first), first)
@@ -83,25 +82,41 @@ class Scan:
                 )
                 if at == end and first + end < stop:
                     break
-                measured += int(lists.counts.sum())
-                self._settle(lists.indices, lists.counts)
+                measured += self._empty(rung, lists, queries.slacks, scratch.keys)
                 if at == end:
                     break
-                lists.counts.fill(0)
-                np.minimum(
-                    lists.reaches[:count],
-                    rung.reaches(self._collector.bounds(), queries.slacks),
-                    out=lists.reaches[:count],
-                )
-                if (measured - allowance) * finalist_cost(self._metric) > count * saving * (
-                    first + at - origin
-                ):
+                self._tighten(rung, lists, queries.slacks)
+                if (measured - allowance) * cost > count * saving * (first + at - origin):
                     end = min(end, at + rung.block)
                     stop = min(stop, first + end)
                 yield 0
             yield count * (min(first + end, stop) - start)
             start = first + end
         return stop
+
+    def _tighten(self, rung: Rung, lists: Shortlists, slacks: np.ndarray) -> None:
+        reaches = lists.reaches[: len(self._queries)]
+        np.minimum(reaches, rung.reaches(self._collector.bounds(), slacks), out=reaches)
+
+    def _empty(self, rung: Rung, lists: Shortlists, slacks: np.ndarray, keys: np.ndarray) -> int:
+        """Measure what the shortlists need, and return how many rows that was.
+
+        Where that is costly the likeliest go first. Their distances bound twice as tightly as the screen can.
+        """
+        count, k, measured = len(self._queries), self._collector.k, 0
+        if (int(lists.counts.sum()) - 1.5 * k * count) * finalist_cost(
+            self._metric
+        ) > TWO_ROUNDS + 40 * k * count:
+            indices, counts = np.empty((count, k + k // 8), np.int64), np.empty(count, np.int64)
+            kernel.pull_likeliest(lists, indices, counts, keys)
+            self._settle(indices, counts)
+            self._tighten(rung, lists, slacks)
+            kernel.cut_all(rung.fitted[0], lists, slacks, keys)
+            measured = int(counts.sum())
+        self._settle(lists.indices, lists.counts)
+        measured += int(lists.counts.sum())
+        lists.counts.fill(0)
+        return measured
 
     def _masked(self, codes: Codes, first: int) -> Codes:
         if self._mask is None:
@@ -112,7 +127,8 @@ class Scan:
 
     def _shortlists(self, start: int, padded: int) -> tuple[Shortlists, Scratch]:
         count, k = len(self._queries), self._collector.k
-        size = max(shortlist_size(k if k <= len(self._rows) else None), 8192 // count // LANES * LANES)
+        size = shortlist_size(k if k <= len(self._rows) else None, self._rows.shape[1])
+        size = max(size, 8192 // count // LANES * LANES)
         numbers = np.zeros((3, count), np.int64)
         numbers[2] = start
         lists = Shortlists(
@@ -121,7 +137,7 @@ class Scan:
             slacks=np.empty((count, size), np.float32),
             counts=numbers[0],
             quotas=numbers[1],
-            reaches=np.zeros(padded, np.float32),
+            reaches=np.full(padded, np.inf, np.float32),
             cursors=numbers[2],
             k=k,
         )

@@ -1,5 +1,7 @@
 """Selection keys for floats of either sign, made only for the values that can be among the smallest."""
 
+import inspect
+
 import numpy as np
 
 from ..runtime.jit import inline, jit
@@ -20,6 +22,11 @@ def _flipped(words: Lanes) -> Lanes:
 @inline
 def _keys(values: Lanes) -> Lanes:
     return _flipped(view(cast(values, np.float64) + 0.0, np.int64))  # adding 0 makes both zeros alike
+
+
+def keys_of(values: np.ndarray) -> np.ndarray:
+    """`_keys` for a whole array, in NumPy."""
+    return inspect.unwrap(_flipped)((values.astype(np.float64) + 0.0).view(np.int64))
 
 
 @jit

@@ -11,7 +11,22 @@ import numpy as np
 
 from ..runtime.jit import inline, jit, piece
 from ..runtime.memory import load, load_down, store, store_rows
-from ..runtime.simd import bits, count_bits, full, greatest, lane, least, lowest_bit, minimum, view, where
+from ..runtime.simd import (
+    bits,
+    count_bits,
+    full,
+    greatest,
+    lane,
+    least,
+    lowest_bit,
+    maximum,
+    minimum,
+    rows_of,
+    stacked,
+    view,
+    where,
+)
+from ..runtime.vector import Lanes
 from .screens import LANES, TILE, Codes, Screen
 from .selection import bound_kth
 
@@ -43,6 +58,16 @@ class Scratch(NamedTuple):
     keys: np.ndarray  # int32, for BLOCK or a whole shortlist, plus LANES
 
 
+@inline
+def _step(screen: Screen, total: Lanes, words: np.ndarray, at: int, panel: Lanes) -> Lanes:
+    """One query after another. LLVM keeps this order, and the whole tile at once would spill registers."""
+    a, b, c, d, e, f = rows_of(total)
+    a, b = screen.step(a, load(words, at, 1), panel), screen.step(b, load(words, at + 1, 1), panel)
+    c, d = screen.step(c, load(words, at + 2, 1), panel), screen.step(d, load(words, at + 3, 1), panel)
+    e, f = screen.step(e, load(words, at + 4, 1), panel), screen.step(f, load(words, at + 5, 1), panel)
+    return stacked((a, b, c, d, e, f))
+
+
 @piece
 def _score(
     screen: Screen,
@@ -58,8 +83,8 @@ def _score(
     for at in range(start, stop, members):
         total = screen.start(rows, at)
         for j in range(depth):
-            column = load_down(queries.words, q * depth + j * TILE, TILE)
-            total = screen.step(total, column, load(rows.words, at * depth + j * members, total))
+            panel = load(rows.words, at * depth + j * members, total)
+            total = _step(screen, total, queries.words, q * depth + j * TILE, panel)
         scores = screen.finish(total, rows, at, queries, q)
         limits = screen.power(load_down(reaches, q, TILE) + load(rows.slacks, at, scores))
         store_rows(out.scores, at - start, scores, BLOCK)
@@ -196,3 +221,28 @@ def scan(
         if not finished:
             return at
     return stop
+
+
+@jit
+def pull_likeliest(lists: Shortlists, indices: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> None:
+    """Move about the k lowest scores of each shortlist to `indices`, as far as there is room."""
+    for q in range(counts.size):
+        count, kept, pulled = lists.counts[q], 0, 0
+        for i in range(0, count, LANES):
+            store(keys, i, view(maximum(load(lists.scores[q], i, LANES), 0.0), np.int32))
+        limit = bound_kth(keys, count, lists.k, _INFINITY) if count > lists.k else _INFINITY
+        for i in range(count):
+            if keys[i] <= limit and pulled < indices.shape[1]:
+                indices[q, pulled] = lists.indices[q, i]
+                pulled += 1
+            else:
+                lists.scores[q, kept], lists.slacks[q, kept] = lists.scores[q, i], lists.slacks[q, i]
+                lists.indices[q, kept] = lists.indices[q, i]
+                kept += 1
+        lists.counts[q], counts[q] = kept, pulled
+
+
+@jit
+def cut_all(screen: Screen, lists: Shortlists, slacks: np.ndarray, keys: np.ndarray) -> None:
+    for q in range(lists.counts.size):
+        _cut(screen, lists, q, np.float64(slacks[q]), keys)

@@ -244,7 +244,7 @@ class GridPeaks(Screen):
         return full(np.int32(0), TILE, PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
-        x, y = view(full(a, TILE, PANEL), np.uint8), view(b, np.uint8)
+        x, y = view(full(a, 1, PANEL), np.uint8), view(b, np.uint8)
         return view(maximum(view(total, np.uint8), maximum(x, y) - minimum(x, y)), np.int32)
 
     def finish(self, total: Lanes, rows: Codes, at: int, queries: Codes, q: int) -> Lanes:

@@ -201,6 +201,28 @@ def lane(_: Any, a: Any, position: Any) -> Any:
 
 
 @primitive
+def rows_of(_: Any, a: Any) -> Any:
+    """A tuple of the rows, each a vector of its own."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        rows = [cgutils.pack_array(builder, [row]) for row in cgutils.unpack_tuple(builder, args[0])]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(Vector(a.dtype, 1, a.lanes), a.height)(a), codegen
+
+
+@primitive
+def stacked(_: Any, rows: Any) -> Any:
+    """The inverse of `rows_of`."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        own = cgutils.unpack_tuple(builder, args[0])
+        return cgutils.pack_array(builder, [builder.extract_value(row, 0) for row in own])
+
+    return Vector(rows.dtype.dtype, rows.count, rows.dtype.lanes)(rows), codegen
+
+
+@primitive
 def upright(_: Any, a: Any) -> Any:
     """A row, turned into a column."""
 
