@@ -27,6 +27,15 @@ def distance(a, b, metric="euclidean", p=None, w=None):
         return float(total if metric == "sqeuclidean" else total ** (1 / p))
 
 
+def haversine(a, b):
+    """The table of angles between places, from the cross and dot products of their unit vectors."""
+    u, v = (
+        np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=1)
+        for north, east in (np.asarray(a, float).T, np.asarray(b, float).T)
+    )
+    return np.arctan2(np.linalg.norm(np.cross(u[:, None], v[None]), axis=2), u @ v.T)
+
+
 def ordered_sum(terms):
     """The referees' sum along the last axis: eight running sums, joined in pairs."""
     sums = np.zeros((8, *terms.shape[:-1]))

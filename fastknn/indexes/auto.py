@@ -4,6 +4,8 @@ A scan's cost follows from the shape of the data. A tree's grows exponentially w
 which is estimated from a sample. Where building is cheap beside scanning, the tree is then built and tried.
 """
 
+import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from .ladder import ladder
 from .metric import Metric, resolve
 
 STARTING = 250_000  # cycles that even a small tree or screen takes to set up, in Python
+STUDYING = 3_000_000  # unless a tree could save this many, looking at the data costs more than a wrong guess
 PROBES, NEIGHBOURS = 32, 8
 
 
@@ -36,59 +39,80 @@ def intrinsic_dimension(sample: np.ndarray, metric: Metric) -> float:
     return min(sample.shape[1], growth.size / max(float(growth.sum()), 1e-9))
 
 
-def _scan_cycles(rows: np.ndarray, metric: Metric, queries: int, k: int) -> float:
-    plain = queries * (len(rows) * metric.cost + 200 * k)
-    if plain < STARTING or not (rungs := ladder(metric, rows)):
-        return plain
-    each = 1500 + 1.3 * len(rows) * rungs[0].cost + k * (170 + 3 * metric.cost)
-    return min(plain, STARTING + len(rows) * rungs[0].encoding_cost + queries * each)
+@dataclasses.dataclass
+class _Job:
+    """A search, and its cycles by each route. The constants are fitted to asv_benchmarks/choosing.py."""
+
+    data: np.ndarray
+    metric: Metric
+    queries: int
+    k: int
+
+    def __post_init__(self) -> None:
+        self.count, self.width = self.data.shape
+        self.angles = self.metric.name in ("cosine", "haversine")
+        self.boxes = not self.angles and self.metric.name != "hamming"
+        self.cached = self.data.nbytes < 2**24
+
+    def scanning(self) -> float:
+        cost = self.metric.cost
+        plain = self.queries * (self.count * cost + 80 * self.k)
+        if plain < STARTING or not (rungs := ladder(self.metric, self.data)):
+            return plain
+        finalist = 30 + (2.2 + cost / 12) * math.log2(self.count / self.k) ** 2
+        each = 1300 + 1.6 * self.count * rungs[0].cost + self.k * finalist
+        return min(plain, STARTING + self.count * rungs[0].encoding_cost + self.queries * each)
+
+    def building(self) -> float:
+        embedding = 150 + 22 * self.width if self.angles else 0
+        return STARTING + self.count * (90 + (2.5 if self.cached else 14) * self.width + embedding)
+
+    def walking(self, reads: float) -> float:
+        leaf = (
+            32 * self.metric.cost
+            if self.metric.name == "minkowski"
+            else (9 if self.cached else 12) * self.width
+        )
+        neighbour = (80 if self.k <= 16 else 220) + (2 * self.metric.cost if self.angles else 0)
+        return self.queries * (100 + 500 * self.angles + self.k * neighbour + reads * (45 + leaf))
+
+    def reads(self, dimension: float) -> float:
+        """Leaves and nodes for each query. Boxes fit loosely around a tilted subspace."""
+        growth, tilt = 1.8 if self.boxes else 2.2, (self.width / max(dimension, 1)) ** 0.25
+        unlimited = (2 + growth ** min(dimension, 50)) * self.k**0.4 * tilt
+        return 1 / (1 / unlimited + 22 / self.count)
 
 
 def tree_if_faster(
     data: np.ndarray, name: str, k: int, queries: int | None, options: dict[str, Any]
 ) -> Index | None:
-    """None also for bad input, which is left for the scan to refuse."""
-    if (
-        data.ndim != 2
-        or not data.size
-        or not max(256, 8 * k) < len(data) < 2**31
-        or checks.is_read_only_file(data)
-    ):
+    """None also for bad data, which is left for the scan to refuse."""
+    if data.ndim != 2 or not data.size or not max(256, 8 * k) < len(data) < 2**31:
         return None
-    (count, width), queries = data.shape, len(data) // 2 + 500 if queries is None else queries
-    metric = resolve(name, width, options.get("p"), options.get("w"))
-    boxes, angles = (
-        metric.name not in ("cosine", "haversine", "hamming"),
-        metric.name in ("cosine", "haversine"),
-    )
-    scanning = _scan_cycles(data, metric, queries, k)
-    cached = data.nbytes < 2**24
-    building = STARTING + count * (90 + (2.5 if cached else 10) * width + 200 * angles)
-    if building > scanning or metric.p < 1:
+    metric = resolve(name, data.shape[1], options.get("p"), options.get("w"))
+    job = _Job(data, metric, len(data) // 2 + 500 if queries is None else queries, k)
+    scanning, building = job.scanning(), job.building()
+    if building > scanning or metric.p < 1 or checks.is_read_only_file(data):
         return None
 
-    def walking(reads: float) -> float:
-        each_read = 40 + (metric.cost * 32 if metric.name == "minkowski" else (5 if cached else 9) * width)
-        return queries * (100 + k * (50 + 4 * metric.cost * angles) + 1000 * angles + reads * each_read)
+    def plant() -> Any:
+        from .trees import BallTree, KDTree
 
-    dimension: float = width
-    if width > 3:
-        size = int(min(max(scanning / (100 * PROBES * metric.cost), 256), 2048, count))
-        try:
-            dimension = intrinsic_dimension(
-                metric.checked(checks.vectors(_spread(data, size), "data"), "data"), metric
-            )
-        except ValueError:
-            return None
-    # Fitted to counts on uniform, Gaussian and rotated data. Boxes fit loosely around a tilted subspace.
-    reads = (2 + (1.8 if boxes else 2.2) ** min(dimension, 50)) * k**0.4 * (width / max(dimension, 1)) ** 0.25
-    reads = 1 / (1 / reads + 28 / count)
-    worth_trying = 3 * building < scanning and building + walking(reads / 2) < scanning
-    if not worth_trying and building + walking(reads) > scanning:
+        own = {key: value for key, value in options.items() if key != "device"}
+        return (KDTree if job.boxes else BallTree)(data, name, **own)
+
+    if building + job.walking(job.reads(job.width)) < scanning:  # even if the rows fill their space
+        return plant()
+    if scanning - building - job.walking(0) < STUDYING:
         return None
-
-    from .trees import BallTree, KDTree
-
-    own = {key: value for key, value in options.items() if key != "device"}
-    tree = (KDTree if boxes else BallTree)(data, name, **own)
-    return tree if width <= 3 or walking(tree._reads(_spread(data, 48), k + 1)) < scanning else None
+    size = int(min(max(scanning / (100 * PROBES * metric.cost), 256), 2048, len(data)))
+    try:
+        sample = metric.checked(checks.vectors(_spread(data, size), "data"), "data")
+    except ValueError:
+        return None
+    reads = job.reads(intrinsic_dimension(sample, metric))
+    benefit_of_doubt = 2 if 3 * building < scanning else 1
+    if building + job.walking(reads / benefit_of_doubt) > scanning:
+        return None
+    tree = plant()
+    return tree if job.walking(tree.count_reads(sample[:PROBES], k + 1)) < scanning else None

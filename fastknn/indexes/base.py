@@ -53,6 +53,10 @@ class Index(abc.ABC):
     def _plan(self, stored: Any, queries: Any, k: int | None, mask: np.ndarray | None) -> Plan:
         """`queries` is None for the stored rows themselves, and `k` for a radius search."""
 
+    def _plan_lists(self, stored: Any, queries: Any, radii: np.ndarray, mask: np.ndarray | None) -> Plan:
+        """The plan for a radius search that keeps what it finds."""
+        return self._plan(stored, queries, None, mask)
+
     @abc.abstractmethod
     def _extended(self, stored: Any, rows: Any) -> Sized:
         """`stored` with more rows; it must itself stay as it is."""
@@ -263,7 +267,11 @@ class Index(abc.ABC):
             results[chunk.start] = finish(chunk, found)
 
         if len(radii):
-            _run(self._plan(stored, queries, None, mask), begin, keep, progress)
+            if count_only:
+                plan = self._plan(stored, queries, None, mask)
+            else:
+                plan = self._plan_lists(stored, queries, radii, mask)
+            _run(plan, begin, keep, progress)
         return [results[start] for start in sorted(results)]
 
 

@@ -118,6 +118,6 @@ def search(
     (array([[0., 1., 1.]]), array([[4, 0, 1]]))
     """
     count, k = _length(data if queries is None else queries), checks.whole_number(k, "k")
-    sparseness = 1 if mask is None else np.size(mask) // max(np.count_nonzero(mask), 1) or 1
-    index = build_index(data, metric, k=k * int(sparseness), queries=count, **{"copy": False, **options})
+    sparseness = 1 if mask is None else np.size(mask) // (int(np.count_nonzero(mask)) or 1) or 1
+    index = build_index(data, metric, k=k * sparseness, queries=count, **{"copy": False, **options})
     return index.query(queries, k, mask=mask, progress=progress)

@@ -25,6 +25,7 @@ class Nearest:
 
     def __init__(self, queries: int, k: int, out: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         """`out` is where to keep the distances and indices, if they have a place already."""
+        self.indices: np.ndarray
         distances, self.indices = out or (np.empty((queries, k)), np.empty((queries, k), np.int64))
         self.k, self.keys = k, distances.view(np.int64)
         self.keys.fill(_INFINITY)
@@ -44,6 +45,13 @@ class Nearest:
     def absorb(self, other: Self) -> None:
         """Take what another collector found, for the same queries among other rows."""
         self.take(other.distances, other.indices, (other.indices != selection.LAST).sum(axis=1))
+
+
+def _has_descent(indices: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether any of the lists that stop at `ends` is out of order."""
+    descents = np.append(indices[1:] < indices[:-1], False)
+    descents[ends - 1] = False
+    return bool(descents.any())
 
 
 class Within:
@@ -91,11 +99,12 @@ class Within:
             cursors = ends - self.counts
             for piece in self._pieces:
                 radius.append_packed(piece[column], piece[2], piece[3], out, cursors)
-        descents = np.append(indices[1:] < indices[:-1], False)
-        descents[ends - 1] = False
-        if by_distance or descents.any():
-            work = np.empty(selection.work_size(int(self.counts.max()), 0), np.int64)
-            radius.sort_lists(*((keys, indices) if by_distance else (indices, keys)), ends, work)
+        longest = int(self.counts.max())
+        if by_distance:
+            radius.sort_lists(keys, indices, ends, np.empty(selection.work_size(longest, 0), np.int64))
+        elif _has_descent(indices, ends):
+            spare = np.empty((2, longest + radius.SHORT), np.int64)
+            radius.sort_by_index(indices, keys if with_distances else keys[:0], ends, spare)
         return keys.view(np.float64), indices
 
 

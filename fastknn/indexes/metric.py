@@ -72,9 +72,10 @@ class Metric:
         """`rows`, read-only, if they are in the metric's domain."""
         if self.name == "haversine" and (beyond := np.abs(rows) > _FARTHEST).any():
             row, column = divmod(int(beyond.argmax()), 2)
+            what, limit = [("latitude", "pi/2"), ("longitude", "4 pi")][column]
             raise ValueError(
-                f"{name} has {('latitude', 'longitude')[column]} {rows[row, column]} in row {row}, beyond "
-                f"{('pi/2', '4 pi')[column]}; haversine takes (latitude, longitude) in radians, so use np.radians"
+                f"{name} has {what} {rows[row, column]} in row {row}, beyond {limit}; "
+                "haversine takes (latitude, longitude) in radians, so use np.radians"
             )
         return frozen(rows)
 

@@ -1,13 +1,14 @@
 """One tree over a run of rows: building it, and walking it for a chunk of queries."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels import metrics, selection
-from ..kernels.trees import FAN, LEAF, build, spaces, takers
+from ..kernels.trees import FAN, FAN_BITS, LEAF, build, spaces, takers
 from ..kernels.trees.nodes import Balls, Boxes, describe
 from ..kernels.trees.walk import Tree, sort_by_home, walk
 from ..runtime import threads
@@ -28,32 +29,29 @@ class Geometry:
         self.embedded = metric.name in ("cosine", "haversine")
         # A total rounds once for each column, and its root may move it by p times a few ulp.
         rounding, p = (self.width + 32) * 2.0**-50, metric.p if metric.name == "minkowski" else 1.0
-        with np.errstate(over="ignore"):
-            stretch = float(np.exp(rounding * max(p, 2)))
-        self.space: Any = spaces.Direct(metric.referee, stretch)
-        self.scales = np.where(
-            metric.referee.weights > 0, metric.referee.weights ** (1 / max(metric.p, 1)), 0
-        )
+        stretch = math.exp(rounding * max(p, 2)) if rounding * p < 700 else math.inf
+        # A root that underflows is off by up to 2**-1074. Below p = 1, that is far more as a total.
+        floor, weights = max(metrics.SAFE, 2.0 ** (-1070 * min(p, 1))), metric.referee.weights
+        self.space: Any
         if self.embedded:
-            kind, error = (
-                (spaces.Directions, (2 * rounding) ** 0.5)
-                if metric.name == "cosine"
-                else (spaces.Sphere, rounding)
-            )
             self.scales = frozen(np.ones(self.width + 1))
-            self.space = kind(metrics.Euclidean(self.scales, 2.0), stretch, metric.referee, error + 2.0**-23)
-        self.scales = frozen(self.scales)
+            chords, in_float32 = metrics.Euclidean(self.scales, 2.0), 2.0**-23
+            kind = spaces.Directions if metric.name == "cosine" else spaces.Sphere
+            error = math.sqrt(2 * rounding) if metric.name == "cosine" else rounding
+            self.space = kind(chords, stretch, floor, metric.referee, error + in_float32)
+        else:
+            self.scales = frozen(np.where(weights > 0, weights ** (1 / max(metric.p, 1)), 0))
+            self.space = spaces.Direct(metric.referee, stretch, floor)
 
     def points(self, rows: np.ndarray, query: bool) -> np.ndarray:
         """Rows as the tree sees them. Queries are float64."""
         if not self.embedded:
             return rows
         points = np.empty((len(rows), self.width + 1), np.float64 if query else np.float32)
-        for span in threads.spans(len(rows), 2**16 // self.width):
-            with np.errstate(under="ignore"):
-                points[span] = (
-                    directions(rows[span], query) if self.metric.name == "cosine" else on_sphere(rows[span])
-                )
+        cosine = self.metric.name == "cosine"
+        with np.errstate(under="ignore"):
+            for span in threads.spans(len(rows), 2**16 // self.width):
+                points[span] = directions(rows[span], query) if cosine else on_sphere(rows[span])
         return points if query else frozen(points)
 
 
@@ -81,6 +79,30 @@ def _lay_out(points: np.ndarray, scales: np.ndarray, team: int) -> Layout:
     return layout
 
 
+def _bound(geometry: Geometry, leaves: np.ndarray, ahead: np.ndarray, team: int) -> tuple[Any, np.ndarray]:
+    """The nodes above some leaves, and the first node of each level."""
+    width, sizes = leaves.shape[1], [-(-len(leaves) // FAN)]
+    while sizes[-1] > 1:
+        sizes.append(-(-sizes[-1] // FAN))
+    levels = np.cumsum([0, *sizes[:-1]])
+    planes = aligned((sum(sizes), 1 + 2 * width if geometry.boxes else 2 + width, FAN), float)
+    planes[levels + sizes - 1] = 0  # the last node of a level may lack children
+    metric = geometry.metric
+    strict = metric.weights is None and metric.p >= 1 and metric.name != "sqeuclidean"  # squares underflow
+    nodes: Any = Boxes(planes, strict) if geometry.boxes else Balls(planes, metric.name == "hamming")
+
+    def bound(task: tuple[int, int, int]) -> None:
+        describe(nodes, geometry.space, leaves, ahead, levels, *task, np.empty(width))
+
+    tasks = [
+        (level, part.start, part.stop)
+        for level, size in enumerate(sizes)
+        for part in threads.spans(size * FAN, (2**17 // width) >> FAN_BITS * level, team)
+    ]
+    threads.each(bound, tasks, team)
+    return nodes, levels
+
+
 @dataclasses.dataclass(frozen=True)
 class BuiltTree:
     geometry: Geometry
@@ -96,7 +118,7 @@ class BuiltTree:
         n_jobs: int | None,
         layout: Layout | None = None,
     ) -> "BuiltTree":
-        """A tree over rows whose indices start at `offset`. It keeps `rows` only if the geometry is embedded."""
+        """The rows' indices start at `offset`. The tree keeps `rows` only if the geometry is embedded."""
         points = geometry.points(rows, query=False)
         count, width = -(-len(rows) // LEAF), points.shape[1]
         team = threads.count(n_jobs, len(rows) * (100 + 4 * width))
@@ -107,36 +129,7 @@ class BuiltTree:
             lambda part: build.fill_leaves(points, order, leaves, part.start, part.stop), parts, team
         )
         build.count_copies(rows, order, ahead)
-
-        sizes = [-(-count // FAN)]
-        while sizes[-1] > 1:
-            sizes.append(-(-sizes[-1] // FAN))
-        levels, planes = (
-            np.cumsum([0, *sizes[:-1]]),
-            aligned((sum(sizes), 1 + 2 * width if geometry.boxes else 2 + width, FAN), float),
-        )
-        planes[levels + sizes - 1] = 0  # the last node of a level may lack children
-        nodes = Boxes(planes) if geometry.boxes else Balls(planes, geometry.metric.name == "hamming")
-
-        def bound(task: tuple[int, slice]) -> None:
-            describe(
-                nodes,
-                geometry.space,
-                leaves,
-                ahead,
-                levels,
-                task[0],
-                task[1].start,
-                task[1].stop,
-                np.empty(width),
-            )
-
-        tasks = [
-            (level, part)
-            for level, size in enumerate(sizes)
-            for part in threads.spans(size * FAN, (2**19 // width) >> 3 * level, team)
-        ]
-        threads.each(bound, tasks, team)
+        nodes, levels = _bound(geometry, leaves, ahead, team)
         kept = rows if geometry.embedded else frozen(np.empty((0, width), rows.dtype))
         return cls(geometry, Tree(leaves, order, levels, axes, cuts, kept, offset), nodes)
 
@@ -159,30 +152,30 @@ class BuiltTree:
         return rows
 
     def _turns(self, points: np.ndarray) -> np.ndarray:
-        count, leaves = len(points), self.arrays.cuts.size
-        turns, starts = (
-            np.empty((2, count), np.int32),
-            np.zeros(min(leaves, 1 << count.bit_length() - 1), np.int32),
-        )
+        count = len(points)
+        turns = np.empty((2, count), np.int32)
+        starts = np.zeros(min(self.arrays.cuts.size, 1 << count.bit_length() - 1), np.int32)
         sort_by_home(self.arrays, points, np.empty(count, np.int32), starts, turns)
         return turns
+
+    def nearest(self, query: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """The k nearest to one unchecked query, for k up to FEW. None if anything is not finite."""
+        taker = takers.Few(k, np.empty((1, k)), np.empty((1, k), np.intp), True)
+        space, row = self.geometry.space, np.empty(query.size)
+        done, _ = walk(space, self.nodes, self.arrays, taker, query, query, NO_TURNS, 0, NO_MASK, row)
+        return (taker.near, taker.indices) if done and taker.near.item(k - 1) < math.inf else None
 
     def search(
         self, points: np.ndarray, queries: np.ndarray, mask: np.ndarray | None, collector: Collector
     ) -> Iterator[tuple[int, int]]:
-        """Fill the collector, yielding the queries finished and the leaves and nodes read by each kernel call."""
+        """Fill the collector. Each kernel call yields the queries finished and the leaves and nodes read."""
         count, start, row = len(points), 0, np.empty(points.shape[1])
         turns = self._turns(points) if count > 32 else NO_TURNS
-        taker = (
-            _within(collector)
-            if isinstance(collector, Within)
-            else _nearest(collector, self.arrays.offset == 0)
-        )
+        space, fresh = self.geometry.space, self.arrays.offset == 0
+        taker = _within(collector) if isinstance(collector, Within) else _nearest(collector, fresh)
         mask = NO_MASK if mask is None else mask
         while start < count:
-            stop, read = walk(
-                self.geometry.space, self.nodes, self.arrays, taker, points, queries, turns, start, mask, row
-            )
+            stop, read = walk(space, self.nodes, self.arrays, taker, points, queries, turns, start, mask, row)
             if isinstance(collector, Within):
                 done = turns[0, start:stop].astype(np.intp) if turns.size else np.arange(start, stop)
                 keys, indices = taker.found[:, : taker.used[0]]
@@ -207,6 +200,5 @@ def _within(collector: Within) -> Any:
     count = len(collector.radii)
     found = np.empty((2, 0 if collector.count_only else min(2**18, 1024 * count)), np.int64)
     own = np.empty(0, np.int64) if collector.own is None else collector.own
-    return takers.Inside(
-        collector.k, collector.radii, own, np.empty(count, np.intp), found, np.zeros(1, np.int64)
-    )
+    counts, used = np.empty(count, np.intp), np.zeros(1, np.int64)
+    return takers.Inside(collector.k, collector.radii, own, counts, found, used)

@@ -1,30 +1,29 @@
 """The tree indexes.
 
-Added rows wait in a short tail, which is scanned. A full tail becomes a tree, and a tree is merged into the one
-before it once it is a quarter of that size (Bentley and Saxe's logarithmic method). So a row is rebuilt O(log n)
-times, and a query walks O(log n) trees.
+Added rows wait in a short tail, which is scanned. A full tail becomes a tree, and a tree is merged into the
+one before it once it is a quarter of that size (Bentley and Saxe's logarithmic method). So a row is rebuilt
+O(log n) times, and a query walks O(log n) trees.
 """
 
 import dataclasses
-import math
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..kernels.trees.takers import FEW, Few
-from ..kernels.trees.walk import walk
+from ..kernels.trees.takers import FEW
 from ..runtime import threads
 from ..runtime.memory import frozen
 from . import checks
 from .base import Index, Plan
-from .collectors import Collector, Nearest
+from .collectors import Collector, Nearest, Within
 from .metric import NAMES, Metric, resolve
 from .storage import Rows
-from .tree import NO_MASK, NO_TURNS, BuiltTree, Geometry, Layout
+from .tree import BuiltTree, Geometry, Layout
 
 TAIL = 1024
 MOST_ROWS = 2**31 - 1  # a tree's order is int32
+CHUNK_PAIRS = 2**19  # about how many rows a chunk of radius queries may find
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +41,7 @@ class _Forest:
         return frozen(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
-def refusal(metric: Metric, boxes: bool) -> str | None:
+def _refusal(metric: Metric, boxes: bool) -> str | None:
     """Why a kd-tree (`boxes`) or a ball tree cannot serve a metric, if it cannot."""
     if boxes and metric.name in ("cosine", "hamming", "haversine"):
         return f"KDTree serves only the Minkowski family, not {metric.name!r}; use BallTree or BruteForce"
@@ -69,15 +68,16 @@ class _TreeIndex(Index):
     ) -> None:
         super().__init__(n_jobs)
         checks.whole_number(leaf_size, "leaf_size")
-        if metric not in NAMES or hasattr(data, "tocsr"):
-            what = "sparse rows" if metric in NAMES else f"metric {metric!r}"
+        if hasattr(data, "tocsr"):
+            raise ValueError("trees do not serve sparse rows; use SparseIndex, or pass data.toarray()")
+        if callable(metric) or (isinstance(metric, str) and metric not in NAMES):
             raise ValueError(
-                f"{type(self).__name__} does not serve {what}; build_index(data, metric) picks an index that "
-                "does, such as DTWIndex for 'dtw'"
+                f"metric {metric!r} is not one of {', '.join(NAMES)}, which trees serve; "
+                "build_index picks the index for any other, such as DTWIndex or FunctionIndex"
             )
         rows = checks.vectors(data, "data", copy=copy and metric in ("cosine", "haversine"), n_jobs=n_jobs)
         self._metric = resolve(metric, rows.shape[1], p, w)
-        if problem := refusal(self._metric, self._boxes):
+        if problem := _refusal(self._metric, self._boxes):
             raise ValueError(problem)
         self._geometry, rows = Geometry(self._metric, self._boxes), self._metric.checked(rows, "data")
         self._check_size(len(rows))
@@ -99,18 +99,16 @@ class _TreeIndex(Index):
         return self._stored.rows()
 
     def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__}: {len(self)} rows, {self._geometry.width} columns, {self._metric.name}>"
-        )
+        shape = f"{len(self)} rows, {self._geometry.width} columns"
+        return f"<{type(self).__name__}: {shape}, {self._metric.name}>"
 
     def _arguments(self) -> dict[str, Any]:
         stored = self._stored
         return {"data": stored.rows(), **self._metric.options, "_layout": tuple(stored.trees[0].layout)}
 
     def _checked(self, values: Any, name: str) -> np.ndarray:
-        return self._metric.checked(
-            checks.vectors(values, name, width=self._geometry.width, n_jobs=self.n_jobs), name
-        )
+        rows = checks.vectors(values, name, width=self._geometry.width, n_jobs=self.n_jobs)
+        return self._metric.checked(rows, name)
 
     def _extended(self, stored: _Forest, rows: np.ndarray) -> _Forest:
         self._check_size(len(stored) + len(rows))
@@ -157,31 +155,24 @@ class _TreeIndex(Index):
             and not progress
             and not (geometry.embedded or len(stored.trees) > 1 or len(stored.tail.array))
         ):
-            tree, point = stored.trees[0], queries.astype(np.float64, "C")
-            taker = Few(k, np.empty((1, k)), np.empty((1, k), np.intp), True)
-            done, _ = walk(
-                geometry.space,
-                tree.nodes,
-                tree.arrays,
-                taker,
-                point,
-                point,
-                NO_TURNS,
-                0,
-                NO_MASK,
-                np.empty(geometry.width),
-            )
-            if done and taker.near.item(k - 1) < math.inf:
-                return (taker.near, taker.indices) if return_distance else taker.indices
+            found = stored.trees[0].nearest(queries.astype(np.float64, "C"), k)
+            if found:
+                return found if return_distance else found[1]
         return super().query(queries, k, mask=mask, return_distance=return_distance, progress=progress)
 
-    def _reads(self, queries: np.ndarray, k: int) -> float:
-        """How many leaves and nodes a search reads for each query."""
-        own, found = queries.astype(np.float64), Nearest(len(queries), k)
-        points = self._geometry.points(own, query=True)
-        return sum(
-            read for tree in self._stored.trees for _, read in tree.search(points, own, None, found)
-        ) / len(own)
+    def count_reads(self, queries: Any, k: int = 1) -> float:
+        """How many leaves and nodes a search reads for the average query: how well the tree prunes.
+
+        Examples
+        --------
+        >>> import fastknn as fk
+        >>> fk.KDTree([[row] for row in range(1000)]).count_reads([[500]])
+        1.0
+        """
+        own = self._checked(queries, "queries").astype(np.float64)
+        points, found = self._geometry.points(own, query=True), Nearest(len(own), checks.whole_number(k, "k"))
+        reads = sum(read for tree in self._stored.trees for _, read in tree.search(points, own, None, found))
+        return reads / max(len(own), 1)
 
     def _plan(
         self, stored: _Forest, queries: np.ndarray | None, k: int | None, mask: np.ndarray | None
@@ -190,29 +181,40 @@ class _TreeIndex(Index):
         trees, tail, geometry = stored.trees, stored.tail.array, self._geometry
         if len(queries) * len(tail) * self._metric.cost > 200_000:  # a tree for this call alone costs less
             trees, tail = (*trees, BuiltTree.over(geometry, tail, stored.planted, 1)), tail[:0]
+        waiting = np.arange(len(tail))
+        if mask is not None:
+            waiting = waiting[mask[stored.planted + waiting]]
 
         def search(chunk: slice, _: slice, collector: Collector) -> Iterator[float]:
             own = queries[chunk].astype(np.float64)
             points = geometry.points(own, query=True)
             for tree in trees:
-                for done, _ in tree.search(points, own, mask, collector):
+                for done, _reads in tree.search(points, own, mask, collector):
                     yield done * len(tree)
-            indices = (
-                np.arange(len(tail)) if mask is None else np.flatnonzero(mask[stored.planted :][: len(tail)])
-            )
-            if indices.size:
-                counts = np.full(len(own), indices.size)
-                collector.take(
-                    self._metric.measure(own, tail, indices[None], counts),
-                    indices[None] + stored.planted,
-                    counts,
-                )
+            if waiting.size:
+                counts = np.full(len(own), waiting.size)
+                distances = self._metric.measure(own, tail, waiting[None], counts)
+                collector.take(distances, waiting[None] + stored.planted, counts)
 
+        # Long chunks sort into runs of queries that share leaves. Short ones balance the threads.
         each = (300 + 100 * (k or 16)) * min(1.5 ** min(geometry.width, 20) / 3, 1 + len(stored) / 500)
         team = threads.count(self.n_jobs, len(queries) * each)
-        size = 2**14 if k is None else min(2**18, 2**21 // k)
-        size = min(size, 2**21 // geometry.width, max(64, int(2e7 / each), len(queries) // (4 * team)))
+        size = min(2**18, 2**21 // max(k or 1, geometry.width))
+        size = min(size, max(64, int(2e7 / each), len(queries) // (4 * team)))
         return Plan(search, team, threads.spans(len(queries), size, team), [slice(0, len(stored))])
+
+    def _plan_lists(self, stored: _Forest, queries: Any, radii: np.ndarray, mask: np.ndarray | None) -> Plan:
+        """Count what a few queries find, and shorten the chunks if their lists would be long."""
+        queries = stored.rows() if queries is None else queries
+        plan = self._plan(stored, queries, None, mask)
+        if plan.chunks[0].stop * len(stored) <= CHUNK_PAIRS or len(queries) < 64:
+            return plan
+        few = slice(0, len(queries), len(queries) // 32 | 1)
+        found = Within(radii[few].copy(), True, None)
+        for _ in plan.search(few, plan.shares[0], found):
+            pass
+        size = min(plan.chunks[0].stop, int(CHUNK_PAIRS / (1 + found.counts.mean())))
+        return dataclasses.replace(plan, chunks=threads.spans(len(queries), size, plan.threads))
 
 
 class KDTree(_TreeIndex):

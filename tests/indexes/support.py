@@ -5,16 +5,20 @@ The table is `pairwise_distances`, which filters nothing. kernels/test_metrics h
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
 from fastknn.indexes import brute, ladder
 from fastknn.indexes.metric import Metric
+from fastknn.indexes.tree import BuiltTree
+from fastknn.runtime.memory import frozen
 from tests import hard, naive
 from tests.gpu.support import on_device
 
@@ -30,6 +34,43 @@ def eager_screens():
         yield
 
 
+# A tree's walk compiles for each metric, stored type and kind of query, which takes seconds each time. So by
+# default the shared tests use a few metrics and float64 leaves, and test_trees covers the rest.
+EVERY_TREE = "FASTKNN_EVERY_TREE" in os.environ
+
+
+@contextlib.contextmanager
+def float64_leaves():
+    over = BuiltTree.over
+
+    def widened(geometry, rows, *args):
+        return over(geometry, rows if EVERY_TREE else frozen(rows.astype(np.float64)), *args)
+
+    with mock.patch.object(BuiltTree, "over", widened):
+        yield
+
+
+def on_the_host():
+    """A setting for trees, of which only kernels/test_trees runs on other instruction sets."""
+    if "NUMBA_CPU_NAME" in os.environ and not EVERY_TREE:
+        pytest.skip("kernels/test_trees stands for the trees on this instruction set")
+    return float64_leaves()
+
+
+def boxes_accept(options):
+    served = options["metric"] not in ("cosine", "hamming", "haversine")
+    return served and (EVERY_TREE or options["metric"] not in ("sqeuclidean", *_UNUSUAL))
+
+
+def balls_accept(options):
+    p = options.get("p")
+    served = options["metric"] != "sqeuclidean" and not (isinstance(p, float) and 1e-9 < p < 1)
+    return served and (EVERY_TREE or options["metric"] not in ("hamming", *_UNUSUAL))
+
+
+_UNUSUAL = "manhattan", "cityblock", "chebyshev"
+
+
 class Kind(NamedTuple):
     """A way to build an index. `accepts` takes a metric's options, and `setting` surrounds each test."""
 
@@ -40,10 +81,12 @@ class Kind(NamedTuple):
 
 # One line here puts an index through test_contract and test_hard_data. A `setting` may skip the test.
 KINDS = {
-    "auto": Kind(fk.build_index),
+    "auto": Kind(fk.build_index, setting=on_the_host),
     "brute": Kind(fk.BruteForce),
     "cuda": Kind(functools.partial(fk.BruteForce, device="cuda"), setting=on_device),
     "screened": Kind(fk.BruteForce, setting=eager_screens),
+    "kd": Kind(fk.KDTree, boxes_accept, on_the_host),
+    "ball": Kind(fk.BallTree, balls_accept, on_the_host),
 }
 
 

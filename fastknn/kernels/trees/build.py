@@ -46,10 +46,8 @@ def _count(values: np.ndarray, count: int, pivot: float) -> tuple[int, int]:
     below = within = 0
     for i in range(0, count, LANES):
         some, valid = load(values, i, LANES), (1 << least(count - i, LANES)) - 1
-        below, within = (
-            below + count_bits(bits(some < pivot) & valid),
-            within + count_bits(bits(some <= pivot) & valid),
-        )
+        below += count_bits(bits(some < pivot) & valid)
+        within += count_bits(bits(some <= pivot) & valid)
     return below, within
 
 
@@ -160,4 +158,4 @@ def count_copies(rows: np.ndarray, order: np.ndarray, ahead: np.ndarray) -> None
                 break
             place -= 1
         ahead[leaf] = greatest(run, 1) if place < start - 1 else 0
-        run = np.int64(ahead[leaf]) + LEAF if place < start else 0
+        run = int(ahead[leaf]) + LEAF if place < start else 0

@@ -1,7 +1,7 @@
 """A node's bounds on its children, which is all that a kd-tree and a ball tree differ in.
 
-`planes` is [node][plane][child]. Plane 0 counts the copies known to stand before every row of the child, which
-is of no use to a search for that many neighbours or fewer. It is infinite where there is no child.
+`planes` is [node][plane][child]. Plane 0 counts the copies known to stand before every row of the child,
+which is of no use to a search for that many neighbours or fewer. It is infinite where there is no child.
 """
 
 from typing import NamedTuple
@@ -42,40 +42,40 @@ class Boxes(NamedTuple):
     """
 
     planes: np.ndarray
+    strict: bool  # whether only a copy is at distance 0
 
     def enclose(self, space: Direct, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
         for j in range(leaves.shape[1]):
             low = high = _column(leaves, 0, j)
             for leaf in range(1, leaves.shape[0]):
                 low, high = minimum(low, _column(leaves, leaf, j)), maximum(high, _column(leaves, leaf, j))
-            self.planes[node, 1 + 2 * j, child], self.planes[node, 2 + 2 * j, child] = (
-                min_lanes(low),
-                max_lanes(high),
-            )
+            self.planes[node, 1 + 2 * j, child] = min_lanes(low)
+            self.planes[node, 2 + 2 * j, child] = max_lanes(high)
 
     def gaps(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
         """A lower bound for each child, to compare with `threshold`."""
         total = full(0.0, 1, FAN)
         for j in range(query.size):
-            low, high = (
-                load(self.planes, at + (1 + 2 * j) * FAN, FAN),
-                load(self.planes, at + (2 + 2 * j) * FAN, FAN),
-            )
-            value = load(query, j, 1)
-            total = space.metric.add(
-                total, value, minimum(maximum(value, low), high), load(space.metric.weights, j, 1)
-            )
+            low = load(self.planes, at + (1 + 2 * j) * FAN, FAN)
+            high = load(self.planes, at + (2 + 2 * j) * FAN, FAN)
+            value, weight = load(query, j, 1), load(space.metric.weights, j, 1)
+            total = space.metric.add(total, value, minimum(maximum(value, low), high), weight)
         return maximum(total, 0.0)
 
     def threshold(self, radius: float, limit: float) -> float:
         return limit
+
+    def settled_by_copies(self) -> bool:
+        """Whether the first k rows found at distance 0 are the k nearest."""
+        return self.strict
 
 
 @methods
 class Balls(NamedTuple):
     """The other planes are a radius and then a centre.
 
-    No row is nearer than the centre less the radius. The first is rounded down and the second up.
+    No row is nearer than the centre less the radius. The first is rounded down and the second up, each by
+    the stretch, whose root also covers the referee's error in the row's own distance.
     """
 
     planes: np.ndarray
@@ -83,23 +83,19 @@ class Balls(NamedTuple):
 
     def enclose(self, space: Direct, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
         count, zeros = leaves.shape[0], full(0.0, 1, LEAF)
+        share = 0.5 / (count * LEAF)  # halved, so that the sum cannot overflow
         for j in range(row.size):
-            mean = zeros
+            half = zeros
             for leaf in range(count):
-                mean = mean + _column(leaves, leaf, j) * (
-                    0.5 / (count * LEAF)
-                )  # halved, so as not to overflow
-            row[j] = (
-                leaves[count >> 1, j, 0]
-                if self.on_row
-                else 2 * least(greatest(sum_lanes(mean), -8e307), 8e307)
-            )
+                half = half + _column(leaves, leaf, j) * share
+            mean = 2 * least(greatest(sum_lanes(half), -8e307), 8e307)
+            row[j] = leaves[count >> 1, j, 0] if self.on_row else mean
             self.planes[node, 2 + j, child] = row[j]
         largest = zeros
         for leaf in range(count):
             totals = totals_across(space.metric, row, leaves, leaf * row.size * LEAF, zeros)
             largest = maximum(largest, minimum(totals, np.inf))
-        farthest = full(guarded(max_lanes(largest), space.stretch), 1, 1)
+        farthest = full(guarded(space, max_lanes(largest)), 1, 1)
         self.planes[node, 1, child] = lane(space.metric.root(farthest), 0)
 
     def gaps(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
@@ -109,6 +105,9 @@ class Balls(NamedTuple):
 
     def threshold(self, radius: float, limit: float) -> float:
         return radius
+
+    def settled_by_copies(self) -> bool:
+        return False
 
 
 @jit

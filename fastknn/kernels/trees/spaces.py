@@ -18,9 +18,12 @@ from . import LEAF
 
 
 @inline
-def guarded(total: float, stretch: float) -> float:
-    """A total that covers the rounding, underflow and overflow of any total that is truly no greater."""
-    return (total + SAFE) * stretch if total < 1 / SAFE else np.inf
+def guarded(space: "Direct | Directions", total: float) -> float:
+    """A total that covers the rounding, underflow and overflow of any total that is truly no greater.
+
+    Within WEIGHT_RANGE, terms that underflow lose less than SAFE, and one that overflows exceeds 1 / SAFE.
+    """
+    return (total + space.floor) * space.stretch if total < 1 / SAFE else np.inf
 
 
 @methods
@@ -29,13 +32,14 @@ class Direct(NamedTuple):
 
     metric: Referee
     stretch: float  # covers the rounding of a total, and of its root
+    floor: float  # covers underflow, in a total and in its root
 
     def radius(self, bound: float) -> float:
         return bound
 
     def loosened(self, total: float) -> float:
         """The limit, once enough rows are known to have totals within this one."""
-        return guarded(total, self.stretch)
+        return guarded(self, total)
 
     def exact(
         self,
@@ -66,10 +70,11 @@ class Direct(NamedTuple):
 
 @methods
 class Directions(NamedTuple):
-    """For cosine distance. The leaves hold float32 unit vectors, and the referee reads the rows themselves."""
+    """For cosine distance. Leaves hold float32 unit vectors, and the referee reads the rows themselves."""
 
     metric: Referee  # Euclidean
     stretch: float
+    floor: float
     referee: Referee
     slack: float  # covers rounding the vectors, and the referee's own error, as a chord
 
@@ -77,7 +82,7 @@ class Directions(NamedTuple):
         return math.sqrt(2 * bound) + self.slack
 
     def loosened(self, total: float) -> float:
-        return guarded((math.sqrt(total) + 2 * self.slack) ** 2, self.stretch)
+        return guarded(self, (math.sqrt(total) + 2 * self.slack) ** 2)
 
     def exact(
         self,
@@ -93,10 +98,8 @@ class Directions(NamedTuple):
         while passed:
             starts, taken = full(np.int64(order[lowest_bit(passed)]), 1, GROUP), passed
             for i in range(least(count_bits(passed), GROUP)):
-                starts, passed = (
-                    where(ramp(starts) == i, order[lowest_bit(passed)], starts),
-                    passed & (passed - 1),
-                )
+                starts = where(ramp(starts) == i, order[lowest_bit(passed)], starts)
+                passed &= passed - 1
             distances = self.referee.distances(query, rows, starts * rows.shape[1])
             for i in range(count_bits(taken ^ passed)):
                 out[lowest_bit(taken)], taken = lane(distances, i), taken & (taken - 1)

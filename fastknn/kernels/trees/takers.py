@@ -61,11 +61,13 @@ class Few(NamedTuple):
         prefetch(self.indices, (q + 1) * self.k - 1)
 
     def open(self, q: int, keys: np.ndarray, places: np.ndarray) -> float:
-        store(keys, 0, full(np.inf, 1, FEW) if self.fresh else load_some(self.near, q * self.k, self.k, FEW))
-        store(
-            places, 0, full(LAST, 1, FEW) if self.fresh else load_some(self.indices, q * self.k, self.k, FEW)
-        )
-        return np.inf if self.fresh else self.near[q, self.k - 1]
+        if self.fresh:
+            store(keys, 0, full(np.inf, 1, FEW))
+            store(places, 0, full(LAST, 1, FEW))
+            return np.inf
+        store(keys, 0, load_some(self.near, q * self.k, self.k, FEW))
+        store(places, 0, load_some(self.indices, q * self.k, self.k, FEW))
+        return self.near[q, self.k - 1]
 
     def take(
         self,
@@ -81,9 +83,8 @@ class Few(NamedTuple):
             return _take_nearest(distances, order, offset, passed, keys, places)
         best, at = load(keys, 0, FEW), load(places, 0, FEW)
         near, worst = load(distances, 0, LEAF), keys[np.uintp(self.k - 1)]
-        earlier = load_some(order, 0, order.size, LEAF) < least(
-            places[np.uintp(self.k - 1)] - offset, 2**31 - 1
-        )
+        last = least(places[np.uintp(self.k - 1)] - offset, 2**31 - 1)
+        earlier = load_some(order, 0, order.size, LEAF) < last
         passed &= bits(near < worst) | (bits(near == worst) & bits(earlier))
         while passed:
             slot = np.uintp(lowest_bit(passed))
@@ -162,7 +163,7 @@ class Many(NamedTuple):
 
 @methods
 class Inside(NamedTuple):
-    """The rows within a radius, packed in the order in which queries are walked. places[0] counts a query's."""
+    """The rows within a radius, packed in the order that queries are walked. places[0] counts a query's."""
 
     k: int  # more than there are rows
     radii: np.ndarray

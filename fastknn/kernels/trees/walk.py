@@ -2,6 +2,10 @@
 
 A query starts in its home leaf, which the cuts lead to, and climbs. At each ancestor it visits the other
 children that are in reach, nearest first. Queries go in order of home, so neighbours share what is in cache.
+
+A query equal to a cut goes left, so no copy of it lies before its home. The boxes that hold its copies all
+have gap 0 and are visited from the left, so the copies are met in order of index. Where only a copy is at
+distance 0, a search that has found k of them is therefore over.
 """
 
 from typing import NamedTuple
@@ -10,7 +14,20 @@ import numpy as np
 
 from ...runtime.jit import inline, jit
 from ...runtime.memory import load, local, prefetch, store
-from ...runtime.simd import bits, full, lane, least, lowest_bit, min_lanes, minimum, ramp, where
+from ...runtime.simd import (
+    bits,
+    cast,
+    full,
+    lane,
+    least,
+    lowest_bit,
+    max_lanes,
+    min_lanes,
+    minimum,
+    ramp,
+    where,
+)
+from ...runtime.vector import Lanes
 from ..metrics import SUMS, totals_across
 from . import FAN, FAN_BITS, LEAF, MOST_LEVELS
 from .nodes import Boxes
@@ -18,7 +35,7 @@ from .spaces import Direct, guarded
 from .takers import FEW, Few
 
 AHEAD = 6  # queries whose memory is on its way
-BUDGET = 2**22  # columns of leaves and nodes that one call reads, so that Ctrl-C is answered
+BUDGET = 2**19  # columns of leaves and nodes that one call reads, so that Ctrl-C is answered
 _STACK = MOST_LEVELS * FAN
 
 
@@ -35,7 +52,7 @@ class Tree(NamedTuple):
 @inline
 def _descend(tree: Tree, points: np.ndarray, q: int, node: int) -> int:
     at = np.uintp(node)
-    return 2 * node + (lane(load(points, q * points.shape[1] + tree.axes[at], 1), 0) >= tree.cuts[at])
+    return 2 * node + (lane(load(points, q * points.shape[1] + tree.axes[at], 1), 0) > tree.cuts[at])
 
 
 @jit
@@ -58,23 +75,38 @@ def sort_by_home(
     for bucket in range(starts.size):
         starts[bucket], total = total, total + starts[bucket]
     for q in range(count):
-        bucket = np.uintp(homes[q] >> shift)
-        out[0, np.uintp(starts[bucket])], out[1, np.uintp(starts[bucket])] = q, homes[q]
-        starts[bucket] += 1
+        own = np.uintp(homes[q] >> shift)
+        out[0, np.uintp(starts[own])], out[1, np.uintp(starts[own])] = q, homes[q]
+        starts[own] += 1
+
+
+@inline
+def _kth(totals: Lanes, k: float) -> float:
+    """A total that k lanes are within. Ranking in float32 can only make more ties, which raise it."""
+    if k == 1:
+        return min_lanes(totals)
+    rough, others = cast(totals, np.float32), local(LEAF, np.float32)
+    store(others, 0, rough)
+    ranks = full(np.int32(0), 1, LEAF)
+    for slot in range(LEAF):
+        ranks = where(rough > load(others, slot, 1), ranks + 1, ranks)
+    return max_lanes(where(ranks < np.int32(k), totals, 0.0))
 
 
 @inline
 def _sift(
-    space: Direct, tree: Tree, leaf: int, point: np.ndarray, limit: float, mask: np.ndarray, single: bool
+    space: Direct, tree: Tree, leaf: int, point: np.ndarray, limit: float, mask: np.ndarray, enough: float
 ) -> tuple:
-    """A leaf's totals, and the lanes that are allowed and within the limit."""
+    """A leaf's totals, and the lanes that are allowed, within the limit and among the `enough` best."""
     if point.size > SUMS:  # the referee's order skips about, which the hardware does not foresee
         for at in range(0, point.size * LEAF, 64 // tree.leaves.itemsize):
             prefetch(tree.leaves, leaf * point.size * LEAF + at)
     totals = totals_across(space.metric, point, tree.leaves, leaf * point.size * LEAF, full(0.0, 1, LEAF))
-    if single:
-        limit = least(limit, space.loosened(min_lanes(minimum(totals, np.inf))))
-    passed = ~bits(totals > limit) & ((1 << least(tree.order.size - leaf * LEAF, LEAF)) - 1)
+    count = least(tree.order.size - leaf * LEAF, LEAF)
+    if enough < count:
+        known = where(ramp(totals) < count, minimum(totals, np.inf), np.inf)
+        limit = least(limit, space.loosened(_kth(known, enough)))
+    passed = ~bits(totals > limit) & ((1 << count) - 1)
     unchecked = passed if mask.size else 0
     while unchecked:
         slot = lowest_bit(unchecked)
@@ -99,22 +131,23 @@ def _walk_one(
     """Returns the number of leaves and nodes read, or -1 if the taker ran out of room."""
     stack, distances = local(_STACK, np.float64), local(LEAF, np.float64)
     keys, places = local(FEW, np.float64), local(FEW, np.int64)
-    enough = (
-        2.0**62 if mask.size else np.float64(taker.k)
-    )  # a copy stands in for another only if it is allowed
+    enough = 2.0**62 if mask.size else float(taker.k)  # only an allowed row can stand in for another
     radius = space.radius(taker.open(q, keys, places))
-    limit = guarded(space.metric.power(radius), space.stretch)
+    limit = guarded(space, space.metric.power(radius))
     leaf, node, level, opened, read = home, home >> FAN_BITS, 0, 0, 0
     while True:
-        totals, passed = _sift(space, tree, leaf, point, limit, mask, enough == 1 and leaf == home)
+        totals, passed = _sift(space, tree, leaf, point, limit, mask, enough if leaf == home else np.inf)
         if passed:
             order = tree.order[np.uintp(leaf * LEAF) :]
             space.exact(query, tree.leaves[np.uintp(leaf)], tree.rows, order, totals, passed, row, distances)
             bound = taker.take(q, distances, order, tree.offset, passed, keys, places)
             if bound < 0:
                 return -1
+            if bound == 0 and taker.k < 2**31 and nodes.settled_by_copies():
+                taker.close(q, keys, places)
+                return read + 1
             radius = space.radius(bound)
-            limit = guarded(space.metric.power(radius), space.stretch)
+            limit = guarded(space, space.metric.power(radius))
         threshold, entered = nodes.threshold(radius, limit), False
         while True:  # until the next leaf is found; a child that has been visited has the gap NaN
             if level == tree.levels.size:
@@ -162,13 +195,10 @@ def walk(
     count, width, read = points.shape[0], points.shape[1], 0
     for place in range(start, count):
         if turns.size:
-            q, home, soon = (
-                np.int64(turns[0, place]),
-                np.int64(turns[1, place]),
-                turns[0, least(place + AHEAD, count - 1)],
-            )
-            prefetch(points, np.int64(soon) * width)
-            taker.expect(np.int64(soon))
+            q, home = turns[0, place] + 0, turns[1, place] + 0  # adding widens to int64
+            soon = turns[0, least(place + AHEAD, count - 1)] + 0
+            prefetch(points, soon * width)
+            taker.expect(soon)
         else:
             q, home = place, 1
             for j in range(width):
@@ -177,9 +207,8 @@ def walk(
             while home < tree.cuts.size:
                 home = _descend(tree, points, q, home)
             home -= tree.cuts.size
-        more = _walk_one(
-            space, nodes, tree, taker, q, home, points[np.uintp(q)], queries[np.uintp(q)], mask, row
-        )
+        point, query = points[np.uintp(q)], queries[np.uintp(q)]
+        more = _walk_one(space, nodes, tree, taker, q, home, point, query, mask, row)
         read += more
         if more < 0 or read * width > BUDGET:
             return place + (more >= 0), read
