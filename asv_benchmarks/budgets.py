@@ -54,10 +54,17 @@ def extra_megabytes():
     return _rise(_PEAK_MB, setup, f"fk.BruteForce(rows).query(rows[:{queries}], 10)") - queries * 160e-6
 
 
+def tree_size_ratio():
+    """What a kd-tree keeps, over the size of its rows. Two float32 columns leave the least room for nodes."""
+    setup = f"{_ROWS.format(10**5)}.reshape(-1, 2); fk.KDTree(rows); import tracemalloc; tracemalloc.start()"
+    return _rise("tracemalloc.get_traced_memory()[0] / rows.nbytes", setup, "tree = fk.KDTree(rows)")
+
+
 LIMITS = {
     import_seconds: 0.1,
     first_search_seconds: 8,
     warm_search_seconds: None,
     first_dtw_search_seconds: None,
     extra_megabytes: 1.5 * 128 + 100,
+    tree_size_ratio: 2.5,
 }

@@ -28,6 +28,42 @@ def gaussian(width, rows=100_000, queries=5000, dtype=np.float32):
     return tuple(rng.standard_normal((scaled(count), width), dtype) for count in (rows, queries))
 
 
+def uniform(width, rows=10**6, queries=100_000):
+    rng = np.random.default_rng(0)
+    return tuple(rng.random((scaled(count), width)) for count in (rows, queries))
+
+
+def clustered(width, rows=10**6, queries=100_000):
+    """A hundred Gaussian clusters, whose sizes span three decades."""
+    rng = np.random.default_rng(0)
+    centres, sizes = rng.random((100, width)), 10 ** rng.uniform(-4, -1, (100, 1))
+    picks = [rng.integers(100, size=scaled(count)) for count in (rows, queries)]
+    return tuple(centres[own] + sizes[own] * rng.standard_normal((len(own), width)) for own in picks)
+
+
+def _held_out(rows):
+    """A random quarter of the rows become the queries."""
+    asked = np.random.default_rng(0).random(len(rows)) < 0.25
+    return rows[~asked], rows[asked]
+
+
+def bunny():
+    return _held_out(np.loadtxt(real("vectors/bunny_xyz.csv"), delimiter=",", skiprows=1))
+
+
+def skin():
+    return _held_out(np.loadtxt(real("vectors/Skin_NonSkin.txt"), usecols=range(3)))
+
+
+def cities():
+    return _held_out(np.radians(np.loadtxt(real("vectors/cities_latlon.csv"), delimiter=",", skiprows=1)))
+
+
+def pendigits():
+    paths = [real(f"vectors/pendigits.{part}") for part in ("tra", "tes")]
+    return tuple(np.loadtxt(path, delimiter=",", usecols=range(16)) for path in paths)
+
+
 def mnist():
     with np.load(real("vectors/mnist.npz")) as file:
         return tuple(file[part].reshape(-1, 784) for part in ("x_train", "x_test"))
