@@ -174,7 +174,7 @@ class DTWIndex(Index):
             yield wanted.size
 
     def _device_cascade(self, stored: Collection, queries: Collection) -> Any:
-        from .gpu.warping import DeviceCascade
+        from .gpu.cascade import DeviceCascade
 
         kept, radius = self._on_device, widest_radius(self._band, queries, stored)
         if kept is None or kept.rows is not stored or not kept.frame.suits(radius):

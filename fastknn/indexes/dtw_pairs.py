@@ -167,7 +167,7 @@ def dtw_matrix(
     team = threads.count(n_jobs, m * n * (cells / 5 + 50))
     pairs = min(2**16, max(8, TASK_CELLS // 8 // cells), m * n // (4 * team) + 8)
     if device == "cuda":
-        from .gpu.warping import DevicePairs
+        from .gpu.pairs import DevicePairs
 
         team, pairs, measure = 1, min(2**22, max(2**14, 2**38 // cells)), DevicePairs(rows).measure_pairs
 

@@ -28,7 +28,7 @@ def _candidates(
             np.full(len(block), block.shape[1]),
         )
     found = np.empty(block.shape, np.int64), np.empty(block.shape, np.int64), np.empty(len(block), np.int64)
-    floats = np.require(block, checks.storage_type(block), "CA")
+    floats = np.require(block, checks.storage_type(block), ["C", "A"])
     return found if shortlist(frozen(floats), k, *found, work) else None
 
 

@@ -33,7 +33,7 @@ def keys_of(values: np.ndarray) -> np.ndarray:
 def shortlist(
     values: np.ndarray, k: int, keys: np.ndarray, indices: np.ndarray, counts: np.ndarray, work: np.ndarray
 ) -> bool:
-    """For each row, list the values within the k-th smallest minimum of 4k groups. False if one is not finite."""
+    """List each row's values up to the k-th smallest minimum of 4k groups. False if one is not finite."""
     length = values.shape[1]
     stride = (least(4 * k + 3 * LANES, length) + LANES - 1) & -LANES
     for q in range(values.shape[0]):

@@ -44,14 +44,6 @@ def _sources(package: Traversable) -> Iterator[bytes]:
             yield from _sources(entry)
 
 
-def _sources(folder: Traversable) -> Iterator[bytes]:
-    for entry in sorted(folder.iterdir(), key=str):
-        if entry.name.endswith((".py", ".pyc")):
-            yield entry.read_bytes()
-        elif entry.is_dir() and entry.name != "__pycache__":
-            yield from _sources(entry)
-
-
 def _stamp() -> bytes:
     """A digest of all the source that can end up inside a kernel, and of the tools that compile it."""
     tools = f"{numba.__version__} {llvmlite.__version__} {np.__version__}".encode()

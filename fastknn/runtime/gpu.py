@@ -99,6 +99,8 @@ def at_once(wanted: int) -> int:
 
 def launch(kernel: Any, items: int, *args: Any) -> None:
     """Run a kernel whose threads stride over `items` items, so that any number of threads will do."""
+    if not items:
+        return
     if SIMULATED:
         kernel[1, 2](*args)
         return

@@ -127,7 +127,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start to fetch an element's cache line. It need not be inside the array."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _pointer(context, builder, array, *args, 0, ir.IntType(8))
+        pointer = _pointer(context, builder, array, args[0], args[1], 0, ir.IntType(8))
         call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
 
     return types.none(array, INTP), codegen

@@ -39,16 +39,8 @@ def _encode(rung: Rung, vectors: Array) -> Codes:
     numbers[0, count:] = np.nan
     limits = Limits(frame.unit, frame.limit, frame.floor, frame.margin)
     placing = gpu.upload(frame.centre), gpu.upload(frame.factors)
-    gpu.launch(
-        kernels(rung.kind).encode,
-        count,
-        screen,
-        limits,
-        *placing,
-        vectors,
-        words if products else words.T,
-        numbers,
-    )
+    out = words if products else words.T, numbers
+    gpu.launch(kernels(rung.kind).encode, count, screen, limits, *placing, vectors, *out)
     return Codes(words, numbers)
 
 
@@ -66,6 +58,7 @@ class _Tile:
             words = xp.ascontiguousarray(queries.words[:, padded])
             gpu.launch(own.differences, table.size // 32, screen, rows.words, words, table)
 
+        # Groups hold about 256 rows each. They are merged into 4k rivals, whose k-th best gives the reach.
         places = table.shape[1]
         rivals = min(places, -(-4 * k // PADDING) * PADDING) if k <= places else PADDING
         self.groups = rivals * max(1, places // (256 * rivals), min(places, 256) // rivals)

@@ -1,0 +1,83 @@
+"""Bounding and warping listed pairs of series on the device."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.dtw.series import Series
+from ...kernels.gpu import warping as kernels
+from ...runtime import gpu, threads
+from ...runtime.gpu import Array
+from ..dtw_codes import widest_radius
+from ..series import Collection
+from ..warping import Band, refereed
+
+THREADS = 2**17  # the most pairs warped at once; each keeps a row of its band in memory
+LAUNCH_CELLS = 2**39  # the most cells in one launch, which Ctrl-C has to wait for
+
+
+class Sent(NamedTuple):
+    """Series on the device."""
+
+    planes: Array
+    places: Array  # starts and lengths
+
+
+def send(planes: np.ndarray, series: Series, n_jobs: int | None) -> Sent:
+    return Sent(gpu.upload(planes, n_jobs), gpu.upload(np.stack([series.starts, series.lengths])))
+
+
+class Warper:
+    """Launches kernels for pairs from two collections. Pair i is series qs[i] of `a` and rs[i] of `b`."""
+
+    def __init__(self, band: Band, a: Collection, b: Collection) -> None:
+        self.cells, self._channels = band.cells(a, b), a.channels
+        self._across = min(2 * widest_radius(band, a, b) + 1, a.longest + b.longest) + 2 * kernels.STRIP
+
+    def bounds(self, a: Sent, b: Sent, qs: Array, rs: Array) -> Array:
+        """Two rows: each pair's lower bound, and Keogh's bound on its rows alone."""
+        sums = gpu.arrays().zeros((2, len(qs)), np.float32)
+        gpu.launch(kernels.share_bounds, len(qs) * kernels.TEAM, *a, *b, self._channels, qs, rs, sums)
+        return sums
+
+    def totals(self, a: Sent, b: Sent, *pairs: Array) -> Array:
+        """`pairs` are qs, rs, radii, limits and rests, as the kernel takes them."""
+        xp, count, dtype = gpu.arrays(), len(pairs[0]), a.planes.dtype
+        at_once = gpu.at_once(min(THREADS, count, 2**27 // self._across + 1))
+        out, edges = xp.empty(count, dtype), xp.empty((self._across, at_once), dtype)
+        kernel = kernels.warp(dtype.type, self._channels > 1)
+        for part in threads.spans(count, LAUNCH_CELLS // self.cells):
+            own = [column[part] for column in pairs]
+            gpu.launch(kernel, at_once, *a, *b, self._channels, *own, edges, out[part])
+            if part.stop < count:
+                gpu.download(out[:1])  # waits, so that Ctrl-C is not queued behind every launch
+        return out
+
+
+def _exact(series: Collection) -> Sent:
+    return send(series.series.values.astype(np.float64, copy=False)[None], series.series, None)
+
+
+class DevicePairs:
+    """`measure_pairs` for a table, where nothing can be ruled out and the device computes in float64."""
+
+    def __init__(self, rows: Collection) -> None:
+        self._device = gpu.current()
+        with gpu.using(self._device):
+            self._rows = _exact(rows)
+
+    def measure_pairs(
+        self,
+        a: Collection,
+        b: Collection,
+        qs: np.ndarray,
+        rs: np.ndarray,
+        radii: np.ndarray,
+        bounds: np.ndarray,
+        squared: bool,
+    ) -> np.ndarray:
+        warper = Warper(Band(None, int(radii.max(initial=0))), a, b)
+        with gpu.using(self._device):
+            pairs, unused = map(gpu.upload, (qs, rs, radii)), gpu.arrays().empty(len(qs))
+            totals = gpu.download(warper.totals(_exact(a), self._rows, *pairs, unused, unused))
+        return refereed(a, b, qs, rs, radii, totals, bounds, squared)
