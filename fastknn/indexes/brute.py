@@ -137,7 +137,8 @@ class BruteForce(Index):
         if rungs:
             cycles = max(len(queries), TILE) * len(rows) * costs[0]
         cycles += len(queries) * (k or 1) * 100 + (0 if rungs else allowed * rows.strides[0] / 8)
-        team = threads.count(self.n_jobs, cycles)
+        # Each thread of a screened search sets up for itself, and they take turns to.
+        team = threads.count(self.n_jobs, cycles / (3 if rungs else 1))
         size = max(1, min(CHUNK, 2 * PLACES // shortlist_size(k, rows.shape[1]), 2**21 // rows.shape[1]))
         if len(queries) < 4 * TILE * team and len(rows) > 64 * len(queries) and team > 1:
             return Plan(
@@ -183,7 +184,7 @@ class BruteForce(Index):
     def _encode(self, rung: Rung, rows: np.ndarray) -> tuple[Codes, ...]:
         pieces = [rows[at : at + rung.segment] for at in range(0, len(rows), rung.segment)]
         segments = tuple(rung.blank(len(piece)) for piece in pieces)
-        team = threads.count(self.n_jobs, len(rows) * rung.encoding_cost)
+        team = threads.count(self.n_jobs, len(rows) * rung.encoding_cost / 2)
         parts = [
             (codes, piece, places)
             for codes, piece in zip(segments, pieces, strict=True)
