@@ -37,9 +37,8 @@ def draw(count, width, dimension):
 
 
 def seconds(rows, queries, k, **options):
-    fk.search(rows[:300], queries[:9], k, **options)  # compiling stays out
     times = []
-    while len(times) < 5 and sum(times) < 0.06:
+    while len(times) < 2 or (len(times) < 5 and sum(times) < 0.05):  # the first call may compile
         start = time.thread_time()
         fk.search(rows, queries, k, n_jobs=1, **options)
         times.append(time.thread_time() - start)
@@ -61,9 +60,6 @@ def cells(metric):
 
 def main():
     for metric in sys.argv[1:] or SHAPES:
-        fk.search(
-            draw(5000, 2, 2).astype(np.float32), metric=metric, algorithm="brute"
-        )  # compiles the screen
         print_head("Rows", "Columns", "Dimension", "k", "Queries", "auto, ms", "Scan", "Tree")
         ratios = []
         for cell, times in cells(metric):

@@ -15,6 +15,7 @@ from .base import Index
 from .collectors import Nearest
 from .ladder import ladder
 from .metric import Metric, resolve
+from .scanning import finalist_cost
 
 STARTING = 250_000  # cycles that even a small tree or screen takes to set up, in Python
 STUDYING = 3_000_000  # unless a tree could save this many, looking at the data costs more than a wrong guess
@@ -56,9 +57,11 @@ class _Job:
 
     def scanning(self) -> float:
         cost = self.metric.cost
-        plain = self.queries * (self.count * cost + 80 * self.k)
+        plain = self.queries * (self.count * cost + 200 * self.k)
         if plain < STARTING or not (rungs := ladder(self.metric, self.data)):
             return plain
+        if self.count * (cost - rungs[0].cost) < 3 * self.k * finalist_cost(self.metric):
+            return plain  # as BruteForce judges, a screen would let too many rows through
         finalist = 30 + (2.2 + cost / 12) * math.log2(self.count / self.k) ** 2
         each = 1300 + 1.6 * self.count * rungs[0].cost + self.k * finalist
         return min(plain, STARTING + self.count * rungs[0].encoding_cost + self.queries * each)
@@ -68,13 +71,11 @@ class _Job:
         return STARTING + self.count * (90 + (2.5 if self.cached else 14) * self.width + embedding)
 
     def walking(self, reads: float) -> float:
-        leaf = (
-            32 * self.metric.cost
-            if self.metric.name == "minkowski"
-            else (9 if self.cached else 12) * self.width
-        )
-        neighbour = (80 if self.k <= 16 else 220) + (2 * self.metric.cost if self.angles else 0)
-        return self.queries * (100 + 500 * self.angles + self.k * neighbour + reads * (45 + leaf))
+        cost, column = self.metric.cost, 9 if self.cached else 12
+        leaf = 32 * cost if self.metric.name == "minkowski" else column * self.width
+        each_read = leaf + (45 if self.k <= 16 else 135)  # more neighbours than that leave the registers
+        neighbour = 75 + 2 * cost * self.angles
+        return self.queries * (100 + 500 * self.angles + self.k * neighbour + reads * each_read)
 
     def reads(self, dimension: float) -> float:
         """Leaves and nodes for each query. Boxes fit loosely around a tilted subspace."""
