@@ -63,7 +63,10 @@ GENERATED = {
 REAL = {"bunny": data.bunny, "Skin": data.skin, "pendigits": data.pendigits, "cities": data.cities}
 SETS = {**GENERATED, **REAL}
 WITH_LARGE = {**SETS, "uniform 3, 10 million": partial(data.uniform, 3, 10**7)}
-FEW_SETS = {label: SETS[label] for label in ("uniform 3", "clustered 3", "bunny", "Skin", "cities")}
+RADIUS_SETS = {
+    **{label: SETS[label] for label in ("uniform 3", "bunny", "Skin", "cities")},
+    "clustered 3": partial(data.clustered, 3, queries=1000),  # many of them find a whole cluster
+}
 
 
 def group(name, sets, run, peers, target, right=share_close):
@@ -113,7 +116,7 @@ def within(count_only):
         return np.equal(*counts).mean()
 
     name = "kd count" if count_only else "kd radius"
-    return group(name, FEW_SETS, ours, {"napf": Peer(napf), "SciPy": Peer(scipy)}, 3, right)
+    return group(name, RADIUS_SETS, ours, {"napf": Peer(napf), "SciPy": Peer(scipy)}, 3, right)
 
 
 def balls(metric, sets):

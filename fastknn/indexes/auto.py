@@ -15,7 +15,7 @@ from .base import Index
 from .collectors import Nearest
 from .ladder import ladder
 from .metric import Metric, resolve
-from .scanning import finalist_cost
+from .scanning import shortlist_cost
 
 STARTING = 250_000  # cycles that even a small tree or screen takes to set up, in Python
 STUDYING = 3_000_000  # unless a tree could save this many, looking at the data costs more than a wrong guess
@@ -60,7 +60,7 @@ class _Job:
         plain = self.queries * (self.count * cost + 200 * self.k)
         if plain < STARTING or not (rungs := ladder(self.metric, self.data)):
             return plain
-        if self.count * (cost - rungs[0].cost) < 3 * self.k * finalist_cost(self.metric):
+        if self.count * (cost - rungs[0].cost) < shortlist_cost(self.metric, self.k):
             return plain  # as BruteForce judges, a screen would let too many rows through
         finalist = 30 + (2.2 + cost / 12) * math.log2(self.count / self.k) ** 2
         each = 1300 + 1.6 * self.count * rungs[0].cost + self.k * finalist

@@ -16,7 +16,7 @@ from .collectors import Collector
 from .copies import without_surplus
 from .ladder import Rung, ladder
 from .metric import resolve
-from .scanning import PLACES, Scan, finalist_cost, shortlist_size
+from .scanning import PLACES, Scan, shortlist_cost, shortlist_size
 from .storage import Rows
 
 CHUNK = 510  # queries that share one pass over the codes
@@ -168,7 +168,7 @@ class BruteForce(Index):
             coded = self._coded = _Coded(rungs)
         rung = coded.rungs[0]
         scanning = max(queries, TILE) * len(rows) * rung.cost + queries * rung.encoding_cost
-        saving = plain - SETTING_UP - scanning - queries * (200 + 2 * k * finalist_cost(self._metric))
+        saving = plain - SETTING_UP - scanning - queries * shortlist_cost(self._metric, k)
         if saving <= 0:
             return [], None
         if len(rows) * rung.row_bytes > 2**26 + 0.45 * rows.nbytes or checks.is_read_only_file(rows):

@@ -26,6 +26,11 @@ def finalist_cost(metric: Metric) -> float:
     return 25 + 1.5 * metric.cost
 
 
+def shortlist_cost(metric: Metric, k: int) -> float:
+    """About how many cycles a screened query spends on the rows that get through."""
+    return 200 + 2 * k * finalist_cost(metric)
+
+
 class Scan:
     def __init__(
         self,
