@@ -66,11 +66,19 @@ def _load(path: Path, missing: Any) -> tuple[Any, Any]:
     return series, labels
 
 
+def _spelled_alike(*groups: Any) -> Sequence[Any]:
+    """Labels load as integers only if all in their file are whole, so one file's 1 may be another's "1.0"."""
+    from .datasets.parsing import class_key
+
+    if len({isinstance(group[0], str) for group in groups}) == 1:
+        return groups
+    return [[str(class_key(str(label))) for label in group] for group in groups]
+
+
 def _report(truth: Any, predictions: Any) -> None:
     """Print the error rate and the confusion matrix."""
     import numpy as np
 
-    # Labels load as integers only if all in their file are whole numbers, so one side may be text.
     labels, codes = np.unique(np.concatenate([truth, predictions]), return_inverse=True)
     counts = np.zeros((len(labels), len(labels)), int)
     np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
@@ -112,6 +120,7 @@ def _classify(options: argparse.Namespace) -> None:
     if options.window == "learn":
         print(f"Learned window: {model.window_:.0%}")
     if truth is not None:
+        labels, truth, predictions = _spelled_alike(labels, truth, predictions)
         _report(truth, predictions)
         if unseen := sorted(set(map(str, truth)) - set(map(str, labels))):
             print(f"Classes that {options.train} lacks, which count as wrong: {', '.join(map(repr, unseen))}")

@@ -126,3 +126,12 @@ def test_bad_input_is_one_line_and_a_failure(classify, arguments, message):
     status, out, err = classify(*arguments.split())
     assert status and not out
     assert err.count("\n") == 1 and re.search(message, err)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_text_label_in_one_file_leaves_the_numbers_equal(tmp_path, capsys, order):
+    paths = tmp_path / "numbers.csv", tmp_path / "mixed.csv"
+    for path, label in zip(paths, "2x", strict=True):
+        path.write_text(f"1.0,0,1,2\n{label},2,1,0\n")
+    assert main(["classify", *map(str, paths[::order])]) == 0
+    assert "(1 of 2 wrong)" in capsys.readouterr().out
