@@ -62,7 +62,11 @@ def _interpreted(function: Callable[..., float], options: dict[str, Any]) -> Tab
     def table(queries: Any, rows: Any) -> np.ndarray:
         out, others = np.empty((queries.shape[0], rows.shape[0])), split(rows)
         for distances, query in zip(out, split(queries), strict=True):
-            distances[:] = np.ravel([function(query, row, **options) for row in others])
+            found = [function(query, row, **options) for row in others]
+            values = np.ravel(found)
+            if values.size != len(others) or (values.dtype.kind not in "buif" and None in found):
+                raise TypeError(f"metric must return one number for two rows, not {found[0]!r}")
+            distances[:] = values
         return out
 
     return table

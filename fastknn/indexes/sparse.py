@@ -1,6 +1,7 @@
 """The index for sparse rows."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -139,8 +140,11 @@ class SparseIndex(Index):
         return SparseRows(matrix)
 
     def _extended(self, stored: _Segments, rows: SparseRows) -> _Segments:
-        whole = len(stored) // SEGMENT
-        rest = [part.matrix for part in stored.parts[whole:]]
+        # A short segment is rebuilt only with at least half as many new rows, so each row is rebuilt rarely.
+        kept, count = len(stored.parts), len(rows)
+        while kept and (last := stored.parts[kept - 1].matrix.shape[0]) < min(SEGMENT, 2 * count):
+            kept, count = kept - 1, count + last
+        rest = [part.matrix for part in stored.parts[kept:]]
         matrix = sparse.vstack([*rest, rows.matrix], "csr") if rest else rows.matrix
         firsts, made = range(0, matrix.shape[0], SEGMENT), {}
 
@@ -148,7 +152,7 @@ class SparseIndex(Index):
             made[first] = _Segment(matrix[first : first + SEGMENT], _FORMS[self._name])
 
         threads.each(make, firsts, threads.count(self.n_jobs, 50 * matrix.nnz))
-        return _Segments((*stored.parts[:whole], *map(made.__getitem__, firsts)))
+        return _Segments((*stored.parts[:kept], *map(made.__getitem__, firsts)))
 
     def _reaches(self, bounds: np.ndarray, scale: float) -> np.ndarray:
         """Distances in the filter's units, rounded up."""
@@ -162,9 +166,10 @@ class SparseIndex(Index):
     ) -> Plan:
         matrix = stored.joined() if queries is None else queries.matrix
         asked, count, parts = _csr(matrix, np.float64), matrix.shape[0], stored.parts
+        firsts = list(itertools.accumulate((part.matrix.shape[0] for part in parts), initial=0))
         postings = [
-            part.postings if mask is None else part.allowing(mask[number * SEGMENT :][:SEGMENT])
-            for number, part in enumerate(parts)
+            part.postings if mask is None else part.allowing(mask[first:last])
+            for part, (first, last) in zip(parts, itertools.pairwise(firsts), strict=True)
         ]
         longest = np.diff(asked.offsets).max() + max(part.longest for part in parts)
         width = min(SUMS * longest, self._width) + SUMS
@@ -182,7 +187,7 @@ class SparseIndex(Index):
                 np.empty(some.values.size, np.float32),
                 np.zeros((2, width)),
             )
-            for number, (part, inverted) in enumerate(zip(parts, postings, strict=True)):
+            for first, part, inverted in zip(firsts, parts, postings, strict=False):
                 terms, scratch = part.terms(some), Scratch(aligned(inverted.bases.shape, np.float32), *spare)
                 found.cursors.fill(0)
                 while found.cursors.min() < inverted.bases.size:
@@ -190,7 +195,7 @@ class SparseIndex(Index):
                     kernel.search(
                         referee, part.rows, inverted, some, terms, reaches, collector.k, found, scratch
                     )
-                    collector.take(found.measured, found.indices + number * SEGMENT, found.counts)
+                    collector.take(found.measured, found.indices + first, found.counts)
                     yield 0
                 yield size * part.matrix.shape[0]
 

@@ -104,3 +104,9 @@ def test_an_undefined_distance_ranks_last_and_is_within_no_radius():
 def test_bad_input(data, metric, error, message):
     with pytest.raises(error, match=message):
         fk.build_index(data, metric)
+
+
+@pytest.mark.parametrize("metric", [lambda a, b: None, lambda a, b: a - b])
+def test_a_function_must_return_one_number(metric):
+    with pytest.raises(TypeError, match="one number"):
+        fk.search([[0, 1], [2, 3]], metric=metric)

@@ -109,3 +109,13 @@ def test_later_edits_change_nothing_and_zero_queries_work():
 def test_bad_input(data, queries, options, message):
     with pytest.raises(ValueError, match=message):
         fk.search(sparse.csr_array(data), sparse.csr_array(queries), **options)
+
+
+def test_rows_added_one_at_a_time_leave_the_long_segment_alone():
+    rows = np.random.default_rng(0).integers(0, 3, (300, 5))
+    index, mask = fk.SparseIndex(sparse.csr_array(rows[:250])), np.arange(300) % 3 > 0
+    first = index._stored.parts[0]
+    for row in rows[250:]:
+        index.add([row])
+    assert index._stored.parts[0] is first and len(index._stored.parts) < 8
+    np.testing.assert_equal(index.query(None, 5, mask=mask), fk.search(rows, k=5, mask=mask))
