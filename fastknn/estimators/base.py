@@ -1,6 +1,7 @@
 """What every estimator shares: its parameters, the checks on X, its index, and pickling."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar
@@ -10,12 +11,13 @@ from numba.extending import is_jitted
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.metrics import DistanceMetric
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..indexes import checks
 from ..indexes.base import FORMAT, Index
 from ..indexes.choose import build_index
+from ..runtime import threads
 from .metrics import VALID_METRICS, effective_metric, usable_algorithm
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,9 +41,10 @@ def all_or_nothing(fit: F) -> F:
 
 
 def on_host(values: Any, name: str) -> Any:
-    """A GPU array or a tensor as NumPy's."""
+    """A GPU array or a tensor as NumPy's. Refuses masked values, which scikit-learn would unmask."""
     foreign = type(values).__module__.partition(".")[0] in ("cupy", "torch")
-    return checks.real_array(values, name) if foreign else values
+    masked = isinstance(values, np.ma.MaskedArray) and values.mask.any()
+    return checks.real_array(values, name) if foreign or masked else values
 
 
 def count_rows(X: Any) -> int:
@@ -50,7 +53,7 @@ def count_rows(X: Any) -> int:
 
 def take_rows(X: Any, picks: Any) -> Any:
     if isinstance(X, list):
-        return [X[pick] for pick in picks]
+        return [X[pick] for pick in np.arange(len(X))[picks]]
     return None if X is None else X[picks]
 
 
@@ -68,6 +71,11 @@ def _is_ragged(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return len({np.shape(series) for series in X}) > 1
     return getattr(X, "ndim", None) == 1 and getattr(X, "dtype", None) == np.dtype(object)
+
+
+@functools.cache
+def _defaults(estimator: Any) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(estimator).parameters.items()}
 
 
 class NeighborsBase(MultiOutputMixin, BaseEstimator):
@@ -98,6 +106,12 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         """Store a constructor's `locals()` as parameters."""
         self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
+    def _validate_params(self) -> None:
+        """Check the parameters that are not the defaults. Checking all takes longer than a small fit."""
+        defaults = _defaults(type(self))  # type: ignore[arg-type]
+        given = {name: value for name, value in vars(self).items() if value is not defaults.get(name, value)}
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.metric != "dtw"
@@ -107,7 +121,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "format": FORMAT}
+        return {name: value for name, value in vars(self).items() if name != "_growing"} | {"format": FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT:
@@ -139,7 +153,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         known = vars(self)
         if (
             type(X) is np.ndarray
-            and X.ndim == 2
+            and (X.ndim == 2 or (X.ndim == 3 and self.metric == "dtw"))
             and X.size
             and X.dtype.kind in "buif"
             and "feature_names_in_" not in known
@@ -171,6 +185,9 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
     def _queries(self, X: Any) -> Any:
         """What to give the index for X, which may be None for the training rows."""
         self._check_fitted()
+        if self.index_.n_jobs != self.n_jobs:  # it may be set after `fit`
+            threads.check_jobs(self.n_jobs)
+            self.index_.n_jobs = self.n_jobs
         if X is None:
             return None
         X = self._checked(X)

@@ -58,6 +58,8 @@ class KNeighborsMixin(NeighborsBase):
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {count}"
             )
+        if self._mask is not None and k > (usable := np.count_nonzero(self._mask) - (X is None)):
+            raise ValueError(f"n_neighbors is {k}, but only {usable} rows to choose from have any weight")
         return self.index_.query(
             queries, int(k), mask=self._mask, return_distance=return_distance, progress=self.progress
         )

@@ -1,6 +1,7 @@
 """Classification and regression by the neighbours within a radius."""
 
 import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier):
     array([1, 2])
     """
 
+    _derived = (*Classifier._derived, "outlier_label_")
     __module__ = "fastknn"
 
     def __init__(
@@ -61,19 +63,19 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier):
     ) -> None:
         self._keep(locals())
 
-    def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
-        weights = super()._weigh_rows(weights)
-        self.outlier_label_ = None if self.outlier_label is None else self._outlier_labels(weights)
-        return weights
-
-    def _outlier_labels(self, weights: np.ndarray | None) -> list[Any]:
-        given, outputs = self.outlier_label, self._outputs
+    @cached_property
+    def outlier_label_(self) -> list[Any] | None:
+        """The label of each output for a query with no neighbours."""
+        given, outputs = self.outlier_label, self._labels
+        if given is None:
+            return None
         if isinstance(given, str) and given == "most_frequent":
-            return [classes[np.bincount(codes, weights).argmax()] for classes, codes, _ in outputs]
+            weights = self._row_weights if self._row_weights.size else None
+            return [classes[np.bincount(codes, weights).argmax()] for classes, codes in outputs]
         labels = list(given) if np.ndim(given) else [given] * len(outputs)
         if len(labels) != len(outputs):
             raise ValueError(f"outlier_label is {given}, but y has {len(outputs)} outputs")
-        for label, (classes, _, _) in zip(labels, outputs, strict=True):
+        for label, (classes, _) in zip(labels, outputs, strict=True):
             if np.ndim(label) or np.append(classes, label).dtype != classes.dtype:
                 raise TypeError(f"outlier_label {label!r} must be a scalar of y's type, {classes.dtype}")
         return labels
@@ -84,7 +86,7 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier):
                 f"No neighbors found for test samples {queries!r}; use a larger radius, or an outlier_label"
             )
         label = self.outlier_label_[output]
-        if label not in self._outputs[output][0]:
+        if label not in self._labels[output][0]:
             warnings.warn(
                 f"Outlier label {label} is not in training classes, so outliers' probabilities are all 0.",
                 stacklevel=2,

@@ -80,6 +80,7 @@ class Tuned(KVoter):
         splitter.
         """
         self._fit(self._training_rows(X), y, sample_weight, groups=groups)
+        self._check_complete()
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
@@ -90,13 +91,16 @@ class Tuned(KVoter):
         for weights in _choices(self.weights):
             self._replay(weights=weights)._validate_params()
         y = self._store(0, count_rows(X), y, sample_weight, classes)
+        self.n_neighbors_ = ks[len(ks) // 2]  # a guess, for the choice of index
+        self._build(X)  # before the folds, so that an error names the row of X and not of a fold
         scores = np.array([self._scores(grid, *fold) for fold in self._folds(X, y, max(ks), groups)]).T
         if not scores.size:
             raise ValueError(f"cv={self.cv!r} gave no splits")
         means = scores.mean(axis=1)
         if np.isnan(means).all():
             raise ValueError(
-                f"no candidate could be scored; is n_samples = {count_rows(X)} too few for k = {min(ks)}?"
+                f"no candidate could be scored: n_samples = {count_rows(X)} is too few for k = {min(ks)}, or "
+                "a split is too small for the scorer. cv=None pools the predictions of leave-one-out"
             )
         if np.isnan(means).any():
             failed = grid[np.isnan(means).argmax()]
@@ -116,7 +120,6 @@ class Tuned(KVoter):
         self.n_splits_, self.best_index_ = scores.shape[1], int(ranks.argmin())
         self.best_params_, self.best_score_ = grid[self.best_index_], float(means[self.best_index_])
         self.n_neighbors_, self.weights_ = self.best_params_.values()
-        self._build(X)
 
     def _folds(self, X: Any, y: np.ndarray, most: int, groups: Any) -> Iterator[tuple[Any, ...]]:
         """For each split, a model that has searched, and the validation rows' targets and weights."""
@@ -132,13 +135,13 @@ class Tuned(KVoter):
         for train, test in splits:
             model = self._replay(**{**shared, "n_neighbors": most, "weights": "uniform"})
             if test is None:
-                model.fit(X, y, weights)
+                model._partial_fit(X, y, weights)
                 rows, truth = X, (y, weights)
             else:
                 known, rows = take_rows(X, train), take_rows(X, test)
                 if self.metric == "precomputed":
                     known, rows = known[:, train], rows[:, train]
-                model.fit(known, y[train], take_rows(weights, train))
+                model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
                 truth = y[test], take_rows(weights, test)
             k = min(
                 most, (model.n_samples_fit_ if model._mask is None else model._mask.sum()) - (test is None)
@@ -155,6 +158,8 @@ class Tuned(KVoter):
         plain = self.scoring in (None, "accuracy") and is_classifier(self) and not self.outputs_2d_
         scorer = _accuracy if plain else check_scoring(model, self.scoring)
         options = {"sample_weight": weights} if weights is not None and _takes_weights(scorer) else {}
+        if options and not weights.any():
+            raise ValueError("sample_weight is zero for all the validation rows of a split")
         scores = []
         for candidate in grid:
             model.__dict__.update(candidate)

@@ -1,13 +1,15 @@
 """The classifier and the regressor, whichever way their neighbours are found."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes import checks
+from ..indexes.storage import Rows
 from ..kernels import votes
 from ..kernels.votes import Ballots
 from ..runtime import threads
@@ -34,7 +36,8 @@ class Voter(NeighborsBase):
     """
 
     _sample_weight: np.ndarray | None = None
-    _row_weights: np.ndarray = _NONE
+    # Cached properties that read every row. `partial_fit` leaves them to the next query.
+    _derived: ClassVar[tuple[str, ...]] = ("_row_weights", "_mask")
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -49,7 +52,11 @@ class Voter(NeighborsBase):
             Multiplies each row's vote. A row of weight zero is never a neighbour.
         """
         self._fit(self._training_rows(X), y, sample_weight)
+        self._check_complete()
         return self
+
+    def _check_complete(self) -> None:
+        """The checks that hold only if no more rows are to come."""
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
         self._store(0, count_rows(X), y, sample_weight, classes)
@@ -71,20 +78,42 @@ class Voter(NeighborsBase):
     def _store(self, old: int, new: int, y: Any, sample_weight: Any, classes: Any) -> np.ndarray:
         """Keep the targets and weights of `new` rows, after those of the first `old`. Returns y, checked."""
         y, weights = targets.checked_targets(y, new), self._sample_weight if old else None
+        if not old:
+            self.__dict__.pop("_growing", None)
         if weights is not None or sample_weight is not None:
             added = targets.checked_weights(
                 1 if sample_weight is None else sample_weight, new, "sample_weight"
             )
-            weights = np.concatenate([np.ones(old) if weights is None else weights, added])
-        self._sample_weight = weights
+            weights = self._appended("weights", np.ones(old) if weights is None else weights, added)
+        self._sample_weight, self.n_samples_fit_ = weights, old + new
         self._store_targets(y, old > 0, classes)
-        weights = self._weigh_rows(None if weights is None else targets.below_one(weights))
+        for name in self._derived:
+            self.__dict__.pop(name, None)
+            if not old:
+                getattr(self, name)
+        return y
+
+    def _appended(self, key: Any, array: np.ndarray, more: np.ndarray) -> np.ndarray:
+        """`array` and then `more`, in amortised constant time a row. `key` names the buffer."""
+        if not len(array):
+            return more
+        growing = vars(self).get("_growing", {})
+        rows = growing[key] if key in growing and growing[key].array is array else Rows(array)
+        self._growing = {**growing, key: rows.extended(more)}
+        return self._growing[key].array
+
+    @cached_property
+    def _row_weights(self) -> np.ndarray:
+        """Empty if all are one."""
+        given = self._sample_weight
+        weights = self._weigh_rows(None if given is None else targets.below_one(given))
         if weights is not None and not weights.any():
             raise ValueError("The weights are all zero; at least one row must have a non-zero weight")
-        self._row_weights = _NONE if weights is None else weights
-        self._mask = None if weights is None or weights.all() else weights > 0
-        self.n_samples_fit_ = old + new
-        return y
+        return _NONE if weights is None else weights
+
+    @cached_property
+    def _mask(self) -> np.ndarray | None:  # type: ignore[override]
+        return None if self._row_weights.all() else self._row_weights > 0
 
     def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
         """The final weight of each row, given its sample weight. None stands for all ones."""
@@ -138,7 +167,9 @@ def _elect(
 
 
 class Classifier(ClassifierMixin, Voter):
-    """For each output, `_labels` holds the classes and the rows' class numbers; `_outputs` adds sizes."""
+    """For each output, `_labels` holds the classes and the rows' class numbers."""
+
+    _derived: ClassVar[tuple[str, ...]] = (*Voter._derived, "_sizes")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -159,35 +190,41 @@ class Classifier(ClassifierMixin, Voter):
             raise ValueError(f"y has {len(columns)} outputs, but earlier rows have {len(self._labels)}")
         self.outputs_2d_ = len(columns) > 1
         before = self._labels if more else [(_NONE, np.empty(0, np.intp))] * len(columns)
-        declared = classes if self.outputs_2d_ and classes is not None else [classes] * len(columns)
-        self._labels: list[tuple[np.ndarray, np.ndarray]] = [
-            targets.encode(column, *old, names)
-            for column, old, names in zip(columns, before, declared, strict=True)
-        ]
+        declared = targets.declared_classes(classes, len(columns))
+        self._labels: list[tuple[np.ndarray, np.ndarray]] = []
+        for output, column in enumerate(columns):
+            names, codes = before[output]
+            names, codes, added = targets.encode(column, names, codes, declared[output])
+            self._labels.append((names, self._appended(output, codes, added)))
         self.classes_ = self._one_or_all([classes for classes, _ in self._labels])
 
+    def _class_rules(self) -> list[Any]:
+        """The `class_weight` of each output."""
+        rules, outputs = self.class_weight, len(self._labels)
+        if isinstance(rules, list) and len(rules) != outputs:
+            raise ValueError(f"class_weight has {len(rules)} entries, but y has {outputs} outputs")
+        return rules if isinstance(rules, list) else [rules] * outputs
+
+    def _check_complete(self) -> None:
+        for rule, (classes, _) in zip(self._class_rules(), self._labels, strict=True):
+            targets.check_class_names(rule, classes)
+
     def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
-        if self.class_weight is not None:
-            rules = self.class_weight
-            rules = rules if isinstance(rules, list) else [rules] * len(self._labels)
-            if len(rules) != len(self._labels):
-                raise ValueError(
-                    f"class_weight has {len(rules)} entries, but y has {len(self._labels)} outputs"
-                )
-            factors = [
-                targets.below_one(targets.class_weights(rule, classes, codes, weights))[codes]
-                for rule, (classes, codes) in zip(rules, self._labels, strict=True)
-            ]
-            weights = np.prod(factors if weights is None else [*factors, weights], axis=0)
-        self._outputs = [
-            (
-                classes,
-                codes,
-                np.bincount(codes if weights is None else codes[weights > 0], None, len(classes)),
-            )
+        if self.class_weight is None:
+            return weights
+        factors = [
+            targets.below_one(targets.class_weights(rule, classes, codes, weights))[codes]
+            for rule, (classes, codes) in zip(self._class_rules(), self._labels, strict=True)
+        ]
+        return np.prod(factors if weights is None else [*factors, weights], axis=0)
+
+    @cached_property
+    def _sizes(self) -> list[np.ndarray]:
+        """For each output, how many candidate rows each class has."""
+        return [
+            np.bincount(codes if self._mask is None else codes[self._mask], None, len(classes))
             for classes, codes in self._labels
         ]
-        return weights
 
     def _one_or_all(self, outputs: list[np.ndarray]) -> Any:
         return outputs if self.outputs_2d_ else outputs[0]
@@ -201,16 +238,16 @@ class Classifier(ClassifierMixin, Voter):
 
     def _tally(self, ballots: Ballots) -> np.ndarray:
         """The winning class numbers, of shape (queries, outputs)."""
-        winners = np.empty((len(self._outputs), len(ballots.starts) - 1), np.intp)
-        for output, (_, codes, sizes) in enumerate(self._outputs):
-            self._count(
-                _elect, ballots, frozen(codes), frozen(sizes), self.tie_break == "nearest", winners[output]
-            )
+        winners = np.empty((len(self._labels), len(ballots.starts) - 1), np.intp)
+        by_nearest = self.tie_break == "nearest"
+        for output, (classes, codes) in enumerate(self._labels):
+            sizes = self._sizes[output] if by_nearest else np.empty(len(classes), np.intp)  # else unread
+            self._count(_elect, ballots, frozen(codes), frozen(sizes), by_nearest, winners[output])
         return winners.T
 
     def _decide(self, tally: np.ndarray) -> np.ndarray:
         columns = []
-        for output, (classes, _, _) in enumerate(self._outputs):
+        for output, (classes, _) in enumerate(self._labels):
             winners = tally[:, output]
             columns.append(np.asarray(classes)[winners])
             if winners[winners.argmin()] == votes.NOBODY:  # min() has several times the overhead
@@ -220,18 +257,18 @@ class Classifier(ClassifierMixin, Voter):
 
     def _tally_shares(self, ballots: Ballots) -> np.ndarray:
         """The shares of every output's classes, side by side."""
-        queries, width = len(ballots.starts) - 1, sum(len(classes) for classes, _, _ in self._outputs)
+        queries, width = len(ballots.starts) - 1, sum(len(classes) for classes, _ in self._labels)
         what = f"the probabilities of {width:,} classes for {queries:,} queries"
         checks.fits_in_memory(8.0 * queries * width, what, "predict() needs no such table")
         table, start = np.zeros((queries, width)), 0
-        for classes, codes, _ in self._outputs:
+        for classes, codes in self._labels:
             self._count(votes.share, ballots, frozen(codes), start, start + len(classes), table)
             start += len(classes)
         return table
 
     def _probabilities(self, tally: np.ndarray) -> Any:
         tables, start = [], 0
-        for output, (classes, _, _) in enumerate(self._outputs):
+        for output, (classes, _) in enumerate(self._labels):
             table, start = np.ascontiguousarray(tally[:, start : start + len(classes)]), start + len(classes)
             nobody = np.flatnonzero(~table.any(axis=1))
             if nobody.size:
@@ -260,7 +297,7 @@ class Regressor(RegressorMixin, Voter):
         if not np.isfinite(values).all():
             raise checks.not_finite(values.reshape(len(y), -1), "y")
         self._single: bool = y.dtype == np.float32 and (not more or self._single)
-        self._y: np.ndarray = np.concatenate([self._y, values]) if more else values
+        self._y: np.ndarray = self._appended("y", self._y, values) if more else values
 
     def _tally(self, ballots: Ballots) -> np.ndarray:
         y = self._y

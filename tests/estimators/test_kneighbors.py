@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from collections import defaultdict
 
@@ -86,7 +87,7 @@ def test_a_row_of_weight_zero_is_not_a_candidate():
     X, y = column(0, 1, 2), list("abc")
     assert fk.KNeighborsClassifier(1).fit(X, y, [0, 1, 1]).predict([[0]]) == ["b"]
     assert fk.KNeighborsClassifier(1, class_weight={"a": 0, "b": 0}).fit(X, y).predict([[0]]) == ["c"]
-    with pytest.raises(ValueError, match="only 2 rows"):
+    with pytest.raises(ValueError, match="only 2 rows to choose from have any weight"):
         fk.KNeighborsClassifier(3).fit(X, y, [0, 1, 1]).predict([[0]])
 
 
@@ -163,6 +164,78 @@ def test_labels_come_back_as_given(y):
     assert fk.KNeighborsClassifier(1).fit(column(0, 1), y).predict(column(0, 1)).tolist() == list(y)
 
 
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Series([2**60, 2**60 + 1], dtype="Int64"),
+        pd.Series([True, False], dtype="boolean"),
+        np.array([4, 3], object),
+        [b"b", b"a"],
+    ],
+)
+def test_labels_keep_their_type(y):
+    model = fk.KNeighborsClassifier(1).fit(column(0, 1), y)
+    assert repr(model.predict(column(0, 1)).tolist()) == repr(np.asarray(y, object).tolist())
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["a", np.nan],
+        ["a", None],
+        [["a", "b"], ["c", None]],
+        pd.Series(["a", None], dtype="string"),
+        np.array(["2020", "NaT"], "datetime64[D]"),
+    ],
+)
+def test_a_missing_label_is_an_error(y):
+    with pytest.raises(ValueError, match="missing value in row 1"):
+        fk.KNeighborsClassifier(1).fit(column(0, 1), y)
+
+
+def test_n_jobs_may_be_set_after_fit():
+    model = fk.KNeighborsClassifier(1).fit([[0]], [0]).set_params(n_jobs=1)
+    model.predict([[0]])
+    assert model.index_.n_jobs == 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fk.KNeighborsClassifier(class_weight="balanced"),
+        fk.RadiusNeighborsClassifier(outlier_label="most_frequent"),
+        fk.KNeighborsRegressor(),
+        fk.DTWClassifier(),
+    ],
+)
+def test_partial_fit_of_one_row_does_not_copy_the_others(model):
+    X, y = np.arange(100_000.0)[:, None], np.arange(100_000) % 3
+    model.fit(X, y, y + 1).partial_fit(X[:1], y[:1])
+    tracemalloc.start()
+    model.partial_fit(X[:1], y[:1], sample_weight=[2])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50_000
+
+
+@pytest.mark.parametrize("rule", [None, "balanced", {0: 0, 7: 3}])
+def test_any_history_of_partial_fit_equals_one_fit(rule):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.integers(0, 4, (60, 2)), np.r_[5, rng.integers(0, 9, 59)], np.arange(1, 61) % 4
+    whole, parts = (fk.KNeighborsClassifier(4, class_weight=rule, tie_break="nearest") for _ in range(2))
+    for row in range(60):
+        parts.partial_fit(X[[row]], y[[row]], sample_weight=weights[row])
+        with pytest.raises(ValueError, match="NaN"):
+            parts.partial_fit([[0, np.nan]], [row % 12], sample_weight=9)
+        if row % 20 == 19:
+            parts.predict(X)
+        if row % 25 == 24:
+            parts = pickle.loads(pickle.dumps(parts))
+    whole.fit(X, y, weights)
+    assert_array_equal(parts.predict(X), whole.predict(X))
+    assert_array_equal(parts.predict_proba(None), whole.predict_proba(None))
+
+
 def test_partial_fit_equals_one_fit():
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(90, 3)), np.r_[np.ones(30), rng.integers(0, 3, 30), np.ones(30)]
@@ -178,7 +251,7 @@ def test_partial_fit_equals_one_fit():
 
 
 def test_partial_fit_may_declare_classes_early():
-    model = fk.KNeighborsClassifier(1).partial_fit([[0]], [5], classes=[3, 5, 7])
+    model = fk.KNeighborsClassifier(1).partial_fit([[0]], [5], classes={3, 5, 7})
     assert_array_equal(model.predict_proba([[0]]), [[0, 1, 0]])
 
 
@@ -188,6 +261,8 @@ def test_partial_fit_may_declare_classes_early():
         ("fit", [[np.nan, 1]], ["z"], {}, "NaN in row 0"),
         ("fit", [[1, 1]], ["z", "z"], {}, "X has 1, and y has 2"),
         ("fit", [[1]], ["z"], {"sample_weight": [-1]}, r"sample_weight\[0\]"),
+        ("fit", np.ma.masked_equal([[1]], 1), ["z"], {}, "masked values"),
+        ("partial_fit", [[1]], ["z"], {"classes": ["z", None]}, "classes contains NaN"),
         ("partial_fit", [[np.inf]], ["z"], {}, "infinity in row 0"),
         ("partial_fit", [[1]], [7], {}, "text and numbers"),
         ("partial_fit", [[1]], [["a", "b"]], {}, "2 outputs"),

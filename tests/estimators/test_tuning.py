@@ -100,3 +100,16 @@ def test_bad_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
     assert not hasattr(model, "classes_")
+
+
+def test_an_error_names_the_row_of_all_the_data():
+    with pytest.raises(ValueError, match="row 140,"):
+        fk.KNeighborsClassifierCV(cv=3).fit(np.where(np.arange(150)[:, None] == 140, np.nan, X), y)
+
+
+def test_class_weights_may_name_a_class_that_a_fold_lacks():
+    split = np.arange(150) < 100, np.arange(150) >= 90
+    model = fk.KNeighborsClassifierCV(cv=[split], class_weight={2: 3}, metric="dtw")
+    assert model.fit([row[: 1 + n % 2] for n, row in enumerate(X)], y).best_score_ > 0
+    with pytest.raises(ValueError, match="not among the classes"):
+        model.set_params(class_weight={9: 3}).fit(X, y)
