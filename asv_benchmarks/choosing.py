@@ -38,7 +38,7 @@ def draw(count, width, dimension):
 
 def seconds(rows, queries, k, **options):
     times = []
-    while len(times) < 2 or (len(times) < 5 and sum(times) < 0.05):  # the first call may compile
+    while len(times) < 2 or (len(times) < 6 and sum(times[1:]) < 0.02):  # the first call may compile
         start = time.thread_time()
         fk.search(rows, queries, k, n_jobs=1, **options)
         times.append(time.thread_time() - start)
