@@ -5,14 +5,17 @@ import math
 import numbers
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..kernels.finite import all_finite
 from ..runtime import gpu, threads
-from ..runtime.memory import aligned
+from ..runtime.memory import aligned, frozen
 
-BLOCK_BYTES = 2**19  # arrays are checked and copied in blocks that stay in cache
+BLOCK_BYTES = 2**23  # copied and checked together: whole huge pages, which one thread alone faults in
+SMALL_BYTES = 2**19  # below this, NumPy checks an array as fast as a kernel, which must first compile
 _STORAGE = np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -101,28 +104,40 @@ def vectors(
     dtype, flags = storage_type(array), array.flags
     usable = array.dtype == dtype and flags.c_contiguous and flags.aligned
     stored = array if usable and (not copy or is_read_only_file(array)) else aligned(array.shape, dtype)
-    if stored is array and array.nbytes < BLOCK_BYTES and np.count_nonzero(np.isfinite(array)) == array.size:
+    if stored is array and array.nbytes < SMALL_BYTES and is_finite(array):
         return array  # for a few queries, splitting the work would take longer than doing it
-    faults: list[tuple[int, ValueError]] = []
-
-    size = BLOCK_BYTES // (dtype.itemsize * array.shape[1]) + 1
+    faults: list[int] = []
 
     def prepare(part: slice) -> None:
-        for at in range(part.start, part.stop, size):
-            block = stored[at : min(at + size, part.stop)]
-            if stored is not array:
-                with np.errstate(over="ignore"):
-                    block[...] = array[at : at + len(block)]
-            if array.dtype.kind == "f" and not np.isfinite(block).all():
-                faults.append((at, not_finite(block, name, at)))
-                return
+        if stored is not array:
+            with np.errstate(over="ignore"):
+                stored[part] = array[part]
+        if array.dtype.kind == "f" and not is_finite(stored[part]):
+            faults.append(part.start)
 
-    # A thread takes several blocks in a row, so that it alone faults their pages in.
-    team = threads.count(n_jobs, stored.nbytes / 8)
-    threads.each(prepare, threads.spans(len(array), 16 * size, team), team)
+    parts = in_blocks(prepare, stored, n_jobs)
     if faults:
-        raise min(faults, key=lambda fault: fault[0])[1]
+        raise not_finite(stored[min(faults) :][: parts[0].stop], name, min(faults))
     return stored
+
+
+def is_finite(block: np.ndarray) -> bool:
+    if (
+        block.nbytes > SMALL_BYTES
+        and block.flags.c_contiguous
+        and block.flags.aligned
+        and block.dtype in _STORAGE
+    ):
+        return all_finite(frozen(block.reshape(-1)))
+    return bool(np.count_nonzero(np.isfinite(block)) == block.size)
+
+
+def in_blocks(function: Callable[[slice], None], array: np.ndarray, n_jobs: int | None) -> list[slice]:
+    """Call `function` with the slice of each block of an array's rows, on threads. Returns the slices."""
+    team = threads.count(n_jobs, array.nbytes / 8)
+    parts = threads.spans(len(array), BLOCK_BYTES * len(array) // max(array.nbytes, 1), team)
+    threads.each(function, parts, team)
+    return parts
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:

@@ -78,7 +78,7 @@ class DTWIndex(Index):
     ) -> None:
         super().__init__(n_jobs, device)
         self._band, self._normalize = band_of(window, band), normalize
-        self._stored = series.collection(data, "data", normalize=normalize)
+        self._stored = series.collection(data, "data", normalize=normalize, n_jobs=n_jobs)
         self._coded: _Coded | None = None
         self._on_device: Any = None
 
@@ -99,7 +99,9 @@ class DTWIndex(Index):
         super().__setstate__(state)
 
     def _checked(self, values: Any, name: str) -> Collection:
-        return series.collection(values, name, channels=self._stored.channels, normalize=self._normalize)
+        return series.collection(
+            values, name, channels=self._stored.channels, normalize=self._normalize, n_jobs=self.n_jobs
+        )
 
     def _extended(self, stored: Collection, rows: Collection) -> Collection:
         return stored.extended(rows)

@@ -75,10 +75,13 @@ def _around(values: np.ndarray, lengths: np.ndarray, channels: int) -> Collectio
     return Collection(Rows(frozen(values)), Rows(frozen(starts)), Rows(frozen(lengths)), channels, *extremes)
 
 
-def pack(values: np.ndarray, lengths: np.ndarray, channels: int, dtype: Any) -> Collection:
+def pack(
+    values: np.ndarray, lengths: np.ndarray, channels: int, dtype: Any, n_jobs: int | None = 1
+) -> Collection:
     """A collection with its own copy of `values`, which hold the series in order."""
     packed = np.empty(values.size + SPARE, dtype)
-    packed[: values.size].reshape(values.shape)[...], packed[values.size :] = values, 0
+    copy, packed[values.size :] = packed[: values.size].reshape(values.shape), 0
+    checks.in_blocks(lambda part: copy.__setitem__(part, values[part]), copy, n_jobs)
     return _around(packed, lengths, channels)
 
 
@@ -109,7 +112,7 @@ def _trimmed(
     if block.itemsize > 8:
         with np.errstate(over="ignore"):
             block = block.astype(np.float64)
-    if np.isfinite(block).all():
+    if checks.is_finite(block):
         return block, np.full(count, length)
     present = ~np.isnan(block).all(axis=1)
     lengths = length - present[:, ::-1].argmax(axis=1)
@@ -188,7 +191,9 @@ def _checked_flag(normalize: Any) -> bool:
     return bool(normalize)
 
 
-def collection(values: Any, name: str, *, channels: int | None = None, normalize: Any = False) -> Collection:
+def collection(
+    values: Any, name: str, *, channels: int | None = None, normalize: Any = False, n_jobs: int | None = 1
+) -> Collection:
     """Check a collection of series. Without a number of `channels` to match, there must be some.
 
     A `Collection` is taken as it is, without normalising.
@@ -199,5 +204,5 @@ def collection(values: Any, name: str, *, channels: int | None = None, normalize
     flat, lengths, channels = (_from_list if _is_list_of_series(values) else _from_array)(
         values, name, channels
     )
-    packed = pack(flat, lengths, channels, checks.storage_type(flat))
+    packed = pack(flat, lengths, channels, checks.storage_type(flat), n_jobs)
     return packed.normalised() if normalize else packed

@@ -18,7 +18,8 @@ from .finalists import FINALISTS, Finalists
 from .resident import Resident
 
 SEGMENT = 2**20  # the most rows that are encoded and scored together
-TABLE = 2**29  # the most scores held at once
+MEMBERS = 64  # rows in a group: fewer are read again, but more bounds are written
+TABLE = 2**30  # the most scores held at once
 PADDING = 32  # of vectors and of 8-bit columns; the tensor cores' fast kernels want a multiple of 16
 
 
@@ -58,17 +59,15 @@ class _Tile:
             words = xp.ascontiguousarray(queries.words[:, padded])
             gpu.launch(own.differences, table.size // 32, screen, rows.words, words, table)
 
-        # Groups hold about 256 rows each. They are merged into 4k rivals, whose k-th best gives the reach.
         places = table.shape[1]
-        rivals = min(places, -(-4 * k // PADDING) * PADDING) if k <= places else PADDING
-        self.groups = rivals * max(1, places // (256 * rivals), min(places, 256) // rivals)
+        self.groups = max(min(places, 2048), min(places, 4 * k), places // MEMBERS) // PADDING * PADDING
         self.members = -(-places // self.groups)
-        lowers, uppers = xp.empty((2, len(table), self.groups), np.float32)
-        gpu.launch(
-            own.bound_groups, lowers.size // TILE, screen, table, rows.numbers, numbers, lowers, uppers
-        )
-        if k <= rivals:
-            kth = xp.sort(uppers[:count].reshape(count, -1, rivals).min(axis=1), axis=1)[:, k - 1]
+        lowers = xp.empty((len(table), self.groups), np.float32)
+        uppers = xp.full((len(table), min(4 * k + 24, self.groups) if k <= places else 1), np.inf, np.float32)
+        bounding = screen, table, rows.numbers, numbers, lowers, uppers
+        gpu.launch(own.bound_groups, lowers.size // TILE, *bounding)
+        if k <= uppers.shape[1]:
+            kth = xp.sort(uppers[:count], axis=1)[:, k - 1]
             reaches = xp.minimum(reaches, screen.reach(kth, numbers[0, :count]))
         self.live = xp.flatnonzero(lowers[:count] <= reaches[:, None])
         self._collect, self._arguments = own.collect, (screen, table, rows.numbers, numbers, reaches)
@@ -88,11 +87,11 @@ class _Tile:
     def finalists(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Pieces of the list of (query, row) in reach, in order of query."""
         for piece in self._pieces:
-            passed, live = self._passed(piece) if piece.start else self._first, gpu.download(self.live[piece])
+            passed = self._passed(piece) if piece.start else self._first
             for span in threads.spans(len(passed), FINALISTS):
-                pairs, members = np.divmod(gpu.download(passed[span]), self.members)
-                queries, groups = np.divmod(live[pairs], self.groups)
-                yield queries, groups + members * self.groups
+                pairs, members = divmod(passed[span], self.members)
+                queries, groups = divmod(self.live[piece][pairs], self.groups)
+                yield gpu.download(queries), gpu.download(groups + members * self.groups)
 
 
 class DeviceScan:

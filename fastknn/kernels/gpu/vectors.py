@@ -1,7 +1,8 @@
 """The screens of `screens`, on the device: encoding, a table of scores, and selection from it.
 
-Row r belongs to group r % groups. One pass over the table finds, for each query and group, the least lower
-and upper bound. The k-th least upper bound gives a reach, and only groups in reach are read again.
+Row r belongs to group r % groups, and group g to rival g % rivals. One pass over the table finds each group's
+least lower bound and each rival's least upper bound. The k-th least of those gives a reach, and only the
+groups in reach are read again.
 
 `numbers` holds the slacks, steps and norms of `screens.Codes` as three rows.
 """
@@ -131,7 +132,7 @@ def kernels(kind: Any) -> Kernels:
     def bound_groups(
         screen: Any, table: Array, rows: Array, queries: Array, lowers: Array, uppers: Array
     ) -> None:
-        """For each query and group, the least A - e(row) and the least A + e(row)."""
+        """For each query: the least A - e(row) of each group, and the least A + e(row) of each rival."""
         groups = lowers.shape[1]
         own, least = cuda.local.array((2, TILE), np.float32), cuda.local.array((2, TILE), np.float32)
         entries = cuda.local.array(TILE, entry_type)
@@ -146,12 +147,13 @@ def kernels(kind: Any) -> Kernels:
                     entries[t] = table[q + t, r]
                 for t in range(TILE):
                     a = distance(screen, entries[t], row_step, norm, own[0, t], own[1, t])
-                    least[0, t], least[1, t] = (
-                        minimum(a - slack, least[0, t]),
-                        minimum(a + slack, least[1, t]),
-                    )
+                    least[0, t] = minimum(a - slack, least[0, t])
+                    least[1, t] = minimum(a + slack, least[1, t])
+            rival = group % uppers.shape[1]
             for t in range(TILE):
-                lowers[q + t, group], uppers[q + t, group] = least[0, t], least[1, t]
+                lowers[q + t, group] = least[0, t]
+                if least[1, t] < uppers[q + t, rival]:
+                    cuda.atomic.min(uppers, (q + t, rival), least[1, t])
 
     @cuda.jit
     def collect(
