@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "BallTree": "indexes.trees",
-    "KDTree": "indexes.trees",
-    "BruteForce": "indexes.brute",
+    "BallTree": "indexes.trees.index",
+    "KDTree": "indexes.trees.index",
+    "BruteForce": "indexes.scan.brute",
     "DTWClassifier": "estimators.series",
-    "DTWIndex": "indexes.dtw_index",
+    "DTWIndex": "indexes.dtw.index",
     "DTWRegressor": "estimators.series",
-    "FunctionIndex": "indexes.function",
+    "FunctionIndex": "indexes.special.function",
     "KNeighborsClassifier": "estimators.kneighbors",
     "KNeighborsClassifierCV": "estimators.tuning",
     "KNeighborsRegressor": "estimators.kneighbors",
@@ -23,23 +23,23 @@ _HOMES = {
     "KNeighborsTransformer": "estimators.unsupervised",
     "LocalOutlierFactor": "estimators.outliers",
     "NearestNeighbors": "estimators.unsupervised",
-    "PrecomputedIndex": "indexes.precomputed",
+    "PrecomputedIndex": "indexes.special.precomputed",
     "RadiusNeighborsClassifier": "estimators.radius",
     "RadiusNeighborsRegressor": "estimators.radius",
     "RadiusNeighborsTransformer": "estimators.unsupervised",
-    "SparseIndex": "indexes.sparse",
+    "SparseIndex": "indexes.special.sparse",
     "VALID_METRICS": "estimators.metrics",
     "VALID_METRICS_SPARSE": "estimators.metrics",
     "build_index": "indexes.choose",
-    "dtw": "indexes.dtw_pairs",
-    "dtw_matrix": "indexes.dtw_pairs",
-    "dtw_path": "indexes.dtw_pairs",
+    "dtw": "indexes.dtw.pairs",
+    "dtw_matrix": "indexes.dtw.pairs",
+    "dtw_path": "indexes.dtw.pairs",
     "kneighbors_graph": "estimators.graphs",
     "load_series": "datasets",
     "pairwise_distances": "indexes.pairwise",
     "radius_neighbors_graph": "estimators.graphs",
     "search": "indexes.choose",
-    "search_subsequences": "indexes.subsequences",
+    "search_subsequences": "indexes.dtw.subsequences",
     "smallest_k": "indexes.smallest",
     "sort_graph_by_row_values": "estimators.graphs",
 }
@@ -64,21 +64,21 @@ if TYPE_CHECKING:
     from .estimators.unsupervised import KNeighborsTransformer as KNeighborsTransformer
     from .estimators.unsupervised import NearestNeighbors as NearestNeighbors
     from .estimators.unsupervised import RadiusNeighborsTransformer as RadiusNeighborsTransformer
-    from .indexes.brute import BruteForce as BruteForce
     from .indexes.choose import build_index as build_index
     from .indexes.choose import search as search
-    from .indexes.dtw_index import DTWIndex as DTWIndex
-    from .indexes.dtw_pairs import dtw as dtw
-    from .indexes.dtw_pairs import dtw_matrix as dtw_matrix
-    from .indexes.dtw_pairs import dtw_path as dtw_path
-    from .indexes.function import FunctionIndex as FunctionIndex
+    from .indexes.dtw.index import DTWIndex as DTWIndex
+    from .indexes.dtw.pairs import dtw as dtw
+    from .indexes.dtw.pairs import dtw_matrix as dtw_matrix
+    from .indexes.dtw.pairs import dtw_path as dtw_path
+    from .indexes.dtw.subsequences import search_subsequences as search_subsequences
     from .indexes.pairwise import pairwise_distances as pairwise_distances
-    from .indexes.precomputed import PrecomputedIndex as PrecomputedIndex
+    from .indexes.scan.brute import BruteForce as BruteForce
     from .indexes.smallest import smallest_k as smallest_k
-    from .indexes.sparse import SparseIndex as SparseIndex
-    from .indexes.subsequences import search_subsequences as search_subsequences
-    from .indexes.trees import BallTree as BallTree
-    from .indexes.trees import KDTree as KDTree
+    from .indexes.special.function import FunctionIndex as FunctionIndex
+    from .indexes.special.precomputed import PrecomputedIndex as PrecomputedIndex
+    from .indexes.special.sparse import SparseIndex as SparseIndex
+    from .indexes.trees.index import BallTree as BallTree
+    from .indexes.trees.index import KDTree as KDTree
 else:
 
     def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from ..indexes.windows import nearest_by_window
+from ..indexes.dtw.windows import nearest_by_window
 from .base import take_rows
 from .kneighbors import KClassifier, KVoter
 from .voting import Regressor

@@ -13,9 +13,9 @@ import numpy as np
 from . import checks
 from .base import Index
 from .collectors import Nearest
-from .ladder import ladder
 from .metric import Metric, resolve
-from .scanning import shortlist_cost
+from .scan.ladder import ladder
+from .scan.scanning import shortlist_cost
 
 STARTING = 250_000  # cycles that even a small tree or screen takes to set up, in Python
 STUDYING = 3_000_000  # unless a tree could save this many, looking at the data costs more than a wrong guess
@@ -97,7 +97,7 @@ def tree_if_faster(
         return None
 
     def plant() -> Any:
-        from .trees import BallTree, KDTree
+        from .trees.index import BallTree, KDTree
 
         own = {key: value for key, value in options.items() if key != "device"}
         return (KDTree if job.boxes else BallTree)(data, name, **own)

@@ -7,8 +7,8 @@ import numpy as np
 from . import checks
 from .auto import tree_if_faster
 from .base import Index
-from .brute import BruteForce
-from .special import special_index
+from .scan.brute import BruteForce
+from .special.choose import special_index
 
 ALGORITHMS = "auto", "brute", "kd_tree", "ball_tree"
 
@@ -55,7 +55,7 @@ def build_index(
     queries = None if queries is None else checks.whole_number(queries, "queries", 0)
     on_cpu = options.get("device", "cpu") == "cpu"
     if algorithm.endswith("tree"):
-        from .trees import BallTree, KDTree
+        from .trees.index import BallTree, KDTree
 
         if not on_cpu:
             raise ValueError(f"trees run on the CPU; for device={options['device']!r} use algorithm='brute'")
@@ -64,7 +64,7 @@ def build_index(
     if (special := special_index(data, metric, options)) is not None:
         return special
     if metric == "dtw":
-        from .dtw_index import DTWIndex
+        from .dtw.index import DTWIndex
 
         return DTWIndex(data, **options)
     if algorithm == "auto" and on_cpu:

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import dtw_index, dtw_scanning, warping, windows
+from fastknn.indexes.dtw import index as dtw_index
+from fastknn.indexes.dtw import scanning as dtw_scanning
+from fastknn.indexes.dtw import warping, windows
 from fastknn.runtime import threads
 from tests import hard_series, naive_dtw
 from tests.hard_series import Source

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import series, warping
+from fastknn.indexes.dtw import series, warping
 from fastknn.kernels.dtw import bounds, cascade, diagonals, lanes
 from fastknn.runtime.memory import frozen
 from tests import hard_series, naive_dtw

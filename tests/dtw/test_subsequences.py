@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import subsequences
+from fastknn.indexes.dtw import subsequences
 from fastknn.runtime import threads
 from tests import hard, hard_series, naive_dtw
 

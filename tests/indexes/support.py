@@ -15,9 +15,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import brute, ladder
 from fastknn.indexes.metric import Metric
-from fastknn.indexes.tree import BuiltTree
+from fastknn.indexes.scan import brute, ladder
+from fastknn.indexes.trees.tree import BuiltTree
 from fastknn.runtime.memory import frozen
 from tests import hard, naive
 from tests.gpu.support import on_device

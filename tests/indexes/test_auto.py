@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastknn as fk
-from fastknn.indexes.tree import BuiltTree
+from fastknn.indexes.trees.tree import BuiltTree
 from tests.indexes.support import on_the_host
 
 

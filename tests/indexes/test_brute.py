@@ -9,8 +9,8 @@ import scipy.sparse
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.indexes import brute, ladder, scanning
 from fastknn.indexes.metric import Metric
+from fastknn.indexes.scan import brute, ladder, scanning
 from tests import hard
 from tests.indexes.support import check_nearest, check_within, eager_screens, table
 from tests.kernels.support import each_rung, rungs

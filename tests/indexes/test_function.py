@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric, nan_euclidean_distances
 
 import fastknn as fk
-from fastknn.indexes import function
+from fastknn.indexes.special import function
 
 rng = np.random.default_rng(0)
 DATA, QUERIES = np.split(rng.normal(size=(2600, 9)) * (rng.random((2600, 9)) < 0.7), [2500])

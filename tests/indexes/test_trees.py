@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fastknn as fk
-from fastknn.indexes import trees
+from fastknn.indexes.trees import index as trees
 from fastknn.kernels.trees import walk
 from tests import hard
 from tests.indexes.support import assert_same, check_nearest, check_within, on_the_host, table
@@ -145,7 +145,7 @@ def test_a_walk_hands_control_back_so_that_ctrl_c_is_answered(monkeypatch):
         reads.append(read)
         return stop, read
 
-    monkeypatch.setattr("fastknn.indexes.tree.walk", counted)
+    monkeypatch.setattr("fastknn.indexes.trees.tree.walk", counted)
     fk.KDTree(data, n_jobs=1).query(data[:64] + 0.5)
     assert len(reads) > 1
     assert max(reads) < walk.BUDGET / 40 + 1000

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fastknn.indexes.ladder import ladder
 from fastknn.indexes.metric import resolve
+from fastknn.indexes.scan.ladder import ladder
 from tests import hard
 
 

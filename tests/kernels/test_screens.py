@@ -6,8 +6,8 @@ from hypothesis import assume, given
 
 import fastknn as fk
 from fastknn.indexes import checks
-from fastknn.indexes.ladder import MOST_COLUMNS, Rung
 from fastknn.indexes.metric import resolve
+from fastknn.indexes.scan.ladder import MOST_COLUMNS, Rung
 from fastknn.kernels import screens
 from fastknn.kernels.scan import BLOCK, WORDS, Scratch, Shortlists, scan
 from fastknn.runtime.memory import frozen

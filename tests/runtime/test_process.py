@@ -34,7 +34,9 @@ def test_public_names():
 
 
 @posix
-@pytest.mark.parametrize("held", ["fastknn.indexes.ladder._fit_floats", "fastknn.indexes.storage.frozen"])
+@pytest.mark.parametrize(
+    "held", ["fastknn.indexes.scan.ladder._fit_floats", "fastknn.indexes.storage.frozen"]
+)
 def test_a_child_forked_in_the_middle_of_another_threads_call_can_search_and_add(run, held):
     code = f"""
         import os, pkgutil, signal, threading

@@ -12,9 +12,9 @@ from ...runtime import gpu, threads
 from ...runtime.gpu import Array
 from ..base import Plan
 from ..collectors import Collector
-from ..dtw_codes import Margins, SeriesFrame
-from ..series import Collection
-from ..warping import Band, measure_lists
+from ..dtw.codes import Margins, SeriesFrame
+from ..dtw.series import Collection
+from ..dtw.warping import Band, measure_lists
 from .finalists import FINALISTS, Finalists
 from .pairs import THREADS, Sent, Warper, send
 from .resident import Resident

@@ -8,9 +8,9 @@ from ...kernels.dtw.series import Series
 from ...kernels.gpu import warping as kernels
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..dtw_codes import widest_radius
-from ..series import Collection
-from ..warping import Band, refereed
+from ..dtw.codes import widest_radius
+from ..dtw.series import Collection
+from ..dtw.warping import Band, refereed
 
 THREADS = 2**17  # the most pairs warped at once; each keeps a row of its band in memory
 LAUNCH_CELLS = 2**39  # the most cells in one launch, which Ctrl-C has to wait for

@@ -11,9 +11,9 @@ from ...runtime import gpu, threads
 from ...runtime.gpu import Array
 from ..base import Plan
 from ..collectors import Collector
-from ..ladder import Rung
 from ..metric import Metric
-from ..scanning import finalist_cost
+from ..scan.ladder import Rung
+from ..scan.scanning import finalist_cost
 from .finalists import FINALISTS, Finalists
 from .resident import Resident
 

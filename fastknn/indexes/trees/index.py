@@ -11,14 +11,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..kernels.trees.takers import FEW
-from ..runtime import threads
-from ..runtime.memory import frozen
-from . import checks
-from .base import Index, Plan
-from .collectors import Collector, Nearest, Within
-from .metric import NAMES, Metric, resolve
-from .storage import Rows
+from ...kernels.trees.takers import FEW
+from ...runtime import threads
+from ...runtime.memory import frozen
+from .. import checks
+from ..base import Index, Plan
+from ..collectors import Collector, Nearest, Within
+from ..metric import NAMES, Metric, resolve
+from ..storage import Rows
 from .tree import BuiltTree, Geometry, Layout
 
 TAIL = 1024

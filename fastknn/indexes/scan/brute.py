@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.scan import WORD
-from ..kernels.screens import TILE, Codes
-from ..runtime import threads
-from . import checks
-from .base import Index, Plan
-from .collectors import Collector
+from ...kernels.scan import WORD
+from ...kernels.screens import TILE, Codes
+from ...runtime import threads
+from .. import checks
+from ..base import Index, Plan
+from ..collectors import Collector
+from ..metric import resolve
+from ..storage import Rows
 from .copies import without_surplus
 from .ladder import Rung, ladder
-from .metric import resolve
 from .scanning import PLACES, Scan, shortlist_cost, shortlist_size
-from .storage import Rows
 
 CHUNK = 510  # queries that share one pass over the codes
 SETTING_UP = 200_000  # cycles that a screened search spends in Python
@@ -106,7 +106,7 @@ class BruteForce(Index):
         rows, metric = stored.array, self._metric
         queries = rows if queries is None else queries
         if self.device == "cuda" and (rungs := ladder(metric, rows, cuda=True)):
-            from .gpu.vectors import DeviceScan
+            from ..gpu.vectors import DeviceScan
 
             scan = self._on_device
             if scan is None or scan.rows is not rows:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy import empty, ndarray  # looking them up in `np` shows in a short pair
 
-from ..kernels.dtw import diagonals
-from ..kernels.metrics import SAFE
-from ..runtime import threads
-from . import checks, series
+from ...kernels.dtw import diagonals
+from ...kernels.metrics import SAFE
+from ...runtime import threads
+from .. import checks
+from . import series
 from .warping import TASK_CELLS, Pair, band_of, measure_pairs
 
 _SHORT = 2**22  # cells; a pair with fewer is warped in one call
@@ -167,7 +168,7 @@ def dtw_matrix(
     team = threads.count(n_jobs, m * n * (cells / 5 + 50))
     pairs = min(2**16, max(8, TASK_CELLS // 8 // cells), m * n // (4 * team) + 8)
     if device == "cuda":
-        from .gpu.pairs import DevicePairs
+        from ..gpu.pairs import DevicePairs
 
         team, pairs, measure = 1, min(2**22, max(2**14, 2**38 // cells)), DevicePairs(rows).measure_pairs
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.dtw.series import SPARE, Series, normalise
-from ..runtime.memory import frozen
-from . import checks
-from .storage import Rows
+from ...kernels.dtw.series import SPARE, Series, normalise
+from ...runtime.memory import frozen
+from .. import checks
+from ..storage import Rows
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
 
-from ..kernels import scan as kernel
-from ..kernels.scan import BLOCK, WORD, WORDS, Scratch, Shortlists
-from ..kernels.screens import LANES, TILE, Codes
-from ..runtime.memory import aligned
-from .collectors import Collector
+from ...kernels import scan as kernel
+from ...kernels.scan import BLOCK, WORD, WORDS, Scratch, Shortlists
+from ...kernels.screens import LANES, TILE, Codes
+from ...runtime.memory import aligned
+from ..collectors import Collector
+from ..metric import Metric
 from .ladder import Rung
-from .metric import Metric
 
 PLACES = 2**17  # candidates held at once by a chunk, unless k needs more
 TWO_ROUNDS = 2_000_000  # cycles of measuring from which it pays to do it in two rounds

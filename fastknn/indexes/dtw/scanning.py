@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..kernels import selection
-from ..kernels.dtw.bounds import LANES, Codes
-from ..kernels.dtw.cascade import Scratch, Search, cascade
-from .collectors import Collector
-from .dtw_codes import Margins, SeriesFrame
+from ...kernels import selection
+from ...kernels.dtw.bounds import LANES, Codes
+from ...kernels.dtw.cascade import Scratch, Search, cascade
+from ..collectors import Collector
+from .codes import Margins, SeriesFrame
 from .series import Collection
 from .warping import Band, loom, measure_lists
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from . import checks
+from .. import checks
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.dtw import diagonals, lanes
-from ..kernels.metrics import SAFE
-from ..runtime import cpu, threads
-from ..runtime.memory import aligned
-from . import checks
+from ...kernels.dtw import diagonals, lanes
+from ...kernels.metrics import SAFE
+from ...runtime import cpu, threads
+from ...runtime.memory import aligned
+from .. import checks
 from .series import Collection
 
 TASK_CELLS = 2**29  # the most cells in one kernel call, which Ctrl-C has to wait for

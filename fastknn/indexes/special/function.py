@@ -10,13 +10,13 @@ import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
 
-from ..kernels import pairs
-from ..runtime.memory import frozen
-from . import checks
-from .base import Index, Plan
-from .collectors import Collector, Nearest
+from ...kernels import pairs
+from ...runtime.memory import frozen
+from .. import checks
+from ..base import Index, Plan
+from ..collectors import Collector, Nearest
+from ..storage import Rows
 from .sparse_rows import SparseRows, finite_csr
-from .storage import Rows
 from .tables import table_plan
 
 Table = Callable[[Any, Any], np.ndarray]  # from two blocks of rows to their distances

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .base import Index
-from .metric import NAMES
+from ..base import Index
+from ..metric import NAMES
 
 
 def special_index(data: Any, metric: Any, options: dict[str, Any]) -> Index | None:

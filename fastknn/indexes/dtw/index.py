@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.dtw.bounds import LANES, Codes
-from ..kernels.dtw.series import Series
-from ..runtime import threads
+from ...kernels.dtw.bounds import LANES, Codes
+from ...kernels.dtw.series import Series
+from ...runtime import threads
+from ..base import Index, Plan
+from ..collectors import Collector
 from . import series
-from .base import Index, Plan
-from .collectors import Collector
-from .dtw_codes import SeriesFrame, widest_radius
-from .dtw_scanning import Cascade, settle
+from .codes import SeriesFrame, widest_radius
+from .scanning import Cascade, settle
 from .series import Collection
 from .warping import STEPS, TASK_CELLS, band_of, fit_lanes
 
@@ -176,7 +176,7 @@ class DTWIndex(Index):
             yield wanted.size
 
     def _device_cascade(self, stored: Collection, queries: Collection) -> Any:
-        from .gpu.cascade import DeviceCascade
+        from ..gpu.cascade import DeviceCascade
 
         kept, radius = self._on_device, widest_radius(self._band, queries, stored)
         if kept is None or kept.rows is not stored or not kept.frame.suits(radius):

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..kernels import screens
-from ..kernels.dtw.bounds import LANES, Codes, encode
-from ..kernels.dtw.series import SPARE, Series
-from ..runtime import threads
-from ..runtime.memory import aligned, frozen
+from ...kernels import screens
+from ...kernels.dtw.bounds import LANES, Codes, encode
+from ...kernels.dtw.series import SPARE, Series
+from ...runtime import threads
+from ...runtime.memory import aligned, frozen
 from .series import Collection
 from .warping import Band
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..kernels.copies import SLOT_BITS, drop_copies
-from ..runtime import threads
+from ...kernels.copies import SLOT_BITS, drop_copies
+from ...runtime import threads
 
 SAMPLE = 64
 LEAST_QUERIES, LEAST_ROWS = 32, 4096  # for fewer, measuring the copies costs little more than finding them

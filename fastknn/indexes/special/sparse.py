@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..kernels import sparse as kernel
-from ..kernels.metrics import SUMS
-from ..kernels.sparse import LANES, Csr, Finalists, Postings, Scratch
-from ..runtime import threads
-from ..runtime.memory import aligned, frozen
-from .base import Index, Plan
-from .collectors import Collector
-from .metric import resolve
+from ...kernels import sparse as kernel
+from ...kernels.metrics import SUMS
+from ...kernels.sparse import LANES, Csr, Finalists, Postings, Scratch
+from ...runtime import threads
+from ...runtime.memory import aligned, frozen
+from ..base import Index, Plan
+from ..collectors import Collector
+from ..metric import resolve
 from .sparse_rows import SparseRows, finite_csr
 
 SEGMENT = 2**14  # rows to an inverted index: fewer keep the scores in cache, and send more to the referee

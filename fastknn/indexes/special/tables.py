@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..runtime import threads
-from .base import Plan
-from .collectors import Collector
-from .scanning import PLACES
+from ...runtime import threads
+from ..base import Plan
+from ..collectors import Collector
+from ..scan.scanning import PLACES
 
 STEP_CYCLES = 2e8  # the work between looks at Ctrl-C
 

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels import metrics, selection
-from ..kernels.trees import FAN, FAN_BITS, LEAF, build, spaces, takers
-from ..kernels.trees.nodes import Balls, Boxes, describe
-from ..kernels.trees.walk import Tree, sort_by_home, walk
-from ..runtime import threads
-from ..runtime.memory import aligned, frozen
-from .collectors import Collector, Nearest, Within
-from .embedding import directions, on_sphere
-from .metric import Metric
+from ...kernels import metrics, selection
+from ...kernels.trees import FAN, FAN_BITS, LEAF, build, spaces, takers
+from ...kernels.trees.nodes import Balls, Boxes, describe
+from ...kernels.trees.walk import Tree, sort_by_home, walk
+from ...runtime import threads
+from ...runtime.memory import aligned, frozen
+from ..collectors import Collector, Nearest, Within
+from ..embedding import directions, on_sphere
+from ..metric import Metric
 
 TASK_LEAVES = 2**12  # a subtree of this size is built by one kernel call
 NO_MASK, NO_TURNS = np.empty(0, bool), np.empty((2, 0), np.int32)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import screens
-from ..kernels.encode import Frame, encode
-from ..kernels.powers import ROUGH_FACTOR
-from ..kernels.scan import BLOCK, BLOCK_BYTES, WORD
-from ..runtime import cpu
-from ..runtime.memory import aligned
-from .embedding import on_sphere
-from .metric import Metric
+from ...kernels import screens
+from ...kernels.encode import Frame, encode
+from ...kernels.powers import ROUGH_FACTOR
+from ...kernels.scan import BLOCK, BLOCK_BYTES, WORD
+from ...runtime import cpu
+from ...runtime.memory import aligned
+from ..embedding import on_sphere
+from ..metric import Metric
 
 SEGMENT_BYTES = 2**23  # codes are made, kept and scanned in pieces of this size
 MOST_COLUMNS = 2**17  # beyond this, 8-bit products could overflow int32

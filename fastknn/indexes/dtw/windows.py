@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime import threads
-from . import checks, series
-from .collectors import Nearest
-from .dtw_index import DTWIndex
+from ...runtime import threads
+from .. import checks
+from ..collectors import Nearest
+from . import series
+from .index import DTWIndex
 from .series import Collection
 from .warping import STEPS, Band, measure_pairs
 

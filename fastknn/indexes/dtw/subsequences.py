@@ -16,11 +16,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..kernels.dtw import sliding
-from ..runtime import threads
-from ..runtime.memory import frozen
-from . import checks, series
-from .dtw_index import DTWIndex
+from ...kernels.dtw import sliding
+from ...runtime import threads
+from ...runtime.memory import frozen
+from .. import checks
+from . import series
+from .index import DTWIndex
 from .warping import Pair, band_of
 
 BLOCK, SIFT_CELLS = 2**17, 2**30  # the most windows, and windows times length, that one kernel call sifts

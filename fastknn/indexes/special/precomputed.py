@@ -6,12 +6,12 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
-from ..runtime import threads
-from ..runtime.memory import frozen
-from . import checks
-from .base import Index, Plan
-from .collectors import Collector
-from .scanning import PLACES
+from ...runtime import threads
+from ...runtime.memory import frozen
+from .. import checks
+from ..base import Index, Plan
+from ..collectors import Collector
+from ..scan.scanning import PLACES
 from .sparse_rows import SparseRows, finite_csr, locate
 from .tables import table_plan
 

@@ -1,0 +1,1 @@
+"""Time series: checking them, warping pairs, the index, and the searches built on it."""

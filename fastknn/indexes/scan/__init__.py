@@ -1,0 +1,1 @@
+"""`BruteForce`: choosing screens, and taking chunks of queries through them."""
