@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 import numba
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload_method
+from numba.core.typing import templates
+from numba.extending import overload
 
 from .cache import KernelCache
 from .pipeline import Compiler
@@ -91,12 +92,14 @@ def methods(cls: C) -> C:
 
     A kernel that takes such a tuple is written once and compiled for each class, with the methods inlined.
     """
+    _classes.append(cls)
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_") and name not in _registered:
             _register_method(name, member)
     return cls
 
 
+_classes: list[type] = []
 _registered: set[str] = set()
 
 
@@ -105,8 +108,23 @@ def _register_method(name: str, member: Callable[..., Any]) -> None:
 
     @functools.wraps(member)
     def find(self: Any, *args: Any) -> Any:
-        return getattr(self.instance_class, name, None)
+        method = getattr(self.instance_class, name, None)
+        return (
+            method
+            if issubclass(self.instance_class, tuple(_classes)) and inspect.isfunction(method)
+            else None
+        )
 
     _registered.add(name)
-    options = {"forceinline": True, "pipeline_class": Compiler, **_OPTIONS}
-    overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)(find)
+    options = {"strict": False, "jit_options": {"forceinline": True, "pipeline_class": Compiler, **_OPTIONS}}
+    any_tuple: Any = templates.make_overload_method_template(
+        types.BaseNamedTuple, name, find, "never", **options
+    )
+
+    # Numba's `overload_method` would hide every field of that name, in users' named tuples too.
+    @templates.infer_getattr
+    class OursOnly(any_tuple):
+        def _resolve(self, kind: Any, attribute: str) -> Any:
+            return super()._resolve(kind, attribute) if attribute == name and find(kind) else None
+
+    overload(find, **options)(find)

@@ -48,7 +48,7 @@ def only(kind):
     with (
         eager_screens(),
         mock.patch.object(brute, "ladder", lambda metric, rows: [ladder.Rung(kind, metric, rows)]),
-        mock.patch.object(brute, "finalist_cost", lambda metric: 0),
+        mock.patch.object(brute, "shortlist_cost", lambda metric, k: 0),
         mock.patch.object(scanning, "finalist_cost", lambda metric: 1e-9),
         watched() as seen,
     ):
@@ -89,7 +89,7 @@ def test_an_ordinary_search_stays_on_the_first_rung(metric, name):
         pytest.skip("these rows are parallel to within the referee's own rounding")
     (data, queries), options = hard.draw(name, 0, 20_000, 32, 200), hard.METRICS[metric]
     with watched() as seen:
-        fk.search(data, queries, 3, **options)
+        fk.search(data, queries, 3, algorithm="brute", **options)
     assert set(seen.screens) == {rungs(options, data)[0].kind}
     assert sum(seen.measured) < len(queries) * len(data) / 50
 

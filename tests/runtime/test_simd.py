@@ -1,11 +1,14 @@
 """The vector primitives whose meaning differs most between instruction sets, against NumPy."""
 
+from typing import NamedTuple
+
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from fastknn.runtime import cpu, packed
-from fastknn.runtime.jit import jit, piece
+from fastknn.runtime.jit import jit, methods, piece
 from fastknn.runtime.memory import aligned, load, load_some, store, store_some
 
 LANES = 16
@@ -47,3 +50,17 @@ def test_aligned_arrays_start_on_a_cache_line():
 def test_python_cannot_call_a_piece():
     with pytest.raises(TypeError, match="only compiled code"):
         piece(lambda: 0)()
+
+
+def test_a_compiled_method_hides_no_field_of_another_named_tuple():
+    @methods
+    class Ours(NamedTuple):
+        start: int
+
+        def stride(self):
+            return 2 * self.start
+
+    class Theirs(NamedTuple):
+        stride: int
+
+    assert numba.njit(lambda ours, theirs: ours.stride() + theirs.stride)(Ours(3), Theirs(1)) == 7
