@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime import cpu
 from . import checks
 from .base import Index
 from .collectors import Nearest
@@ -71,7 +72,7 @@ class _Job:
         return STARTING + self.count * (90 + (2.5 if self.cached else 14) * self.width + embedding)
 
     def walking(self, reads: float) -> float:
-        cost, column = self.metric.cost, 9 if self.cached else 12
+        cost, column = self.metric.cost, 72 / cpu.DOUBLES + (0 if self.cached else 3)
         leaf = 32 * cost if self.metric.name == "minkowski" else column * self.width
         each_read = leaf + (45 if self.k <= 16 else 135)  # more neighbours than that leave the registers
         neighbour = 75 + 2 * cost * self.angles
