@@ -125,6 +125,7 @@ class Index(abc.ABC):
         >>> fk.BruteForce([[0], [1], [2], [9]]).query([[0]], k=2, mask=[False, False, True, True])
         (array([[2., 9.]]), array([[2, 3]]))
         """
+        checks.device(self.device)  # an unpickled index has not been checked
         stored, own = self._stored, queries is None
         k, mask = checks.whole_number(k, "k"), checks.mask(mask, len(stored))
         queries = None if own else self._checked(queries, "queries")
@@ -255,6 +256,7 @@ class Index(abc.ABC):
         mask: Any,
         progress: bool,
     ) -> list[T]:
+        checks.device(self.device)  # an unpickled index has not been checked
         stored, own = self._stored, queries is None
         mask = checks.mask(mask, len(stored))
         queries = None if own else self._checked(queries, "queries")
