@@ -6,7 +6,17 @@ import numpy as np
 
 from ..runtime.jit import inline, jit
 from ..runtime.memory import load, load_some, store
-from ..runtime.simd import cast, fma, fold_max, fold_sum, full, lane, maximum, minimum, sqrt
+from ..runtime.simd import (
+    cast,
+    fma,
+    fold_sum,
+    full,
+    lane,
+    max_lanes,
+    maximum,
+    minimum,
+    sqrt,
+)
 from .screens import LANES, Codes, Screen
 
 SHORTEST = 1e-140  # a shorter vector's length may have underflowed
@@ -43,7 +53,7 @@ def _place(frame: Frame, vector: np.ndarray, placed: np.ndarray) -> float:
         moved = cast((values - load(frame.centre, j, LANES)) * load(frame.factors, j, LANES), np.float32)
         store(placed, j, moved)
         peak = maximum(peak, minimum(abs(moved), np.inf))
-    return np.float64(lane(fold_max(peak), 0))
+    return np.float64(max_lanes(peak))
 
 
 @inline

@@ -25,6 +25,7 @@ from ..runtime.simd import (
     least,
     like,
     lowest_bit,
+    max_lanes,
     maximum,
     minimum,
     ramp,
@@ -108,7 +109,7 @@ def _largest_gap(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
     for j in range(0, a.size, SUMS):
         gap = load_some(a, j, a.size - j, SUMS) - cast(load_some(b, j, a.size - j, SUMS), np.float64)
         largest = where(load_some(weights, j, a.size - j, SUMS) > 0, maximum(abs(gap), largest), largest)
-    return lane(fold_max(largest), 0)
+    return max_lanes(largest)
 
 
 @inline
@@ -321,4 +322,4 @@ def measure(
                 distances = metric.distances(queries[q], rows, picks * width)
                 store_some(out, q * stride + i, distances, stop - i)
                 largest = maximum(largest, distances)
-    return lane(fold_max(largest), 0) < np.inf
+    return max_lanes(largest) < np.inf

@@ -24,7 +24,19 @@ import numpy as np
 from ..runtime import cpu, packed
 from ..runtime.jit import inline, methods
 from ..runtime.memory import load, load_down, store
-from ..runtime.simd import cast, fma, fold_max, fold_sum, full, lane, maximum, minimum, sqrt, view, where
+from ..runtime.simd import (
+    cast,
+    fma,
+    fold_sum,
+    full,
+    lane,
+    max_lanes,
+    maximum,
+    minimum,
+    sqrt,
+    view,
+    where,
+)
 from ..runtime.vector import Lanes
 from .powers import rough_power
 
@@ -238,7 +250,7 @@ class GridPeaks(Screen):
             rounded, error = _on_grid(load(placed, j, LANES))
             store(line, j >> 2, view(rounded, np.int32))
             largest = maximum(largest, error)
-        return lane(fold_max(largest), 0) + self.misplaced(peak)
+        return max_lanes(largest) + self.misplaced(peak)
 
     def start(self, rows: Codes, at: int) -> Lanes:
         return full(np.int32(0), TILE, PANEL)

@@ -13,11 +13,8 @@ from ..runtime.simd import (
     bits,
     cast,
     count_bits,
-    fold_max,
-    fold_min,
     full,
     greatest,
-    lane,
     least,
     like,
     lowest_bit,
@@ -50,7 +47,7 @@ def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
     lows = highs = load(keys, 0, LANES)
     for i in range(LANES, count, LANES):
         lows, highs = minimum(lows, load(keys, i, LANES)), maximum(highs, load(keys, i, LANES))
-    low, top = np.int64(lane(fold_min(lows), 0)), np.int64(lane(fold_max(highs), 0))
+    low, top = np.int64(min_lanes(lows)), np.int64(max_lanes(highs))
     if k == 1:
         return least(low, limit)
     store(keys, count, like(lows, top))

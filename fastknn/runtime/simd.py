@@ -181,11 +181,6 @@ def shifted(_: Any, a: Any) -> Any:
 
 
 @primitive
-def fold_min(_: Any, a: Any) -> Any:
-    return _fold(a, _pick("<"))
-
-
-@primitive
 def fold_max(_: Any, a: Any) -> Any:
     return _fold(a, _pick(">"))
 

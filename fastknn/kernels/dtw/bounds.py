@@ -32,14 +32,14 @@ from ...runtime.memory import load, load_some, store, store_some
 from ...runtime.simd import (
     cast,
     fma,
-    fold_max,
-    fold_min,
     full,
     greatest,
     lane,
     least,
     like,
+    max_lanes,
     maximum,
+    min_lanes,
     minimum,
     ramp,
     sum_lanes,
@@ -94,7 +94,7 @@ def _summary(planes: np.ndarray, start: int, n: int) -> tuple[float, float, floa
         total = total + cast(where(inside, load(planes, j, LANES), 0.0), np.float64)
         low = where(inside, minimum(low, load(planes, LOW * size + j, LANES)), low)
         high = where(inside, maximum(high, load(planes, HIGH * size + j, LANES)), high)
-    return sum_lanes(total) / n, lane(fold_min(low), 0), lane(fold_max(high), 0)
+    return sum_lanes(total) / n, min_lanes(low), max_lanes(high)
 
 
 @jit
@@ -134,7 +134,7 @@ def encode(
                 if n // segments != span:  # the shape stretches the series over all the segments
                     mean = _summary(planes, at + segment * n // segments, greatest(n // segments, 1))[0]
                 sketch[SHAPE, segment] = mean
-        codes.peaks[i] = lane(fold_max(where(peak < LIMIT, peak, np.inf)), 0)
+        codes.peaks[i] = max_lanes(where(peak < LIMIT, peak, np.inf))
 
 
 @inline

@@ -14,12 +14,12 @@ from ...runtime.memory import load, store
 from ...runtime.simd import (
     bits,
     fma,
-    fold_max,
     full,
     greatest,
     lane,
     least,
     lowest_bit,
+    max_lanes,
     minimum,
     ramp,
     view,
@@ -108,8 +108,8 @@ def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch:
     starts = where(slots < size, slots, 0) * scratch.shares.shape[2]
     gather(scratch.shares, starts, n, 1, zero, loom.a_rest)
     gather(scratch.shares, starts + LANES * scratch.shares.shape[2], m, 1, zero, loom.b_rest)
-    _sum_from_end(loom.a_rest, lane(fold_max(n), 0))
-    _sum_from_end(loom.b_rest, lane(fold_max(m), 0))
+    _sum_from_end(loom.a_rest, max_lanes(n))
+    _sum_from_end(loom.b_rest, max_lanes(m))
     radii = slots
     for slot in range(LANES):
         scratch.limits[slot] = _limit(search, lane(qs, slot), lane(rs, slot))

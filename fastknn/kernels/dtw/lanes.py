@@ -17,15 +17,15 @@ from ...runtime.simd import (
     bits,
     cast,
     fma,
-    fold_max,
-    fold_min,
     greatest,
     lane,
     lanes_of,
     least,
     like,
     lowest_bit,
+    max_lanes,
     maximum,
+    min_lanes,
     minimum,
     ramp,
     transpose,
@@ -57,7 +57,7 @@ def gather(
     values: np.ndarray, starts: Lanes, lengths: Lanes, channels: int, pad: Lanes, out: np.ndarray
 ) -> None:
     """Lay one series in each lane of `out`, with `pad` after its end."""
-    width, longest = lanes_of(pad), lane(fold_max(lengths), 0)
+    width, longest = lanes_of(pad), max_lanes(lengths)
     for channel in range(channels):
         for t in range(0, longest, width):
             left = minimum(lengths - t, width)
@@ -129,8 +129,8 @@ def _fence(loom: Loom, low: Lanes, high: Lanes, far: Lanes) -> None:
     if bits((low == load(loom.band, 0, low)) & (high == load(loom.band, width, low))) != (1 << width) - 1:
         store(loom.band, 0, low)
         store(loom.band, width, high)
-        first = lane(fold_min(low), 0) - STRIP
-        for shift in range(first, lane(fold_max(high), 0) + STRIP):
+        first = min_lanes(low) - STRIP
+        for shift in range(first, max_lanes(high) + STRIP):
             store(loom.fences, (shift - first) * width, where((low <= shift) & (high >= shift), 0.0, far))
 
 
@@ -139,7 +139,7 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
     """Set loom.results to the squared distances of series of lengths n and m; infinity beyond the limits."""
     width, far = lanes_of(limits), like(limits, np.inf)
     low, high = maximum(minimum(m - n, 0) - radii, 1 - n), minimum(maximum(m - n, 0) + radii, m - 1)
-    outer_low, outer_high, columns = lane(fold_min(low), 0), lane(fold_max(high), 0), lane(fold_max(m), 0)
+    outer_low, outer_high, columns = min_lanes(low), max_lanes(high), max_lanes(m)
     origin = STRIP - outer_low
     _fence(loom, low, high, far)
     for j in range(columns):
@@ -147,7 +147,7 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
     store(loom.totals, 0, like(limits, 0))
     store(loom.results, 0, far)
     i = first = stop = 0
-    ending = lane(fold_min(n), 0)  # the next row at which a lane is finished
+    ending = min_lanes(n)  # the next row at which a lane is finished
     while True:
         height = STRIP if ending - i >= STRIP else 1
         first, end = greatest(first, i + outer_low), least(columns, i + height + outer_high)
@@ -174,7 +174,7 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
                     loom.results[slot] = total
             if not bits(n > i):
                 return
-            limits, ending = where(n > i, limits, -1.0), lane(fold_min(where(n > i, n, 2**62)), 0)
+            limits, ending = where(n > i, limits, -1.0), min_lanes(where(n > i, n, 2**62))
 
 
 @inline
