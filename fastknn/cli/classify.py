@@ -1,49 +1,15 @@
-"""The ``fastknn`` command."""
+"""Classify time series by their neighbours under DTW."""
 
 import argparse
 import contextlib
-import io
 import sys
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import fastknn as fk
-
-
-def _race(models: dict[str, Any], train: Any, test: Any, labels: Any, truth: Any) -> None:
-    """Print each model's accuracy and best time, and what its first run took beyond that."""
-    print(f"  {'':<24}{'accuracy':>9}{'fit + predict':>16}{'first run, extra':>19}")
-    for name, model in models.items():
-        times = []
-        for _ in range(10):
-            start = time.perf_counter()
-            predictions = model.fit(train, labels).predict(test)
-            times.append(time.perf_counter() - start)
-        accuracy, best = (predictions == truth).mean(), min(times)
-        print(f"  {name:<24}{accuracy:>9.2%}{best * 1e3:>13.2f} ms{times[0] - best:>17.2f} s")
-
-
-def _demo(_: argparse.Namespace) -> None:
-    from sklearn import datasets, model_selection, neighbors
-
-    from .datasets import cylinder_bell_funnel
-
-    X, y = datasets.load_digits(return_X_y=True)
-    split = model_selection.train_test_split(X, y, test_size=0.5, random_state=0, stratify=y)
-    print(f"Handwritten digits: {len(split[0])} training and {len(split[1])} test images, k = 3")
-    _race({"fastknn": fk.KNeighborsClassifier(3), "scikit-learn": neighbors.KNeighborsClassifier(3)}, *split)
-
-    X, y = cylinder_bell_funnel(930)
-    print(f"\nCylinders, bells and funnels: 30 training and 900 test series of {X.shape[1]} samples, k = 1")
-    models = {
-        "fastknn, DTW": fk.DTWClassifier(window=0.1),
-        "scikit-learn, Euclidean": neighbors.KNeighborsClassifier(1),
-    }
-    _race(models, X[:30], X[30:], y[:30], y[30:])
-    print("\nfastknn's first run compiles its kernels, or loads them if they have been compiled before.")
 
 
 @contextlib.contextmanager
@@ -68,7 +34,7 @@ def _load(path: Path, missing: Any) -> tuple[Any, Any]:
 
 def _spelled_alike(*groups: Any) -> Sequence[Any]:
     """Labels load as integers only if all in their file are whole, so one file's 1 may be another's "1.0"."""
-    from .datasets.parsing import class_key
+    from ..datasets.parsing import class_key
 
     if len({isinstance(group[0], str) for group in groups}) == 1:
         return groups
@@ -91,7 +57,7 @@ def _report(truth: Any, predictions: Any) -> None:
         print("", *(str(cell).rjust(width) for cell in row))
 
 
-def _classify(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> None:
     files, output = (options.train, options.test), options.output
     (train, labels), (test, truth) = (_load(path, options.missing) for path in files)
     for path in files:
@@ -146,22 +112,8 @@ def _at_least(least: int) -> Any:
     return count
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message} (see --help)\n")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="fastknn", description="Fast, exact nearest neighbours.")
-    parser.add_argument("--version", action="version", version=f"fastknn {fk.__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser("demo", help="classify digits and series, beside scikit-learn").set_defaults(
-        run=_demo
-    )
-
-    classify = commands.add_parser("classify", help="classify time series by their neighbours under DTW")
-    classify.set_defaults(run=_classify)
-    add, add_limit = classify.add_argument, classify.add_mutually_exclusive_group().add_argument
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add, add_limit = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("train", type=Path, metavar="TRAIN", help="labelled series: .ts, ARFF or delimited text")
     add("test", type=Path, metavar="TEST", help="the series to classify")
     add_limit(
@@ -174,19 +126,3 @@ def _parser() -> argparse.ArgumentParser:
     add("--output", type=Path, metavar="FILE", help="write the predicted labels, one to a line")
     add("--jobs", type=_at_least(1), dest="n_jobs", metavar="N", help="threads (default: every core)")
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    return parser
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line, and return its exit status."""
-    options = _parser().parse_args(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be beyond the terminal's alphabet
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        options.run(options)
-    except (ValueError, OSError, RuntimeError) as error:
-        print("fastknn:", *str(error).split("\n"), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
