@@ -45,29 +45,32 @@ def peer_time(peer, stored, queries):
     return seconds, answers
 
 
-def race(name):
+def race(case):
     """fastknn's seconds, and for each peer its seconds and the share of its answers that were right."""
-    case = registry.cases()[name]
     inputs, peers = case.data(), {}
     seconds, ours = best_time(case.run, *inputs, at_least=2)  # the first call may compile
     for label, peer in case.peers.items():
         try:
             taken, theirs = peer_time(peer, *inputs)
         except (ImportError, registry.Unavailable) as error:
-            print(f"{name}: left out {label}: {error}", file=sys.stderr)
+            print(f"{case.name}: left out {label}: {error}", file=sys.stderr)
         else:
             peers[label] = taken, case.right(*inputs, ours, theirs)
     return seconds, peers
 
 
+def _race_by_name(name):
+    return race(registry.cases()[name])
+
+
 def race_in_its_environment(case):
     if not case.environment:
-        return race(case.name)
+        return race(case)
     with (
         mock.patch.dict(os.environ, case.environment),
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
     ):
-        return process.submit(race, case.name).result()
+        return process.submit(_race_by_name, case.name).result()
 
 
 def milliseconds(seconds):
