@@ -10,7 +10,7 @@ import numpy as np
 from ..kernels import metrics
 from ..runtime import cpu
 from ..runtime.memory import frozen
-from . import checks
+from . import checks, work
 
 ALIASES = {
     "l2": "euclidean",
@@ -84,6 +84,7 @@ class Metric:
     ) -> np.ndarray:
         """distances[q, i] from float64 query q to row indices[q, i], for i < counts[q]."""
         distances = np.empty((len(queries), indices.shape[1]))
+        work.add("referee calls", counts)
         metrics.measure(self.referee, queries, rows, indices, counts, distances.reshape(-1), indices.shape[1])
         return distances
 

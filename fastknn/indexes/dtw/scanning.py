@@ -5,6 +5,7 @@ import numpy as np
 from ...kernels import selection
 from ...kernels.dtw.bounds import LANES, Codes
 from ...kernels.dtw.cascade import Scratch, Search, cascade
+from .. import work
 from ..collectors import Collector
 from .codes import Margins, SeriesFrame
 from .series import Collection
@@ -73,6 +74,8 @@ class Cascade:
             shares=self._shares,
             limits=np.empty(LANES, np.float32),
         )
-        cascade(self._codes, codes, search, scratch)
+        self._loom.cells[0] = 0
+        work.add("DTW bounds", cascade(self._codes, codes, search, scratch))
+        work.add("DTW cells", self._loom.cells)
         finalists, bounds = found <= reaches[:, None] + slacks, np.minimum(bounds, margins.bounds(reaches))
         settle(self._queries, self._rows, self._band, finalists, first, bounds, self._collector)

@@ -11,7 +11,7 @@ from ...kernels.dtw import diagonals, lanes
 from ...kernels.metrics import SAFE
 from ...runtime import cpu, threads
 from ...runtime.memory import aligned
-from .. import checks
+from .. import checks, work
 from .series import Collection
 
 TASK_CELLS = 2**29  # the most cells in one kernel call, which Ctrl-C has to wait for
@@ -74,7 +74,8 @@ def loom(longest: int, channels: int, dtype: Any) -> lanes.Loom:
     space[:2] = 0
     a_rest, b_rest, totals, results = space[0], space[1], space[2], space[3, :width]
     fences, both = space[4:6].ravel(), space[6:].reshape(2, -1)
-    return lanes.Loom(both[0], both[1], a_rest, b_rest, totals, fences, results, np.ones(2 * width, np.int64))
+    band, cells = np.ones(2 * width, np.int64), np.zeros(1, np.int64)
+    return lanes.Loom(both[0], both[1], a_rest, b_rest, totals, fences, results, band, cells)
 
 
 class Pair:
@@ -97,7 +98,9 @@ class Pair:
         return total / scale / scale if squared else math.sqrt(total) / scale
 
     def _total(self, scale: float, progress: bool, steps: np.ndarray | None) -> float:
-        self.recorded = 0
+        self.recorded, (n, m, _, radius) = 0, self.shape
+        corner = max(min(n, m) - 1 - radius, 0)  # the side of each triangle outside the band
+        work.add("DTW cells", n * m - corner * (corner + 1))
         with threads.bar(progress, len(self.stages)) as advance:
             for stage in self.stages:
                 task = self.work, *self.shape, scale, stage.start, stage.stop
@@ -122,6 +125,7 @@ def measure_pairs(
     totals, longest = np.empty(len(radii)), max(a.longest, b.longest)
     if not len(radii):
         return totals
+    work.add("referee calls", len(radii))
     cells = Band(None, int(radii.max())).cells(a, b)
     if len(radii) < 3 or not fit_lanes(a, b, cells):
         return _one_by_one(a, b, a_indices, b_indices, radii, squared)
@@ -131,6 +135,7 @@ def measure_pairs(
     for part in threads.spans(len(radii), TASK_CELLS // (cells + 20 * longest), 1, lanes.GROUP):
         pairs = a_indices[part], b_indices[part], radii[part], limits[part]
         lanes.measure(a.series, b.series, *pairs, space, totals[part])
+    work.add("DTW cells", space.cells)
     return refereed(a, b, a_indices, b_indices, radii, totals, limits, squared)
 
 

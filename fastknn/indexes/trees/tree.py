@@ -13,6 +13,7 @@ from ...kernels.trees.nodes import Balls, Boxes, describe
 from ...kernels.trees.walk import Tree, sort_by_home, walk
 from ...runtime import threads
 from ...runtime.memory import aligned, frozen
+from .. import work
 from ..collectors import Collector, Nearest, Within
 from ..embedding import directions, on_sphere
 from ..metric import Metric
@@ -162,7 +163,8 @@ class BuiltTree:
         """The k nearest to one unchecked query, for k up to FEW. None if anything is not finite."""
         taker = takers.Few(k, np.empty((1, k)), np.empty((1, k), np.intp), True)
         space, row = self.geometry.space, np.empty(query.size)
-        done, _ = walk(space, self.nodes, self.arrays, taker, query, query, NO_TURNS, 0, NO_MASK, row)
+        done, read = walk(space, self.nodes, self.arrays, taker, query, query, NO_TURNS, 0, NO_MASK, row)
+        work.add("tree nodes", read)
         return (taker.near, taker.indices) if done and taker.near.item(k - 1) < math.inf else None
 
     def search(
@@ -176,6 +178,7 @@ class BuiltTree:
         mask = NO_MASK if mask is None else mask
         while start < count:
             stop, read = walk(space, self.nodes, self.arrays, taker, points, queries, turns, start, mask, row)
+            work.add("tree nodes", read)
             if isinstance(collector, Within):
                 done = turns[0, start:stop].astype(np.intp) if turns.size else np.arange(start, stop)
                 keys, indices = taker.found[:, : taker.used[0]]
@@ -192,8 +195,8 @@ def _nearest(collector: Nearest, fresh: bool) -> Any:
     if k <= takers.FEW:
         return takers.Few(k, collector.distances, collector.indices, fresh)
     room = k + k // 2 + LEAF
-    work = np.empty(selection.work_size(room, k), np.int64)
-    return takers.Many(k, collector.keys, collector.indices, np.empty((2, room), np.int64), work)
+    spare = np.empty(selection.work_size(room, k), np.int64)
+    return takers.Many(k, collector.keys, collector.indices, np.empty((2, room), np.int64), spare)
 
 
 def _within(collector: Within) -> Any:

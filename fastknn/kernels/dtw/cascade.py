@@ -125,9 +125,12 @@ def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch:
 
 
 @jit
-def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> None:
-    """Fill `search.found` for every pair that may be within its query's final reach."""
-    count, places = search.reaches.size, search.row_slacks.size
+def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> int:
+    """Fill `search.found` for every pair that may be within its query's final reach.
+
+    Returns how many pairs passed their sketches.
+    """
+    count, places, bounded = search.reaches.size, search.row_slacks.size, 0
     for q in range(count):
         _sketch(queries, rows, search, q, scratch)
         scratch.waves[q] = -1
@@ -143,6 +146,7 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> No
                 while due:
                     r = at + lowest_bit(due)
                     due &= due - 1
+                    bounded += 1
                     limit, channels = _limit(search, q, r), rows.series.channels
                     if (  # a constant compiles to a copy without the loops over channels
                         shares(queries, q, rows, r, 1, limit, scratch.shares, size)
@@ -157,5 +161,5 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> No
         if size:
             _warp_group(queries, rows, search, size, scratch)
         if 2 * wave >= places:
-            return
+            return bounded
         wave, size = wave * GROWTH, 0

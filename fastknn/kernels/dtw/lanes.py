@@ -50,6 +50,7 @@ class Loom(NamedTuple):
     fences: np.ndarray  # [origin + j - i][lane]: 0 inside the band and infinity outside
     results: np.ndarray
     band: np.ndarray  # int64 [low, high][lane]: what the fences were last set for; at first, ones
+    cells: np.ndarray  # one int64: the cells computed so far, in all lanes
 
 
 @piece
@@ -157,6 +158,7 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
         else:
             stop = _strip(loom, channels, i, height == STRIP, first, stop, end, origin, room)
         i += height
+        loom.cells[0] += height * (stop - first) * width
         while stop > first and not _alive(loom, stop - 1, room):
             store(loom.totals, stop * width, far)
             stop -= 1
