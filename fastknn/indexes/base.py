@@ -130,21 +130,12 @@ class Index(abc.ABC):
         k, mask = checks.whole_number(k, "k"), checks.mask(mask, len(stored))
         queries = None if own else self._checked(queries, "queries")
         count, rows = len(stored if own else queries), len(stored) if mask is None else np.count_nonzero(mask)
-        if k > rows - own:
-            which = "other " * own + "rows" + " allowed by the mask" * (mask is not None)
-            raise ValueError(f"k is {k}, but there are only {max(rows - own, 0)} {which}")
+        checks.enough_rows(k, int(rows), own, mask is not None)
         checks.fits_in_memory(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
         distances, indices = np.empty((count, k)), np.empty((count, k), np.intp)
 
         def finish(chunk: slice, found: Nearest) -> None:
-            near, at = found.distances, found.indices
-            if own:  # of the k + 1 found, drop the row itself or else the last
-                others = at != np.arange(chunk.start, chunk.stop)[:, None]
-                others[:, -1] &= ~others.all(axis=1)
-                near, at = near[others].reshape(-1, k), at[others].reshape(-1, k)
-            if near[near[:, -1].argmax(), -1] == np.inf:  # max() has several times the overhead
-                q, place = np.argwhere(near == np.inf)[0]
-                raise too_large(chunk.start + q, at[q, place])
+            near, at = found.answer(chunk.start, own)
             if near.base is not distances:
                 distances[chunk], indices[chunk] = near, at
 
@@ -157,7 +148,23 @@ class Index(abc.ABC):
         if count:
             plan = self._plan(stored, queries, k + own, mask)
             _run(plan, begin, finish, progress)
+        self._restore(distances)
         return (distances, indices) if return_distance else indices
+
+    def _nearest(self, queries: Any, k: int, mask: np.ndarray | None) -> Nearest:
+        """This index's part of a wider search, for checked queries. No distance is yet too large."""
+        whole = Nearest(len(queries), k)
+
+        def keep(chunk: slice, found: Nearest) -> None:
+            whole.keys[chunk], whole.indices[chunk] = found.keys, found.indices
+
+        plan = self._plan(self._stored, queries, k, mask)
+        _run(plan, lambda chunk: Nearest(chunk.stop - chunk.start, k), keep, False)
+        return whole
+
+    @staticmethod  # noqa: B027
+    def _restore(distances: np.ndarray) -> None:
+        """Turn what `Nearest` holds into distances, in place, if the search gave it something else."""
 
     def query_radius(
         self,

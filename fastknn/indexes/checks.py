@@ -148,6 +148,13 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
+def enough_rows(k: int, rows: int, own: bool, masked: bool) -> None:
+    """`own` says that each query is one of the rows, and may not find itself."""
+    if k > rows - own:
+        which = "other " * own + "rows" + " allowed by the mask" * masked
+        raise ValueError(f"k is {k}, but there are only {max(rows - own, 0)} {which}")
+
+
 def device(name: Any) -> None:
     if name not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {name!r}")

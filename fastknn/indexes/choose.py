@@ -79,6 +79,14 @@ def _length(values: Any) -> int | None:
     return shape[0] if shape else len(values) if isinstance(values, list | tuple) else None
 
 
+def index_for_search(
+    data: Any, metric: Any, queries: int | None, k: int, mask: Any, options: dict[str, Any]
+) -> Index:
+    """The index for one search, during which `data` stays as it is."""
+    sparseness = 1 if mask is None else np.size(mask) // (int(np.count_nonzero(mask)) or 1) or 1
+    return build_index(data, metric, k=k * sparseness, queries=queries, **{"copy": False, **options})
+
+
 def search(
     data: Any,
     queries: Any = None,
@@ -118,6 +126,5 @@ def search(
     (array([[0., 1., 1.]]), array([[4, 0, 1]]))
     """
     count, k = _length(data if queries is None else queries), checks.whole_number(k, "k")
-    sparseness = 1 if mask is None else np.size(mask) // (int(np.count_nonzero(mask)) or 1) or 1
-    index = build_index(data, metric, k=k * sparseness, queries=count, **{"copy": False, **options})
+    index = index_for_search(data, metric, count, k, mask, options)
     return index.query(queries, k, mask=mask, progress=progress)

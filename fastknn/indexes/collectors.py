@@ -46,6 +46,21 @@ class Nearest:
         """Take what another collector found, for the same queries among other rows."""
         self.take(other.distances, other.indices, (other.indices != selection.LAST).sum(axis=1))
 
+    def answer(self, first: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and indices, once every row has been offered to the queries numbered from `first`.
+
+        With `own`, they are the stored rows of those numbers, and each loses itself or else its last.
+        """
+        near, at = self.distances, self.indices
+        if own:
+            others = at != np.arange(first, first + len(at))[:, None]
+            others[:, -1] &= ~others.all(axis=1)
+            near, at = near[others].reshape(len(at), -1), at[others].reshape(len(at), -1)
+        if near[near[:, -1].argmax(), -1] == np.inf:  # max() has several times the overhead
+            q, place = np.argwhere(near == np.inf)[0]
+            raise too_large(first + q, at[q, place])
+        return near, at
+
 
 def _has_descent(indices: np.ndarray, ends: np.ndarray) -> bool:
     """Whether any of the lists that stop at `ends` is out of order."""

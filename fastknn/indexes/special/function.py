@@ -198,13 +198,10 @@ class FunctionIndex(Index):
         cost, n_jobs = (PYTHON_CYCLES, 1) if self._in_python else (10, self.n_jobs)
         return table_plan(block, (asked.shape[0], len(stored)), k, mask, cost + 4 * self._width, n_jobs)
 
-    @functools.wraps(Index.query, ["__doc__"])
-    def query(self, *arguments: Any, **keywords: Any) -> Any:
-        found = super().query(*arguments, **keywords)
-        if isinstance(found, tuple):
-            _flip_negatives(found[0])
-            found[0][found[0] == _LARGEST] = np.nan
-        return found
+    @staticmethod
+    def _restore(distances: np.ndarray) -> None:
+        _flip_negatives(distances)
+        distances[distances == _LARGEST] = np.nan
 
     @functools.wraps(Index.map_radius, ["__doc__"])
     def map_radius(self, digest: Callable[..., Any], *arguments: Any, **keywords: Any) -> list[Any]:
