@@ -30,24 +30,29 @@ def _smallest(_, values, k):
     return fk.smallest_k(values, k)[1]
 
 
-CASES = [
-    Case(
+def pairwise(metric, width, rows=3000, queries=2000):
+    return Case(
         "pairwise",
-        f"{metric}, width {width}",
-        partial(data.gaussian, width, 3000, 2000, np.float64),
+        f"{metric}, {queries:,} by {rows:,} rows of width {width:,}",
+        partial(data.gaussian, width, rows, queries, np.float64),
         partial(_pairwise, metric=metric),
         {"SciPy": Peer(partial(_cdist, metric=metric))},
         target=3,
     )
-    for metric, width in [("euclidean", 16), ("euclidean", 128), ("cityblock", 128), ("cosine", 128)]
-] + [
-    Case(
+
+
+def smallest(count, length, k):
+    return Case(
         "smallest_k",
-        f"k={k}, {count} x 100,000",
-        lambda count=count: (None, np.random.default_rng(0).random((count, data.scaled(100_000)))),
+        f"k={k:,}, {count:,} x {length:,}",
+        lambda: (None, np.random.default_rng(0).random((count, max(data.scaled(length), k)))),
         partial(_smallest, k=k),
         {"NumPy": Peer(partial(_partition, k=k))},
         target=3,
     )
-    for count, k in [(100, 1), (100, 100), (1, 1), (1, 100)]
+
+
+CASES = [
+    *(pairwise(*own) for own in [("euclidean", 16), ("euclidean", 128), ("cityblock", 128), ("cosine", 128)]),
+    *(smallest(count, 100_000, k) for count in (100, 1) for k in (1, 100)),
 ]

@@ -1,0 +1,1 @@
+"""Many small races, to find where fastknn gains least. Each module lists its cells in `CASES`."""
