@@ -129,12 +129,14 @@ class RadiusNeighborsMixin(NeighborsBase):
                 np.diff(starts),
             )
 
-        parts = self._map_radius(digest, X, radius, weighted, weighted and sort_results)
+        parts = self._map_radius(digest, X, radius, weighted, weighted and sort_results, row_bytes=2 * 12)
         values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
         return _graph(values, indices, np.concatenate([[0], np.cumsum(counts)]), self.n_samples_fit_)
 
-    def _map_radius(self, digest: Callable[..., Any], X: Any, radius: Any = None, *flags: bool) -> list[Any]:
+    def _map_radius(
+        self, digest: Callable[..., Any], X: Any, radius: Any = None, *flags: bool, row_bytes: int = 0
+    ) -> list[Any]:
         queries, radius = self._queries(X), self.radius if radius is None else radius
         return self.index_.map_radius(
-            digest, queries, radius, *flags, mask=self._mask, progress=self.progress
+            digest, queries, radius, *flags, mask=self._mask, progress=self.progress, row_bytes=row_bytes
         )

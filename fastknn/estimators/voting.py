@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from ..indexes import checks
+from ..indexes import checks, room
 from ..indexes.storage import Rows
 from ..kernels import votes
 from ..kernels.votes import Ballots
@@ -160,9 +160,9 @@ def _elect(
     out: np.ndarray,
 ) -> None:
     """`votes.elect`, with a hash table of its own."""
-    room = 4 * min(ballots.k, len(sizes))
+    size = 4 * min(ballots.k, len(sizes))
     votes.elect(
-        ballots, first, last, codes, sizes, by_nearest, np.empty(room, np.intp), np.empty((room, 2)), out
+        ballots, first, last, codes, sizes, by_nearest, np.empty(size, np.intp), np.empty((size, 2)), out
     )
 
 
@@ -259,7 +259,7 @@ class Classifier(ClassifierMixin, Voter):
         """The shares of every output's classes, side by side."""
         queries, width = len(ballots.starts) - 1, sum(len(classes) for classes, _ in self._labels)
         what = f"the probabilities of {width:,} classes for {queries:,} queries"
-        checks.fits_in_memory(8.0 * queries * width, what, "predict() needs no such table")
+        room.require(8.0 * queries * width, what, "predict() needs no such table")
         table, start = np.zeros((queries, width)), 0
         for classes, codes in self._labels:
             self._count(votes.share, ballots, frozen(codes), start, start + len(classes), table)

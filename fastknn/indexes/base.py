@@ -10,10 +10,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..runtime import threads
-from . import checks
+from . import checks, room
 from .collectors import Collector, Nearest, Within, too_large
 
 FORMAT = 1  # of pickles
+CROWDED = 2**22  # rows found at which a chunk of radius queries is given up for shorter ones
 T = TypeVar("T")
 
 
@@ -131,7 +132,7 @@ class Index(abc.ABC):
         queries = None if own else self._checked(queries, "queries")
         count, rows = len(stored if own else queries), len(stored) if mask is None else np.count_nonzero(mask)
         checks.enough_rows(k, int(rows), own, mask is not None)
-        checks.fits_in_memory(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
+        room.require(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
         distances, indices = np.empty((count, k)), np.empty((count, k), np.intp)
 
         def finish(chunk: slice, found: Nearest) -> None:
@@ -216,8 +217,9 @@ class Index(abc.ABC):
         def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
             return [split(flat, starts) for flat in (indices, distances)[: 1 + return_distance]]
 
+        kept = 16 if return_distance else 8
         parts = self.map_radius(
-            digest, queries, r, return_distance, sort_results, mask=mask, progress=progress
+            digest, queries, r, return_distance, sort_results, mask=mask, progress=progress, row_bytes=kept
         )
         lists = [
             np.concatenate([np.empty(0, object), *(part[i] for part in parts)])
@@ -235,12 +237,14 @@ class Index(abc.ABC):
         *,
         mask: Any = None,
         progress: bool = False,
+        row_bytes: int = 0,
     ) -> list[T]:
         """Search as `query_radius` does, keeping only `digest(distances, indices, starts)` of each chunk.
 
         The chunk's q-th query has places starts[q] to starts[q + 1] of the two flat arrays. `digest` runs on
         any thread, and its results come back in the order of the queries. Without `return_distance`, the
-        distances are zeros.
+        distances are zeros. `row_bytes` says how much memory the results take for each row found, so that a
+        search too large for it is refused.
         """
 
         def finish(chunk: slice, found: Within) -> T:
@@ -252,7 +256,7 @@ class Index(abc.ABC):
                 )
             return digest(near, at, starts)
 
-        return self._within(finish, queries, r, False, mask, progress)
+        return self._within(finish, queries, r, False, mask, progress, row_bytes)
 
     def _within(
         self,
@@ -262,25 +266,36 @@ class Index(abc.ABC):
         count_only: bool,
         mask: Any,
         progress: bool,
+        row_bytes: int = 0,
     ) -> list[T]:
         checks.device(self.device)  # an unpickled index has not been checked
         stored, own = self._stored, queries is None
         mask = checks.mask(mask, len(stored))
         queries = None if own else self._checked(queries, "queries")
-        radii, results = checks.radii(r, len(stored if own else queries)), {}
+        radii = checks.radii(r, len(stored if own else queries))
+        results: dict[int, T] = {}
 
-        def begin(chunk: slice) -> Within:
+        def begin(chunk: slice, count_only: bool = count_only) -> Within:
             return Within(radii[chunk], count_only, np.arange(chunk.start, chunk.stop) if own else None)
 
+        def count(q: int) -> int:
+            found = begin(slice(q, q + 1), True)
+            threads.run(lambda share: plan.search(slice(q, q + 1), share, found), plan.shares, 1)
+            return int(found.counts[0])
+
         def keep(chunk: slice, found: Within) -> None:
+            growth.add(found.taken)
             results[chunk.start] = finish(chunk, found)
 
-        if len(radii):
-            if count_only:
-                plan = self._plan(stored, queries, None, mask)
-            else:
-                plan = self._plan_lists(stored, queries, radii, mask)
+        if not len(radii):
+            return []
+        growth = room.Growth(row_bytes, len(radii), count)
+        if count_only:
+            plan = self._plan(stored, queries, None, mask)
             _run(plan, begin, keep, progress)
+        else:
+            plan = self._plan_lists(stored, queries, radii, mask)
+            _run_uncrowded(plan, begin, keep, progress)
         return [results[start] for start in sorted(results)]
 
 
@@ -313,3 +328,33 @@ def _run(
             for _, _, collector in parts[1:]:
                 parts[0][2].absorb(collector)
             finish(chunk, parts[0][2])
+
+
+def _run_uncrowded(
+    plan: Plan, begin: Callable[[slice], Within], finish: Callable[[slice, Within], None], progress: bool
+) -> None:
+    """`_run`, going on with shorter chunks whenever one finds too many rows to hold at once."""
+    crowded, finished = False, set()
+
+    def search(chunk: slice, share: slice, found: Any) -> Iterator[float]:
+        nonlocal crowded
+        for pairs in () if crowded else plan.search(chunk, share, found):
+            if found.taken > CROWDED and chunk.stop - chunk.start > 1:
+                crowded = True
+            if crowded:
+                return
+            yield pairs
+
+    def finish_whole(chunk: slice, found: Within) -> None:
+        if not crowded:
+            finish(chunk, found)
+            finished.add(chunk.start)
+
+    _run(Plan(search, plan.threads, plan.chunks, plan.shares), begin, finish_whole, progress)
+    if shorter := [
+        slice(chunk.start + part.start, chunk.start + part.stop)
+        for chunk in plan.chunks
+        if chunk.start not in finished
+        for part in threads.spans(chunk.stop - chunk.start, (chunk.stop - chunk.start) // 8)
+    ]:
+        _run_uncrowded(dataclasses.replace(plan, chunks=shorter), begin, finish, progress)

@@ -1,9 +1,6 @@
 """Turning what users pass into what kernels may assume, or into a clear error."""
 
-import functools
-import math
 import numbers
-import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -183,15 +180,3 @@ def radii(values: Any, queries: int) -> np.ndarray:
     if not (array >= 0).all():
         raise ValueError(f"r must be zero or more, not {array[~(array >= 0)][0]}")
     return array if array.size == queries else np.full(queries, array[0])
-
-
-@functools.cache
-def _memory() -> float:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-
-
-def fits_in_memory(size: float, what: str, advice: str) -> None:
-    if size > _memory():
-        raise ValueError(
-            f"{what} would take {size / 1e9:,.1f} GB, and this machine has {_memory() / 1e9:.1f}; {advice}"
-        )

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..kernels import radius, selection
-from . import checks
+from . import room
 
 _INFINITY = np.float64(np.inf).view(np.int64)
 
@@ -77,7 +77,7 @@ class Within:
     def __init__(self, radii: np.ndarray, count_only: bool, own: np.ndarray | None) -> None:
         """`own` gives each query's index, if it is a stored row and must not find itself."""
         self.radii, self.counts = radii, np.zeros(len(radii), np.intp)
-        self.count_only, self.own = count_only, own
+        self.count_only, self.own, self.taken = count_only, own, 0
         self._pieces: list[tuple[np.ndarray, ...]] = []
 
     def bounds(self) -> np.ndarray:
@@ -86,8 +86,8 @@ class Within:
     def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
         if self.own is not None:
             distances[indices == self.own[:, None]] = np.nan
-        room = int(counts.sum())
-        kept = np.empty(room), np.empty(room, np.int64), np.empty_like(counts)
+        most = int(counts.sum())
+        kept = np.empty(most), np.empty(most, np.int64), np.empty_like(counts)
         total = radius.keep_within(self.radii, distances, indices, counts, *kept)
         self.take_packed(kept[0][:total], kept[1][:total], np.arange(len(counts)), kept[2])
 
@@ -96,19 +96,19 @@ class Within:
     ) -> None:
         """Take rows known to be within the radius: counts[i] in turn for each of the distinct queries[i]."""
         self.counts[queries] += counts
+        self.taken += len(indices)
         if len(indices) and not self.count_only:
             self._pieces.append((distances.view(np.int64).copy(), indices.copy(), queries, counts))
 
     def absorb(self, other: Self) -> None:
         self.counts += other.counts
+        self.taken += other.taken
         self._pieces += other._pieces
 
     def lists(self, with_distances: bool, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices found, query after query, in index order or by (distance, index)."""
         ends = np.cumsum(self.counts)
-        checks.fits_in_memory(
-            16.0 * ends[-1], "the rows within the radius", "use a smaller r or count_only=True"
-        )
+        room.require(16.0 * ends[-1], "the rows within the radius", "use a smaller radius")
         keys, indices = np.zeros(ends[-1], np.int64), np.empty(ends[-1], np.int64)
         for column, out in [(0, keys), (1, indices)] if with_distances else [(1, indices)]:
             cursors = ends - self.counts

@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.metrics import measure
 from ..runtime import threads
 from ..runtime.memory import frozen
-from . import checks
+from . import checks, room
 from .metric import resolve
 
 TASK_CYCLES = 2e7
@@ -52,7 +52,7 @@ def pairwise_distances(
     resolved, m, n = resolve(metric, rows.shape[1], p, w), len(queries), len(rows)
     resolved.checked(queries, "a")
     resolved.checked(rows, "b")
-    checks.fits_in_memory(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "search() needs no table")
+    room.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "search() needs no table")
     table = np.empty((m, n))
 
     def fill(part: tuple[slice, slice]) -> Iterator[float]:

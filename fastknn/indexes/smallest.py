@@ -10,7 +10,7 @@ from ..kernels import selection
 from ..kernels.keys import shortlist
 from ..runtime import threads
 from ..runtime.memory import frozen
-from . import checks
+from . import checks, room
 
 BLOCK = 2**17  # values that are read twice while they stay in cache
 
@@ -70,9 +70,7 @@ def smallest_k(
     if k > length:
         raise ValueError(f"k is {k}, but there are only {length} values along the last axis")
     table = array.reshape(math.prod(array.shape[:-1]), length)
-    checks.fits_in_memory(
-        16.0 * len(table) * k, f"{k:,} values from each of {len(table):,} rows", "work in batches"
-    )
+    room.require(16.0 * len(table) * k, f"{k:,} values from each of {len(table):,} rows", "work in batches")
     smallest, indices = np.empty((len(table), k), table.dtype), np.empty((len(table), k), np.int64)
     columns = threads.spans(length, max(BLOCK, 4 * k))
 

@@ -124,7 +124,7 @@ def test_long_series_take_a_few_megabytes():
 
 
 def test_a_path_too_large_to_hold_is_refused():
-    with pytest.raises(ValueError, match=r"25,000,000,000,000 cells would take 6,250\.0 GB"):
+    with pytest.raises(ValueError, match=r"25,000,000,000,000 cells would take 6,250\.\d+ GB"):
         fk.dtw_path(np.zeros(5_000_000), np.zeros(5_000_000))
 
 

@@ -11,7 +11,7 @@ from numpy import empty, ndarray  # looking them up in `np` shows in a short pai
 from ...kernels.dtw import diagonals
 from ...kernels.metrics import SAFE
 from ...runtime import threads
-from .. import checks
+from .. import checks, room
 from . import series
 from .warping import TASK_CELLS, Pair, band_of, measure_pairs
 
@@ -111,7 +111,7 @@ def dtw_path(
     cells = min(n * m, (n + m) * pair.across)
     size = cells // 4 + 2 * (n + m) + 2
     advice = "narrow the band, or use dtw() for the distance"
-    checks.fits_in_memory(size, f"the path through {cells:,} cells", advice)
+    room.require(size, f"the path through {cells:,} cells", advice)
     steps = np.empty(size, np.uint8)
     distance = _finite(pair.distance(squared, progress, steps))
     path = np.empty((n + m, 2), np.int64)
@@ -161,7 +161,7 @@ def dtw_matrix(
     rows = series.collection(A if same else B, name, normalize=normalize)
     queries = rows if same else series.collection(A, "A", channels=rows.channels, normalize=normalize)
     m, n, cells = len(queries), len(rows), limits.cells(queries, rows)
-    checks.fits_in_memory(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
+    room.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
     table = np.zeros((m, n))
     order = np.argsort(rows.series.lengths, kind="stable")  # like lengths share lanes
     measure: Callable[..., np.ndarray] = measure_pairs

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import threads
-from .. import checks
+from .. import checks, room
 from ..collectors import Nearest
 from . import series
 from .index import DTWIndex
@@ -115,7 +115,7 @@ def nearest_by_window(
     """What `DTWIndex(data, window=w / 100).query(None, k)` returns, for every w: shapes (101, series, k)."""
     rows = series.collection(data, "data", normalize=normalize)
     size = 16.0 * WINDOWS * len(rows) * checks.whole_number(k, "k")
-    checks.fits_in_memory(size, f"{k:,} neighbours of {len(rows):,} series at every window", "lower k")
+    room.require(size, f"{k:,} neighbours of {len(rows):,} series at every window", "lower k")
     first, *indexes = (DTWIndex(rows, window=w / 100, n_jobs=n_jobs, device=device) for w in SEARCHED)
     narrowest = first.query(None, k)
     distances, indices = np.empty((WINDOWS, len(rows), k)), np.empty((WINDOWS, len(rows), k), np.intp)
