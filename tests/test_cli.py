@@ -17,6 +17,8 @@ FILES = {
     "broken.csv": "up,0,1,0\nup,0,x,0\n",
     "composed.csv": "caf\u00e9,0,1,0\n",
     "decomposed.csv": "cafe\u0301,0,1,0\n",
+    "last.csv": "0.5,1,0,up\n0.25,-1,0,down\n",
+    "bare.csv": "0,-1,0,0\n0,0,2,0\n",
     "bare.ts": "@classLabel false\n@data\n0,-1,0\n",
     "targets.ts": "@targetLabel true\n@data\n0,1,0:0.5\n",
     "channels.ts": "@classLabel true up\n@data\n0,1,0:1,1,1:up\n",
@@ -75,6 +77,7 @@ def test_classify_reports_and_writes_predictions(classify):
         ("composed.csv decomposed.csv", "0 of 1 wrong"),
         ("numbers.csv mixed.csv", "1 of 2 wrong"),
         ("train.csv train.csv -k 4 --jobs 1", "2 of 4 wrong"),
+        ("last.csv last.csv --labels last", "0 of 2 wrong"),
         ("train.csv bare.ts --output out.txt", "Time: "),
     ],
 )
@@ -90,6 +93,12 @@ def test_classify_options(classify, arguments, expected):
 def test_classify_reproduces_the_archive(classify, data_folder, options, wrong):
     files = [data_folder / f"ucr/BME/BME_{part}.tsv" for part in ("TRAIN", "TEST")]
     assert f"({wrong} of 150 wrong)" in classify(*files, "--normalize", *options.split())[1]
+
+
+def test_delimited_series_without_labels_are_classified(classify):
+    status, out, _ = classify("train.csv", "bare.csv", "--unlabelled", "--output", "out.txt")
+    assert status == 0 and "Error rate" not in out
+    assert Path("out.txt").read_text() == "down\nup\n"
 
 
 def test_a_label_that_the_terminal_cannot_show_is_escaped(classify):
@@ -110,6 +119,7 @@ def test_progress_shows_on_a_terminal(classify, monkeypatch):
         ("train.csv broken.csv", "broken.csv, line 2"),
         ("train.csv gap.csv", "gap.csv: .*position 1.*--missing interpolate"),
         ("train.csv channels.ts", "channels.ts: .*2 channels"),
+        ("last.csv last.csv", "last.csv, line 1: .*--labels last or --unlabelled"),
         ("bare.ts test.csv", "bare.ts has no labels"),
         ("train.csv bare.ts", "pass --output"),
         ("targets.ts test.csv", "regression targets"),

@@ -11,20 +11,31 @@ from typing import Any
 
 import fastknn as fk
 
+_OPTIONS = {
+    "missing='interpolate'": "--missing interpolate",
+    "labels='first'": "--labels first",
+    "labels='last'": "--labels last",
+    "labels='none'": "--unlabelled",
+    "labels=NAME": "--labels NAME",
+}
+
 
 @contextlib.contextmanager
-def _about(path: Path) -> Iterator[None]:
-    """Name the file that an error is about, and the option that the library calls by another name."""
+def _about(path: Path | None) -> Iterator[None]:
+    """Name the file that an error is about, and the options that the library calls by other names."""
     try:
         yield
     except ValueError as error:
-        advice = str(error).replace("missing='interpolate'", "--missing interpolate")
-        raise ValueError(f"{path}: {advice}") from None
+        advice = str(error)
+        for keyword, option in _OPTIONS.items():
+            advice = advice.replace(keyword, option)
+        raise ValueError(f"{path}: {advice}" if path else advice) from None
 
 
-def _load(path: Path, missing: Any) -> tuple[Any, Any]:
+def _load(path: Path, column: str, missing: Any) -> tuple[Any, Any]:
     """Series and their classes. Systems spell an accent in one of two ways, which are made the same."""
-    series, labels = fk.load_series(path, missing=missing)
+    with _about(None):  # the loader names the file itself
+        series, labels = fk.load_series(path, labels=column, missing=missing)
     if labels is not None and labels.dtype.kind == "f":
         raise ValueError(f"{path} holds regression targets, not classes; use fastknn.DTWRegressor")
     if labels is not None and labels.dtype.kind == "U":
@@ -59,7 +70,8 @@ def _report(truth: Any, predictions: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     files, output = (options.train, options.test), options.output
-    (train, labels), (test, truth) = (_load(path, options.missing) for path in files)
+    train, labels = _load(options.train, options.labels, options.missing)
+    test, truth = _load(options.test, "none" if options.unlabelled else options.labels, options.missing)
     for path in files:
         if output and output.exists() and output.samefile(path):
             raise ValueError(f"--output would overwrite {path}")
@@ -123,6 +135,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("-k", type=_at_least(1), default=1, help="the number of neighbours (default: 1)")
     add("--normalize", action="store_true", help="z-normalise each channel of each series")
     add("--missing", choices=["keep", "interpolate"], default="keep", help="gaps are an error unless filled")
+    add(
+        "--labels", default="auto", metavar="COLUMN", help="in delimited text: first, last or a header's name"
+    )
+    add("--unlabelled", action="store_true", help="TEST is delimited text with no column of labels")
     add("--output", type=Path, metavar="FILE", help="write the predicted labels, one to a line")
     add("--jobs", type=_at_least(1), dest="n_jobs", metavar="N", help="threads (default: every core)")
     add("--device", choices=["cpu", "cuda"], default="cpu")

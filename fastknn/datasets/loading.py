@@ -18,7 +18,7 @@ _TS_KEYWORD = re.compile(r"\s*@(data\s*$|(problemname|classlabel|targetlabel)\s)
 
 
 def load_series(
-    path: str | os.PathLike[str], *, missing: Literal["keep", "interpolate"] = "keep"
+    path: str | os.PathLike[str], *, labels: str = "auto", missing: Literal["keep", "interpolate"] = "keep"
 ) -> tuple[np.ndarray | list[np.ndarray], np.ndarray | None]:
     r"""Read time series and their labels from a ``.ts``, ARFF or delimited text file.
 
@@ -26,6 +26,10 @@ def load_series(
     ----------
     path : str or path-like
         A UTF-8 file. Its content decides the format, whatever its name.
+    labels : {"auto", "first", "last", "none"} or str, default "auto"
+        The column of delimited text that holds the labels, or its name in the header. "auto" takes the one
+        that a header calls "label", "class" or the like, and otherwise the first. The other formats declare
+        their labels, and ignore this.
     missing : {"keep", "interpolate"}, default "keep"
         Keep gaps as NaN, or fill them linearly. Trailing NaN is padding, and stays.
 
@@ -58,8 +62,10 @@ def load_series(
     """
     if missing not in ("keep", "interpolate"):
         raise ValueError(f"missing must be 'keep' or 'interpolate', not {missing!r}")
+    if not isinstance(labels, str):
+        raise TypeError(f"labels must be 'auto', 'first', 'last', 'none' or a column's name, not {labels!r}")
     try:
-        records = list(_read_records(_read_lines(Path(path))))
+        records = list(_read_records(_read_lines(Path(path)), labels))
         _check(records)
         if missing == "interpolate":
             for record in records:
@@ -74,17 +80,17 @@ def _read_lines(path: Path) -> list[Line]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise LineError(line, "this is not UTF-8 text; save the file as UTF-8") from None
+        raise LineError(line, "this is not UTF-8 text; unpack the file, or save it as UTF-8") from None
     return [Line(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
-def _read_records(lines: list[Line]) -> Iterator[Record]:
+def _read_records(lines: list[Line], labels: str) -> Iterator[Record]:
     for _, text in lines:
         if _ARFF_KEYWORD.match(text):
             return read_arff(lines)
         if _TS_KEYWORD.match(text):
             return read_ts(lines)
-    return read_table(lines)
+    return read_table(lines, labels)
 
 
 def _check(records: list[Record]) -> None:

@@ -9,7 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
@@ -30,41 +30,52 @@ from fastknn.datasets.parsing import (
 
 _DELIMITERS = ("\t", ";", "|", ",", None)  # In order of preference. None is any run of white space.
 _ROW_NUMBER_NAMES = ("", "id", "index", "unnamed: 0")
+_PLACES = ("auto", "first", "last", "none")  # where the labels are; any other word names their column
+_ADVICE = "say where they are with labels='first', labels='last' or labels='none'"
 _FOOTER_NAMES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
-def read_table(lines: list[Line]) -> Iterator[Record]:
-    """Yield the series of a delimited file."""
+def read_table(lines: list[Line], place: str) -> Iterator[Record]:
+    """Yield the series of a delimited file. `place` is where its labels are, as `load_series` takes it."""
+    wanted = LABEL_NAMES if place in _PLACES else frozenset({place.strip().lower()})
     delimiter = _find_delimiter(lines)
     titles, rows = _split_titles(lines, delimiter)
     if not rows:
         return
     width = _common_width(rows)
-    header = _find_header(titles, width)
+    header = _find_header(titles, width, wanted)
     if header is None:
-        header = _numbered_header(rows)
+        header = _numbered_header(rows, wanted)
         rows = rows[1:] if header else rows
     if not rows:
         return
-    start, column = _find_columns(header) if header else (0, 0)
+    start = int(header is not None and _names(header)[0] in set(_ROW_NUMBER_NAMES) - wanted)
+    if place in ("first", "last", "none"):
+        column = {"first": start, "last": width - 1, "none": None}[place]
+    elif place != "auto" and not (header and wanted.intersection(_names(header))):
+        raise LineError((header or rows[0]).number, f"no header names a column {show(place)}")
+    else:
+        column = _find_labels(header, start, wanted) if header else 0
 
     labels = []
     for position, (line, text) in enumerate(rows):
-        cells = text.split("\n", column + 1)
-        labels.append(unquote(cells.pop(column)))
+        cells = text.split("\n", (column or 0) + 1)
+        if column is not None:
+            labels.append(unquote(cells.pop(column)))
         rows[position] = Line(line, "\n".join(cells[start:]))
     commas = _has_decimal_commas(rows, delimiter)
-    if header is None or _names(header)[column] not in LABEL_NAMES:
+    if place == "auto" and not (header and wanted.intersection(_names(header))):
         _refuse_samples_as_labels(labels, rows[0].number)
-    _refuse_footer(labels, rows[-1].number)
+    if labels:
+        _refuse_footer(labels, rows[-1].number)
 
-    for (line, text), label in zip(rows, labels, strict=True):
+    for (line, text), label in zip_longest(rows, labels):
         if commas:
             text = text.replace(",", ".")
-        if is_number(label) and (commas or delimiter == ";"):
+        if label and is_number(label) and (commas or delimiter == ";"):
             label = label.replace(",", ".")
-        values = parse_numbers(text.split("\n")[: width - start - 1], line)
-        yield Record(line, values[np.newaxis], parse_class(label, line))
+        values = parse_numbers(text.split("\n")[: width - start - bool(labels)], line)
+        yield Record(line, values[np.newaxis], parse_class(label, line) if labels else None)
 
 
 def _find_delimiter(lines: list[Line]) -> str | None:
@@ -150,22 +161,22 @@ def _names(header: Line) -> list[str]:
     return [cell.strip().strip("'") for cell in header.text.rstrip().lower().split("\n")]
 
 
-def _find_header(titles: list[Line], width: int) -> Line | None:
+def _find_header(titles: list[Line], width: int, wanted: frozenset[str]) -> Line | None:
     """The title that names the columns, preferring one that names the label."""
-    naming = [title for title in titles if LABEL_NAMES.intersection(_names(title))]
+    naming = [title for title in titles if wanted.intersection(_names(title))]
     for title in naming[::-1] + titles[::-1]:
         if _filled_width(title) == width:
             return title
     for title in naming:
         names = _names(title)
-        if len(names) > width and names[0] in LABEL_NAMES:  # The last columns are empty.
+        if len(names) > width and names[0] in wanted:  # The last columns are empty.
             return title
         if len(names) == width - 1 > 2:
             raise LineError(title.number, f"the header names {len(names)} columns, but the rows have {width}")
     return None
 
 
-def _numbered_header(rows: list[Line]) -> Line | None:
+def _numbered_header(rows: list[Line], wanted: frozenset[str]) -> Line | None:
     """The first row, if it names the columns by number, as in ``label,0,1,2``."""
     names = _names(rows[0])
     numbers = [float(name.strip().replace(",", ".")) for name in names[:100] if is_number(name)]
@@ -175,40 +186,35 @@ def _numbered_header(rows: list[Line]) -> Line | None:
     steps = [after - before for before, after in pairwise(numbers)]
     counting = len(steps) > 2 and all(step > 0 and math.isclose(step, steps[0]) for step in steps)
     # One series labelled "target" or "y" is likelier than a header, unless the numbers count the columns.
-    named = words & (LABEL_NAMES if counting else LABEL_NAMES - {"target", "y"})
+    named = words & (wanted if counting else wanted - {"target", "y"})
     if named and ordered and words - named <= set(_ROW_NUMBER_NAMES) and not named.intersection(labels):
         return rows[0]
     lone_word = len(labels) > 1 and words == {names[0]} - {""} != set() and all(map(is_number, labels))
     if labels and (lone_word or (counting and (not words or names[0] not in labels))):
         raise LineError(
             rows[0].number,
-            "this may be a header or a series; name a header's first column 'label',"
-            " or put such a header above a series",
+            "this may be a header or a series; for a header, give the name of its labels' column with"
+            " labels=NAME, or remove it; for a series, put a header of words above it",
         )
     return None
 
 
-def _find_columns(header: Line) -> tuple[int, int]:
-    """The number of leading columns that only number the rows, and the column of the labels."""
+def _find_labels(header: Line, start: int, wanted: frozenset[str]) -> int:
+    """The column of the labels. The `start` columns before the others only number the rows."""
     names = _names(header)
-    start = int(names[0] in _ROW_NUMBER_NAMES)
-    found = [i for i, name in enumerate(names) if name in LABEL_NAMES]
+    found = [i for i, name in enumerate(names) if name in wanted]
     if not found and not start:
-        return 0, 0
+        return 0
     if len(found) != 1 or found[0] not in (start, len(names) - 1):
-        raise LineError(header.number, "the label's column is unclear; name the first or the last 'label'")
-    return start, found[0]
+        raise LineError(header.number, f"the labels' column is unclear; {_ADVICE}")
+    return found[0]
 
 
 def _refuse_samples_as_labels(labels: list[str], line: int) -> None:
     """A first column of differing fractions suggests that the labels are last, or absent."""
     numbers = {label.replace(",", ".") for label in set(labels) if is_number(label)}
     if 2 * sum(isinstance(class_key(number), str) for number in numbers) > len(labels):
-        raise LineError(
-            line,
-            "the first column looks like samples, not labels; add a header that names the first or the"
-            " last column 'label'",
-        )
+        raise LineError(line, f"the first column looks like samples, not labels; {_ADVICE}")
 
 
 def _refuse_footer(labels: list[str], line: int) -> None:

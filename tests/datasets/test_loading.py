@@ -83,6 +83,43 @@ def test_series_and_labels(load, text, series, labels):
     assert repr(y if y is None else y.tolist()) == repr(labels)
 
 
+@pytest.mark.parametrize(
+    ("text", "place", "labels"),
+    [
+        ("0.5,-2,30,1\n4,0.005,6,2\n", "last", [1, 2]),
+        ("0,5;-2;30;a;\n4;0,005;6;b;\n", "last", ["a", "b"]),
+        ("id,a,b,c,kind\n7,0.5,-2,30,1\n8,4,0.005,6,2\n", "last", [1, 2]),
+        ("0.1,0.5,-2,30\n0.2,4,0.005,6\n", "first", ["0.1", "0.2"]),
+        (",kind,a,b,c\n0,1,0.5,-2,30\n1,2,4,0.005,6\n", "first", [1, 2]),
+        ("0,1,2,Kind\n0.5,-2,30,a\n4,0.005,6,b\n", "kind", ["a", "b"]),
+        (",kind,0,1,2\n0,a,0.5,-2,30\n1,b,4,0.005,6\n", "Kind", ["a", "b"]),
+        ("id,a,b,y\n" + CSV, "id", [1, 2]),
+        ("0.5,-2,30\n4,0.005,6\n", "none", None),
+        ("id,a,b,c\n" + CSV, "none", None),
+        (TS + "0.5,-2,30:1\n4,0.005,6:2\n", "last", [1, 2]),
+    ],
+)
+def test_the_caller_says_where_the_labels_are(load, text, place, labels):
+    X, y = load(text, labels=place)
+    assert X.tolist() == [[0.5, -2, 30], [4, 0.005, 6]]
+    assert (y if y is None else y.tolist()) == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "cause"),
+    [
+        (CSV, "kind", "no header names a column 'kind'"),
+        ("label,a,b,c\n" + CSV, "kind", "no header names a column 'kind'"),
+        ("a,kind,b,c\n" + CSV, "kind", "column is unclear"),
+        ("0,1,2,3\n" + CSV, "none", "header or a series"),
+        ("1,2,up\n3,5,down", "none", "value 3 is 'up'"),
+    ],
+)
+def test_labels_that_are_not_where_the_caller_says(load, text, place, cause):
+    with pytest.raises(ValueError, match=f"line 1: .*{cause}"):
+        load(text, labels=place)
+
+
 def test_interpolation_fills_gaps_and_keeps_padding(load):
     X, _ = load("1,?,2,?,?,8,?", missing="interpolate")
     assert_array_equal(X, [[2, 2, 4, 6, 8, nan]])
