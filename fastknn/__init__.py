@@ -43,9 +43,12 @@ _HOMES = {
     "smallest_k": "indexes.smallest",
     "sort_graph_by_row_values": "estimators.graphs",
 }
+_MODULES = ("datasets", "plot")
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from . import datasets as datasets
+    from . import plot as plot
     from .datasets import load_series as load_series
     from .estimators.graphs import kneighbors_graph as kneighbors_graph
     from .estimators.graphs import radius_neighbors_graph as radius_neighbors_graph
@@ -82,6 +85,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return importlib.import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'fastknn' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

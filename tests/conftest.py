@@ -12,6 +12,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+os.environ["MPLBACKEND"] = "agg"  # no windows
 
 
 @pytest.fixture(scope="session")

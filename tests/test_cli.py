@@ -101,6 +101,30 @@ def test_delimited_series_without_labels_are_classified(classify):
     assert Path("out.txt").read_text() == "down\nup\n"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "files"),
+    [
+        ("train.csv test.csv --window learn --normalize", ["alignment", "neighbors", "window"]),
+        ("numbers.csv mixed.csv --band 1", ["alignment", "neighbors"]),
+        ("channels.ts channels.ts", ["alignment", "neighbors"]),
+        ("train.csv bare.ts --output out.txt", ["alignment", "neighbors"]),
+    ],
+)
+def test_classify_saves_pictures(classify, arguments, files):
+    status, out, _ = classify(*arguments.split(), "--plots", "new/folder")
+    saved = sorted(Path("new/folder").iterdir())
+    assert status == 0 and [path.stem for path in saved] == files
+    assert all(path.read_bytes().startswith(b"\x89PNG") and str(path) in out for path in saved)
+
+
+def test_pictures_without_matplotlib_fail_before_the_work(classify):
+    hidden = "import sys; sys.modules['matplotlib'] = None; from fastknn.cli import main; sys.exit(main())"
+    arguments = ["classify", "train.csv", "test.csv", "--plots", "folder"]
+    done = subprocess.run([sys.executable, "-c", hidden, *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.count("\n") == 1 and "pip install '.[plot]'" in done.stderr
+
+
 def test_a_label_that_the_terminal_cannot_show_is_escaped(classify):
     sys.stdout.reconfigure(encoding="ascii")
     assert "caf\\xe9" in classify("composed.csv", "composed.csv")[1]

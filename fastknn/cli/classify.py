@@ -83,6 +83,10 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError(f"--output is in {output.parent}, which is not a folder")
     if options.k > len(train):
         raise ValueError(f"k is {options.k}, but {options.train} has only {len(train)} series")
+    if options.plots:
+        from . import pictures  # so a missing Matplotlib is reported before the work
+
+        options.plots.mkdir(parents=True, exist_ok=True)
 
     settings = {name: getattr(options, name) for name in ("window", "band", "normalize", "n_jobs", "device")}
     model = fk.DTWClassifier(options.k, progress=sys.stderr.isatty(), **settings)
@@ -103,6 +107,9 @@ def run(options: argparse.Namespace) -> None:
         if unseen := sorted(set(map(str, truth)) - set(map(str, labels))):
             print(f"Classes that {options.train} lacks, which count as wrong: {', '.join(map(repr, unseen))}")
     print(f"Time: {seconds:.3f} s, including any loading or compiling of kernels")
+    if options.plots:
+        saved = pictures.save(options.plots, model, train, labels, test, truth, predictions)
+        print("Pictures:", ", ".join(map(str, saved)))
 
 
 def _window(text: str) -> float | str:
@@ -140,5 +147,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--unlabelled", action="store_true", help="TEST is delimited text with no column of labels")
     add("--output", type=Path, metavar="FILE", help="write the predicted labels, one to a line")
+    add("--plots", type=Path, metavar="FOLDER", help="save pictures of mistakes, warping and windows")
     add("--jobs", type=_at_least(1), dest="n_jobs", metavar="N", help="threads (default: every core)")
     add("--device", choices=["cpu", "cuda"], default="cpu")
