@@ -43,11 +43,12 @@ _HOMES = {
     "smallest_k": "indexes.smallest",
     "sort_graph_by_row_values": "estimators.graphs",
 }
-_MODULES = ("datasets", "plot")
+_MODULES = ("datasets", "distributed", "plot")
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from . import datasets as datasets
+    from . import distributed as distributed
     from . import plot as plot
     from .datasets import load_series as load_series
     from .estimators.graphs import kneighbors_graph as kneighbors_graph

@@ -147,7 +147,7 @@ def single(values: Any, name: str, normalize: Any = False) -> np.ndarray:
     return flat.reshape(block.shape[1], -1).astype(np.float64)
 
 
-def _is_list_of_series(values: Any) -> bool:
+def is_list_of_series(values: Any) -> bool:
     objects = getattr(values, "dtype", None) == np.dtype(object) and values.ndim == 1
     if not (objects or isinstance(values, list | tuple)):
         return False
@@ -201,7 +201,7 @@ def collection(
     normalize = _checked_flag(normalize)
     if isinstance(values, Collection):
         return values
-    flat, lengths, channels = (_from_list if _is_list_of_series(values) else _from_array)(
+    flat, lengths, channels = (_from_list if is_list_of_series(values) else _from_array)(
         values, name, channels
     )
     packed = pack(flat, lengths, channels, checks.storage_type(flat), n_jobs)
