@@ -26,11 +26,11 @@ class Documents:
         return Documents(self.matrix[rows])
 
 
-def _documents(stop_words):
+def documents(stop_words, rows=50_000, queries=5000):
     """Words drawn by Zipf's law, without the `stop_words` most common."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
-    rows, count = data.scaled(50_000), data.scaled(50_000) + data.scaled(5000)
+    rows, count = data.scaled(rows), data.scaled(rows) + data.scaled(queries)
     odds = 1 / (np.arange(1, VOCABULARY + 1) + stop_words)
     words = np.random.default_rng(0).choice(VOCABULARY, count * WORDS, p=odds / odds.sum())
     counts = sparse.csr_matrix((np.ones(words.size), (np.arange(words.size) // WORDS, words)))
@@ -57,7 +57,7 @@ def _sparse_dot_topn(rows, queries):
 
 
 CASES = [
-    Case(f"text, against {name}", label, partial(_documents, stop_words), _ours, {name: peer}, target)
+    Case(f"text, against {name}", label, partial(documents, stop_words), _ours, {name: peer}, target)
     for name, peer, target in [
         ("scikit-learn", Peer(_scikit_learn, share=0.2), 5),
         ("sparse_dot_topn", Peer(_sparse_dot_topn), 1),
