@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import fastknn as fk
 
-from . import classify, demo
+from . import classify, demo, info, warmup
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,6 +30,8 @@ def _parser() -> argparse.ArgumentParser:
     classify.add_options(
         command("classify", classify.run, "classify time series by their neighbours under DTW")
     )
+    warmup.add_options(command("warmup", warmup.run, "compile kernels now, so that first calls need not"))
+    command("info", info.run, "print the instruction set, the threads and the cache folder")
     return parser
 
 

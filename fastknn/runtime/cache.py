@@ -9,6 +9,7 @@ import hashlib
 import os
 import pickle
 import sys
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from importlib import resources
@@ -36,6 +37,17 @@ def folder() -> Path:
     return Path(os.devnull, "fastknn")  # the user has no home, and every access here fails
 
 
+def check_writable() -> None:
+    """Make the folder, and raise OSError if a file cannot be written there."""
+    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder()).close()
+
+
+def summary() -> str:
+    sizes = [path.stat().st_size for path in folder().glob("fastknn.*")]
+    return f"{len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB"
+
+
 def _sources(package: Traversable) -> Iterator[bytes]:
     for entry in sorted(package.iterdir(), key=str):
         if entry.name.endswith((".py", ".pyc")):
@@ -53,6 +65,7 @@ def _stamp() -> bytes:
 
 
 _STAMP = _stamp()
+saves: list[OSError | None] = []  # for each kernel that this process has tried to save, what stopped it
 
 
 def _seal(payload: bytes) -> bytes:
@@ -83,7 +96,7 @@ class KernelCache(caching.NullCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         path = self._path(signature)
         draft = path.with_name(uuid.uuid4().hex)
-        with contextlib.suppress(OSError):
+        try:
             # Source that changed under this process may have been imported in either version.
             if compiled.library.has_dynamic_globals or _stamp() != _STAMP:
                 return
@@ -94,3 +107,7 @@ class KernelCache(caching.NullCache):
                 os.replace(draft, path)
             finally:
                 draft.unlink(missing_ok=True)
+        except OSError as error:
+            saves.append(error.with_traceback(None))
+        else:
+            saves.append(None)
