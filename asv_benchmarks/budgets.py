@@ -9,7 +9,6 @@ import tempfile
 from .data import scaled
 
 _ROWS = "import numpy as np, fastknn as fk; rows = np.random.default_rng(0).random(({}, 32), np.float32)"
-_SEARCH = "fk.search(rows, rows[:1000], 10)"
 # Not ru_maxrss, which a new process inherits from its parent.
 _PEAK_MB = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) * 1024e-6"
 
@@ -21,35 +20,42 @@ def _rise(gauge, setup, statement, **environment):
 
 
 def _seconds(setup, statement, **environment):
-    return _rise("time.perf_counter()", setup, statement, **environment)
+    """The main thread's CPU time. It is the wait on an idle machine, and much the same on a busy one."""
+    return _rise("time.thread_time()", setup, statement, **environment)
 
 
 def import_seconds():
-    return _seconds("", "import fastknn")
+    return min(_seconds("", "import fastknn") for _ in range(5))
 
 
-def first_search_seconds():
-    """With an empty cache: importing Numba, compiling, and a screened search."""
+def _first_call(rows, statement):
+    """With an empty cache: importing Numba, compiling, and a short search on one thread."""
     with tempfile.TemporaryDirectory() as empty:
-        return _seconds(_ROWS.format(20_000), _SEARCH, NUMBA_CACHE_DIR=empty)
+        return _seconds(_ROWS.format(rows), statement, NUMBA_CACHE_DIR=empty)
 
 
-def first_dtw_search_seconds():
-    """With an empty cache."""
-    with tempfile.TemporaryDirectory() as empty:
-        return _seconds(_ROWS.format(200), "fk.DTWIndex(rows).query()", NUMBA_CACHE_DIR=empty)
+def first_scan_seconds():
+    return _first_call(20_000, "fk.BruteForce(rows, n_jobs=1).query(rows[:1000], 10)")
 
 
-def warm_search_seconds():
-    """The Euclidean search with a full cache."""
-    return min(_seconds(_ROWS.format(20_000), _SEARCH) for _ in range(2))
+def first_tree_seconds():
+    return _first_call(20_000, "fk.KDTree(rows[:, :3], n_jobs=1).query(rows[:1000, :3], 10)")
+
+
+def first_dtw_seconds():
+    return _first_call(200, "fk.DTWIndex(rows, n_jobs=1).query()")
+
+
+def warm_start_seconds():
+    """With a full cache: importing NumPy and fastknn, and searching 2,000 rows. The first try may compile."""
+    return min(_seconds("", f"{_ROWS.format(2000)}; fk.search(rows, rows, 10, n_jobs=1)") for _ in range(3))
 
 
 def extra_megabytes():
     """Peak memory beyond 128 MB of rows and the result. It includes Numba and the index's copy."""
     if sys.platform != "linux":
         return math.nan
-    warm_search_seconds()
+    _seconds(_ROWS.format(20_000), "fk.BruteForce(rows).query(rows[:1000], 10)")  # compiling stays out
     setup, queries = _ROWS.format(scaled(10**6)), scaled(10**5)
     return _rise(_PEAK_MB, setup, f"fk.BruteForce(rows).query(rows[:{queries}], 10)") - queries * 160e-6
 
@@ -60,11 +66,24 @@ def tree_size_ratio():
     return _rise("tracemalloc.get_traced_memory()[0] / rows.nbytes", setup, "tree = fk.KDTree(rows)")
 
 
-LIMITS = {
-    import_seconds: 0.1,
-    first_search_seconds: 8,
-    warm_search_seconds: None,
-    first_dtw_search_seconds: None,
-    extra_megabytes: 1.5 * 128 + 100,
-    tree_size_ratio: 2.5,
+# What each one measures, and its limit.
+STARTING = {
+    import_seconds: ("`import fastknn`", 0.1),
+    first_scan_seconds: ("The first scan ever, with Numba's import and compiling", 5),
+    first_tree_seconds: ("The first kd-tree ever, built and searched", 5),
+    first_dtw_seconds: ("The first DTW search ever", 5),
+    warm_start_seconds: ("Importing and searching 2,000 rows in a later process", None),
 }
+MEMORY = {
+    extra_megabytes: (
+        "Peak memory beyond data and result, for 128 MB of rows and 100,000 queries, with Numba and the "
+        "index's copy",
+        1.5 * 128 + 100,
+    ),
+    tree_size_ratio: ("A kd-tree's memory over its rows', for two float32 columns", 2.5),
+}
+LIMITS = STARTING | MEMORY
+
+
+def unit(measure):
+    return measure.__name__.split("_")[-1]

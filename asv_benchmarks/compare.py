@@ -8,6 +8,7 @@ costs that have no peer. A ratio is the fastest peer's time over fastknn's, so b
 
 import argparse
 import collections
+import dataclasses
 import math
 import multiprocessing
 import os
@@ -21,7 +22,7 @@ from unittest import mock
 
 from . import budgets, registry
 
-SECONDS = 0.7  # a call is repeated until it has had this long
+SECONDS = 0.25  # a call is repeated until it has had this long
 
 
 def best_time(run, *inputs, at_least=1):
@@ -77,6 +78,54 @@ def milliseconds(seconds):
     return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
 
 
+def digits(value):
+    """Two significant digits, or all before the point."""
+    return f"{value:,.0f}" if value >= 9.95 else f"{value:#.2g}"
+
+
+def if_wrong(right):
+    """The share of right answers, rounded down, unless it is all of them."""
+    return f" ({math.floor(right * 1e4 + 1e-6) / 1e4:.2%})" if right < 1 else ""
+
+
+@dataclasses.dataclass
+class Outcome:
+    """A case, and what `race` gave for it."""
+
+    case: registry.Case
+    seconds: float
+    peers: dict
+
+    HEAD = "Case", "fastknn, ms", "Ratio", "Target", "Peers, ms (answers right, if not all)"
+
+    @property
+    def ratio(self):
+        return min(self.peers.values())[0] / self.seconds
+
+    @property
+    def missed(self):
+        return self.ratio < (self.case.target or 0)
+
+    @property
+    def contested(self):
+        """Whether any peer is another library. One whose name starts with "fastknn" is a yardstick."""
+        return not all(peer.startswith("fastknn") for peer in self.peers)
+
+    def cells(self):
+        case, verdict = self.case, ["", ""]
+        if self.peers:
+            verdict = [
+                digits(self.ratio),
+                f"{case.target:g}{', missed' * self.missed}" if case.target else "",
+            ]
+        extrapolated = [label for label, peer in case.peers.items() if peer.share < 1]
+        notes = [
+            f"{label} {'~' * (label in extrapolated)}{milliseconds(taken)}{if_wrong(right)}"
+            for label, (taken, right) in self.peers.items()
+        ]
+        return case.name, milliseconds(self.seconds), *verdict, ", ".join(notes)
+
+
 def print_row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
@@ -87,34 +136,24 @@ def print_head(*cells):
 
 
 def print_cases(cases):
-    print_head("Case", "fastknn, ms", "Ratio", "Target", "Peers, ms (answers right, if not all)")
+    print_head(*Outcome.HEAD)
     ratios = collections.defaultdict(list)
     for case in cases:
         try:
-            seconds, peers = race_in_its_environment(case)
+            outcome = Outcome(case, *race_in_its_environment(case))
         except registry.Unavailable as error:
             print(f"{case.name}: skipped: {error}", file=sys.stderr)
             continue
-        notes = [
-            f"{label} {'~' * (case.peers[label].share < 1)}{milliseconds(taken)}"
-            + f" ({right:.2%})" * bool(right < 1)
-            for label, (taken, right) in peers.items()
-        ]
-        verdict = ["", ""]
-        if peers:
-            ratios[case.group].append(ratio := min(peers.values())[0] / seconds)
-            verdict = [
-                f"{ratio:.1f}",
-                f"{case.target}{', missed' * (ratio < case.target)}" if case.target else "",
-            ]
-        print_row(case.name, milliseconds(seconds), *verdict, ", ".join(notes))
+        if outcome.peers:
+            ratios[case.group].append(outcome.ratio)
+        print_row(*outcome.cells())
     means = [f"{group} {statistics.geometric_mean(own):.1f}" for group, own in ratios.items()]
     print(f"\n~ is extrapolated from a share of the queries. Geometric means: {', '.join(means)}.\n")
 
 
 def print_budgets():
     print_head("Cost", "Measured", "Limit")
-    for measure, limit in budgets.LIMITS.items():
+    for measure, (_, limit) in budgets.LIMITS.items():
         print_row(measure.__name__.replace("_", " "), f"{measure():.3g}", f"{limit:g}" if limit else "")
 
 

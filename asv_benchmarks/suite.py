@@ -1,40 +1,108 @@
 """What asv tracks from commit to commit."""
 
+import functools
+import gc
+import time
+import tracemalloc
+
 import fastknn as fk
 
-from . import budgets, registry
+from . import budgets, calls, registry
 
-# Under --launch-method=forkserver, this saves every measurement seconds of starting Numba and scikit-learn.
+# Under the fork server, this saves every measurement seconds of starting Numba and scikit-learn.
 fk.KNeighborsClassifier(1).fit([[0.5]], [0]).predict([[0.5]])
 
 
-class Cases:
-    params = [[name for name, case in registry.cases().items() if not case.environment]]
-    param_names = ["case"]
-    timeout = 300
+@functools.cache
+def _warm(prepare, name):
+    """asv sets up again before every sample, but the data is made once. Two calls compile, and fill codes."""
+    call = prepare(name)
+    call()
+    call()
+    return call
 
-    def setup(self, name):
-        self.case = registry.cases()[name]
-        self.inputs = self.case.data()
-        self.case.run(*self.inputs)  # compiling stays out of the timings
+
+def _call(name):
+    return calls.CALLS[name]()
+
+
+def _case(name):
+    case = registry.cases()[name]
+    return functools.partial(case.run, *case.data())
+
+
+class _Measured:
+    param_names = ["name"]
+    timeout = 600
 
     def time_run(self, name):
-        self.case.run(*self.inputs)
+        self.call()
 
-    def peakmem_run(self, name):
-        self.case.run(*self.inputs)
+    def track_peak_memory(self, name):
+        """Kernels never allocate, so this sees all that a call takes, without the noise of resident size."""
+        gc.disable()  # when it collects would depend on what ran before
+        tracemalloc.start()
+        self.call()
+        return tracemalloc.get_traced_memory()[1]
+
+    track_peak_memory.unit = "bytes"
 
 
-def _tracked(measure):
-    def track():
-        return measure()
+class Calls(_Measured):
+    """Short calls, by the CPU time of their one thread."""
 
-    track.__name__, track.unit, track.timeout = (
-        f"track_{measure.__name__}",
-        measure.__name__.split("_")[-1],
-        300,
-    )
+    params = [list(calls.CALLS)]
+    timer = time.thread_time
+    rounds, repeat, number, warmup_time = 1, 25, 1, 0
+
+    def setup(self, name):
+        self.call = _warm(_call, name)
+
+
+class Cases(_Measured):
+    """The cases that are raced against peers: full size, on every core, by the clock."""
+
+    params = [[name for name, case in registry.cases().items() if not case.environment]]
+    rounds, repeat, number, warmup_time = 1, (2, 10, 1.0), 1, 0
+
+    def setup(self, name):
+        self.call = _warm(_case, name)
+
+
+def _counter(kind, searches):
+    def track(self, name):
+        from fastknn.indexes import work  # here, so that commits without it can still be timed
+
+        call = _warm(_call, name)
+        with work.counted() as counts:
+            answers = call()
+        assert counts[kind], f"{name} counted no {kind}"
+        return counts[kind] / len(answers[0] if isinstance(answers, tuple) else answers)
+
+    track.__name__, track.unit = f"track_{kind.lower().replace(' ', '_')}", f"{kind} a query"
+    track.params, track.param_names = [list(searches)], ["name"]
     return track
 
 
-globals().update({track.__name__: track for track in map(_tracked, budgets.LIMITS)})
+class Work:
+    """Counts, which are exactly repeatable."""
+
+    timeout = 600
+    track_referee_calls = _counter("referee calls", calls.SCANS | calls.WARPS)
+    track_tree_nodes = _counter("tree nodes", calls.WALKS)
+    track_dtw_bounds = _counter("DTW bounds", calls.WARPS)
+    track_dtw_cells = _counter("DTW cells", calls.WARPS)
+
+
+def _budgets(name, measures):
+    def tracked(measure):
+        def track(self):
+            return measure()
+
+        track.__name__, track.unit = f"track_{measure.__name__}", budgets.unit(measure)
+        return track
+
+    return type(name, (), {"timeout": 600} | {track.__name__: track for track in map(tracked, measures)})
+
+
+Starting, Memory = _budgets("Starting", budgets.STARTING), _budgets("Memory", budgets.MEMORY)

@@ -100,7 +100,7 @@ def _leave_one_out(stored, _):
 
 def _learning_case(name):
     """The peer is fastknn's own leave-one-out search at the full window."""
-    peers = {"one search": Peer(_leave_one_out)}
+    peers = {"fastknn's one search": Peer(_leave_one_out)}
     return Case("DTW, learning the window", name, partial(series_data.ucr, name), _learn, peers, 0.25)
 
 
