@@ -1,5 +1,6 @@
 """Two Dask workers of one thread each, against one process with two threads, on a job of ten seconds."""
 
+import logging
 import weakref
 
 import numpy as np
@@ -9,7 +10,8 @@ import fastknn as fk
 from .. import data
 from ..registry import Case, Peer, Unavailable
 
-K, CHUNKS = 10, 16
+K = 10
+CHUNKS = 8  # of 128 MB, which is about Dask's default
 
 
 class Rows:
@@ -18,30 +20,35 @@ class Rows:
     def __init__(self, rows):
         try:
             import dask.array as da
-            from distributed import Client
+            from distributed import Client, LocalCluster
         except ImportError as error:
             raise Unavailable(f"Dask is not installed: {error}") from None
-        self.client = Client(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        )
-        weakref.finalize(self, self.client.close)
+        loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback)
+        self.client = Client(cluster, set_as_default=False)
+        weakref.finalize(self, _stop, self.client, cluster)
         parts = np.array_split(rows, CHUNKS)
         placed = zip(self.client.scatter(parts), parts, strict=True)
         self.here = rows
-        self.there = da.concatenate(
-            [da.from_delayed(future, part.shape, part.dtype) for future, part in placed]
-        )
+        self.there = da.concatenate([da.from_delayed(held, part.shape, part.dtype) for held, part in placed])
+
+
+def _stop(client, cluster):
+    client.close()
+    cluster.close()
 
 
 def load():
-    rows, queries = data.gaussian(128, 2 * 10**6, 25_000)
+    rows, queries = data.gaussian(128, 2 * 10**6, 30_000)
     return Rows(rows), queries
 
 
 def on_workers(rows, queries):
-    from fastknn import distributed
+    """Sending the queries and fetching the answer are included."""
+    import dask
 
-    return rows.client.compute(distributed.search(rows.there, queries, K)[1]).result()
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+        return rows.client.compute(fk.distributed.search(rows.there, queries, K)[1]).result()
 
 
 def on_threads(rows, queries):
