@@ -9,7 +9,7 @@ try:
     import dask.array as da
 except ImportError as error:
     raise ImportError(
-        "fastknn.distributed needs Dask, which is fastknn's extra 'dask': pip install 'fastknn[dask]'"
+        "fastknn.distributed needs Dask, which is fastknn's extra 'dask': pip install '.[dask]'"
     ) from error
 
 from ..indexes import checks

@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 from scipy import sparse
 
-from ..indexes import checks
+from ..indexes import checks, room
 from ..indexes.dtw.series import is_list_of_series
 from ..runtime import threads
 
@@ -17,7 +17,7 @@ SPARSE_VALUES = 1000  # assumed of a sparse row, since counting them would mean 
 
 def checked(values: Any, name: str, metric: Any) -> Any:
     """A Dask array for what is lazy or stored in chunks; else a NumPy array or a sparse matrix."""
-    if hasattr(values, "__dask_graph__") or getattr(values, "chunks", None):
+    if hasattr(values, "__dask_graph__") or isinstance(getattr(values, "chunks", None), tuple):
         array: Any = _of_known_shape(da.asarray(values), name)
     elif sparse.issparse(values):
         array = values.tocsr()
@@ -25,6 +25,7 @@ def checked(values: Any, name: str, metric: Any) -> Any:
         return np.fromiter(values, object)
     else:
         array = checks.real_array(values, name)
+        room.require(array.nbytes, f"a copy of {name} in the graph", "pass a Dask or Zarr array")
     if (
         array.ndim != 2
         and not (metric == "dtw" and array.ndim == 3)

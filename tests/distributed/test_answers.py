@@ -95,7 +95,7 @@ def test_other_kinds_of_input():
         (da.from_array(ROWS, (25, 2)), da.from_array(QUERIES, (4, 3))),
         (zarr.array(ROWS, chunks=(25, 2)), zarr.array(QUERIES, chunks=(4, 5))),
         (ROWS.tolist(), chunked(QUERIES, 4)),
-        (chunked(ROWS.astype(">f8"), 7), pd.DataFrame(QUERIES)),
+        (chunked(ROWS.astype(">f8"), 7), pd.DataFrame(QUERIES, columns=["chunks", *"abcd"])),
     ]:
         assert_same(dask.compute(*distributed.search(data, queries, 3)), expected)
 
@@ -186,6 +186,7 @@ def test_errors_number_sparse_rows_in_the_whole():
         ({"queries": [[0] * 5, [np.nan] * 5]}, ValueError, "queries contains NaN in row 1"),
         ({"queries": UNREADABLE[UNREADABLE[:, 0] > 0]}, ValueError, r"queries.compute_chunk_sizes\(\)"),
         ({"data": UNREADABLE[UNREADABLE[:, 0] > 0]}, ValueError, r"data.compute_chunk_sizes\(\)"),
+        ({"data": np.broadcast_to(0.0, (10**13, 5))}, ValueError, "a copy of data in the graph"),
         ({"data": UNREADABLE[:0]}, ValueError, "data has no rows"),
         ({"data": UNREADABLE[:, :0]}, ValueError, "data has no columns"),
         ({"data": UNREADABLE[:, None]}, ValueError, r"not \(60, 1, 5\)"),
@@ -212,5 +213,5 @@ def test_later_edits_do_not_reach_the_graph():
 def test_without_dask_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['dask'] = None; import fastknn; fastknn.distributed"
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert ended.stderr.endswith("pip install 'fastknn[dask]'\n")
+    assert ended.stderr.endswith("pip install '.[dask]'\n")
     assert "ImportError: fastknn.distributed needs Dask" in ended.stderr
