@@ -193,13 +193,13 @@ CALLS = {
     ),
     "LocalOutlierFactor": lambda: _estimator(fk.LocalOutlierFactor(), "fit_predict"),
     "LocalOutlierFactor, novelty": lambda: _estimator(
-        fk.LocalOutlierFactor(novelty=True), "predict", "decision_function"
+        fk.LocalOutlierFactor(5, novelty=True), "predict", "decision_function"
     ),
     "DTWClassifier, learning the window": lambda: _estimator(
         fk.DTWClassifier(window="learn", normalize=True), "predict", data=_series(50, 50)
     ),
     "DTWRegressor": lambda: _estimator(fk.DTWRegressor(window=0.1), "predict", data=_series(300, 200)),
     "kneighbors_graph": lambda: partial(fk.kneighbors_graph, _rows(16, 3000, 0)[0], 5, n_jobs=1),
-    "radius_neighbors_graph": lambda: partial(fk.radius_neighbors_graph, _rows(16, 3000, 0)[0], 1, n_jobs=1),
+    "radius_neighbors_graph": lambda: partial(fk.radius_neighbors_graph, _rows(16, 2000, 0)[0], 1, n_jobs=1),
     "sort_graph_by_row_values": _sorting,
 }

@@ -2,8 +2,8 @@
 
     python -m asv_benchmarks.regress [BASE [HEAD]]
 
-One pass of asv flags the machine's noise too. So times that look worse are measured again, in up to six
-passes that alternate the commits, and a time fails only if it stays worse throughout.
+One pass of asv flags the machine's noise too, and can miss a slowdown in it. So calls are timed in two
+passes, those that look slower in up to seven, and a time fails only if it stays worse throughout.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from pathlib import Path
 
 from .tracking import QUICK, ROOT, asv, describe_machine, git, measuring
 
-PASSES = 6
+PASSES = 7
 SUSPECT = 1.1  # a time that has grown by more is measured again
 LIMITS = {"seconds": 1.15, "bytes": 1.1}
 COUNT_LIMIT = 1.02
@@ -52,7 +52,7 @@ class Readings:
 
         One lucky pass can set the commits' best readings apart, and a noisy spell can sway most passes.
         """
-        typical = statistics.median(_over(head, base) for base, head in self.pairs)
+        typical = statistics.median_high(_over(head, base) for base, head in self.pairs)
         return min(typical, _over(*reversed(self.best)))
 
     @property
@@ -114,8 +114,11 @@ def compare(base, head, patterns, measure=continuous):
     for number in range(1, PASSES + 1):
         for name, (unit, *pair) in measure(base, head, patterns).items():
             readings.setdefault(name, Readings(unit)).pairs.append(pair)
-        patterns = [f"^{re.escape(name)}$" for name, own in readings.items() if own.suspect]
-        print(f"After pass {number}, {len(patterns)} of {len(readings)} look slower.", flush=True)
+        again = {name for name, own in readings.items() if own.suspect}
+        print(f"After pass {number}, {len(again)} of {len(readings)} look slower.", flush=True)
+        if number == 1:  # a noisy spell on the base would hide a slowdown
+            again |= {name for name, own in readings.items() if ".time_" in name and own.comparable}
+        patterns = [f"^{re.escape(name)}$" for name in again]
         if not patterns:
             break
     if not any(own.comparable or own.failed for own in readings.values()):

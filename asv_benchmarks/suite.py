@@ -1,13 +1,17 @@
 """What asv tracks from commit to commit."""
 
+import ctypes
 import functools
 import gc
+import platform
 import time
 import tracemalloc
 
 import fastknn as fk
 
 from . import budgets, calls, registry
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 # Under the fork server, this saves every measurement seconds of starting Numba and scikit-learn.
 fk.KNeighborsClassifier(1).fit([[0.5]], [0]).predict([[0.5]])
@@ -23,6 +27,10 @@ def _warm(prepare, name):
 
 
 def _call(name):
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed memory. Faulting it in again can triple a call's time, by an amount that varies widely.
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
     return calls.CALLS[name]()
 
 
@@ -53,7 +61,7 @@ class Calls(_Measured):
 
     params = [list(calls.CALLS)]
     timer = time.thread_time
-    rounds, repeat, number, warmup_time = 1, 25, 1, 0
+    rounds, repeat, number, warmup_time = 1, 15, 1, 0
 
     def setup(self, name):
         self.call = _warm(_call, name)

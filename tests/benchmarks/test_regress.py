@@ -8,7 +8,8 @@ from asv_benchmarks import regress
 
 def verdict(unit, pairs):
     """Whether a benchmark with these readings, pass by pass, regressed; and how many passes it had."""
-    name, left = "suite.Calls.time_run('p=1.5 (a+b)')", iter(pairs)
+    name = f"suite.Calls.{'time' if unit == 'seconds' else 'track'}_it('p=1.5 (a+b)')"
+    left = iter(pairs)
 
     def measure(base, head, patterns):
         readings = {name: (unit, *next(left)), "other": ("seconds", 1, 1)}
@@ -22,13 +23,13 @@ def verdict(unit, pairs):
 @pytest.mark.parametrize(
     ("unit", "pairs", "expected"),
     [
-        ("seconds", [(1, 0.5)], (False, 1)),
-        ("seconds", [(1, 1.05)], (False, 1)),
-        ("seconds", [(1, 1.3)] * 6, (True, 6)),
-        ("seconds", [(1, 1.12)] * 6, (False, 6)),
+        ("seconds", [(1, 0.5)] * 2, (False, 2)),
+        ("seconds", [(1, 1.05)] * 2, (False, 2)),
+        ("seconds", [(1, 1.3)] * 7, (True, 7)),
+        ("seconds", [(1, 1.12)] * 7, (False, 7)),
         ("seconds", [(1, 1.6), (1, 1.5), (1.1, 1.02)], (False, 3)),  # a noisy spell
         ("seconds", [(0.7, 1), (1, 1), (1, 1)], (False, 3)),  # a lucky base
-        ("seconds", [(1, 1.3), (1.3, 1.3), *[(1, 1.3)] * 4], (True, 6)),  # an unlucky base
+        ("seconds", [(1.4, 1.3), *[(1, 1.3)] * 6], (True, 7)),  # an unlucky base
         ("tree nodes a query", [(100, 103)], (True, 1)),
         ("bytes", [(100, 103)], (False, 1)),
         ("bytes", [(0, 103)], (True, 1)),
