@@ -1,24 +1,18 @@
 """Turning vectors into a screen's codes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime.jit import inline, jit
-from ..runtime.memory import load, load_some, store
-from ..runtime.simd import (
-    cast,
-    fma,
-    fold_sum,
-    full,
-    lane,
-    max_lanes,
-    maximum,
-    minimum,
-    sqrt,
-)
+from ..runtime.memory import load, load_each, load_some, local, prefetch, store, store_rows, store_some
+from ..runtime.simd import cast, fma, full, least, max_lanes, maximum, minimum, ramp, sum_lanes, transpose
 from .screens import LANES, Codes, Screen
 
+SIDE = 8  # vectors that are encoded together
+_SQUARE = SIDE * SIDE
+AHEAD = 1024  # values between the one that is read and the one that is fetched
 SHORTEST = 1e-140  # a shorter vector's length may have underflowed
 
 
@@ -37,23 +31,38 @@ class Frame(NamedTuple):
 
 
 @inline
-def _place(frame: Frame, vector: np.ndarray, placed: np.ndarray) -> float:
-    """Returns the largest magnitude placed, or infinity where that has no meaning."""
-    scale, width = 1.0, vector.size
-    if frame.unit:
-        total = full(0.0, 1, LANES)
+def inverse_length(vector: np.ndarray) -> float:
+    """NaN where the length may have overflowed or underflowed."""
+    total = full(0.0, 1, LANES)
+    for j in range(0, vector.size, LANES):
+        values = cast(load_some(vector, j, vector.size - j, LANES), np.float64)
+        total = fma(values, values, total)
+    length = math.sqrt(sum_lanes(total))
+    return 1 / length if SHORTEST < length < 1 / SHORTEST else np.nan
+
+
+@inline
+def place(frame: Frame, vectors: np.ndarray, i: int, placed: np.ndarray) -> float:
+    """Place vector i, and return its largest magnitude: infinite beyond the limit, and NaN for padding.
+
+    Both of those are placed at zero.
+    """
+    width, largest = vectors.shape[1], np.nan
+    if i < vectors.shape[0]:
+        vector, peak = vectors[i], full(np.float32(0), 1, LANES)
+        scale = inverse_length(vector) if frame.unit else 1.0
         for j in range(0, width, LANES):
-            values = cast(load_some(vector, j, width - j, LANES), np.float64)
-            total = fma(values, values, total)
-        length = lane(sqrt(fold_sum(total)), 0)
-        scale = 1 / length if SHORTEST < length < 1 / SHORTEST else np.nan
-    peak = full(np.float32(0), 1, LANES)
+            prefetch(vector, j + AHEAD)
+            values = cast(load_some(vector, j, width - j, LANES), np.float64) * scale
+            moved = cast((values - load(frame.centre, j, LANES)) * load(frame.factors, j, LANES), np.float32)
+            store(placed, j, moved)
+            peak = maximum(peak, minimum(abs(moved), np.inf))
+        largest = np.float64(max_lanes(peak))
+    if largest <= frame.limit:
+        return largest
     for j in range(0, width, LANES):
-        values = cast(load_some(vector, j, width - j, LANES), np.float64) * scale
-        moved = cast((values - load(frame.centre, j, LANES)) * load(frame.factors, j, LANES), np.float32)
-        store(placed, j, moved)
-        peak = maximum(peak, minimum(abs(moved), np.inf))
-    return np.float64(max_lanes(peak))
+        store(placed, j, full(np.float32(0), 1, LANES))
+    return largest * np.inf
 
 
 @inline
@@ -72,18 +81,25 @@ def encode(
     start: int,
     stop: int,
     placed: np.ndarray,
-    line: np.ndarray,
+    lines: np.ndarray,
 ) -> None:
-    """Fill places [start, stop) of `codes` from `vectors`. Those past the last vector become padding."""
+    """Fill places [start, stop) of `codes` from `vectors`. Those past the last vector become padding.
+
+    `placed` and `lines` have room for SIDE vectors. These go through each stage together, so that one's
+    long chain of dependent steps overlaps the next one's, and their words are transposed in registers.
+    """
     _, depth, members = codes.words.shape
-    group, member = start // members, start % members
-    for i in range(start, stop):
-        peak = _place(frame, vectors[i - start], placed) if i - start < vectors.shape[0] else np.nan
-        if not peak <= frame.limit:
-            for j in range(0, placed.size, LANES):
-                store(placed, j, full(np.float32(0), 1, LANES))
-        error = screen.code(placed, peak if peak <= frame.limit else 0.0, line, codes, i, query)
-        codes.slacks[i] = slack(frame, peak, error)
-        for j in range(depth):
-            codes.words[group, j, member] = line[j]
-        group, member = (group, member + 1) if member + 1 < members else (group + 1, 0)
+    together, peaks, square = least(SIDE, members), local(SIDE, np.float64), local(_SQUARE, lines)
+    starts = ramp(full(0, 1, SIDE)) * lines.shape[1]
+    for first in range(start, stop, together):
+        for t in range(together):
+            peaks[t] = place(frame, vectors, first - start + t, placed[t])
+        for t in range(together):
+            peak = peaks[t] if peaks[t] < np.inf else 0.0
+            error = screen.code(placed[t], peak, lines[t], codes, first + t, query)
+            codes.slacks[first + t] = slack(frame, peaks[t], error)
+        at = first * depth - first % members * (depth - 1)
+        for j in range(0, depth, SIDE):
+            store_rows(square, 0, transpose(load_each(lines, starts, j, SIDE, SIDE)), SIDE)
+            for t in range(least(SIDE, depth - j)):
+                store_some(codes.words, at + (j + t) * members, load(square, t * SIDE, SIDE), together)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..runtime.jit import inline, jit
 from ..runtime.memory import load, load_some, store
-from ..runtime.simd import bits, cast, full, lane, least, lowest_bit, minimum, ramp, view, where
+from ..runtime.simd import bits, cast, first_bits, full, lane, least, lowest_bit, minimum, ramp, view, where
 from ..runtime.vector import Lanes
 from .selection import LANES, LAST, bound_kth
 
@@ -54,7 +54,7 @@ def shortlist(
         reach = cast(view(_flipped(full(limit, 1, 1)), np.float64), values)  # rounding passes no value by
         for i in range(0, length, LANES):
             passed = bits(load_some(row, i, length - i, LANES) <= reach)
-            passed &= (1 << least(length - i, LANES)) - 1
+            passed &= first_bits(length - i, LANES)
             while passed:
                 j = i + lowest_bit(passed)
                 passed &= passed - 1

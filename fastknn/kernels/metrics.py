@@ -14,6 +14,7 @@ from ..runtime import cpu
 from ..runtime.jit import inline, jit, methods, piece
 from ..runtime.memory import load, load_each, load_some, store_some
 from ..runtime.simd import (
+    bit_length,
     bits,
     cast,
     fold_max,
@@ -295,6 +296,12 @@ def totals_across(metric: Referee, query: np.ndarray, block: np.ndarray, at: int
     return total
 
 
+@inline
+def measure_group(metric: Referee, query: np.ndarray, rows: np.ndarray, picks: Lanes, count: int) -> Lanes:
+    """The distances to the first `count` of GROUP picked rows. The other lanes repeat the first."""
+    return metric.distances(query, rows, where(ramp(picks) < count, picks, lane(picks, 0)) * rows.shape[1])
+
+
 @jit
 def measure(
     metric: Referee,
@@ -307,19 +314,21 @@ def measure(
 ) -> bool:
     """Set out[q * stride + i] to the distance from query q to row indices[q, i], for i < counts[q].
 
-    One row of indices may stand for all the queries. They then take turns on blocks that stay in cache.
-    Returns whether every distance is finite.
+    One row of indices may stand for all the queries. They take turns, each advancing by the same share of its
+    list, so that a row that several ascending lists name is still in the cache. Returns whether every
+    distance is finite.
     """
-    shared, width = indices.shape[0] == 1, rows.shape[1]
-    block = (2048 // width + 1) * 16 if shared else indices.shape[1]
-    largest = full(0.0, 1, GROUP)
-    for first in range(0, indices.shape[1], block):
-        for q in range(queries.shape[0]):
-            at, stop = 0 if shared else q * indices.shape[1], least(first + block, counts[q])
-            for i in range(first, stop, GROUP):
-                picks = load_some(indices, at + i, stop - i, GROUP)
-                picks = where(ramp(picks) < stop - i, picks, lane(picks, 0))
-                distances = metric.distances(queries[q], rows, picks * width)
-                store_some(out, q * stride + i, distances, stop - i)
+    longest, largest = 0, full(0.0, 1, GROUP)
+    for q in range(counts.size):
+        longest = greatest(longest, counts[q])
+    shift = bit_length(longest // ((2048 // rows.shape[1] + 1) * 16))
+    for turn in range(1 << shift):
+        for q in range(counts.size):
+            at, count = least(q, indices.shape[0] - 1) * indices.shape[1], counts[q]
+            groups = (count + GROUP - 1) // GROUP
+            for i in range((groups * turn >> shift) * GROUP, (groups * (turn + 1) >> shift) * GROUP, GROUP):
+                picks = load_some(indices, at + i, count - i, GROUP)
+                distances = measure_group(metric, queries[q], rows, picks, count - i)
+                store_some(out, q * stride + i, distances, count - i)
                 largest = maximum(largest, distances)
     return max_lanes(largest) < np.inf

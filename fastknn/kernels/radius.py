@@ -4,7 +4,7 @@ import numpy as np
 
 from ..runtime.jit import inline, jit
 from ..runtime.memory import load, load_some, local, store, store_some
-from ..runtime.simd import bit_length, bits, full, least, lowest_bit, where
+from ..runtime.simd import bit_length, bits, first_bits, full, least, lowest_bit, where
 from .selection import LANES, sort_pairs
 
 SHORT = 64  # up to this many indices, counting each one's rank beats a radix sort
@@ -28,7 +28,7 @@ def keep_within(
         own_indices, before = indices[least(q, indices.shape[0] - 1)], total
         for i in range(0, counts[q], LANES):
             some = load_some(distances[q], i, counts[q] - i, LANES)
-            passed = bits(some <= radii[q]) & ((1 << least(counts[q] - i, LANES)) - 1)
+            passed = bits(some <= radii[q]) & first_bits(counts[q] - i, LANES)
             while passed:
                 j = i + lowest_bit(passed)
                 passed &= passed - 1

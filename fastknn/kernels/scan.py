@@ -13,7 +13,9 @@ from ..runtime.jit import inline, jit, piece
 from ..runtime.memory import load, load_down, store, store_rows
 from ..runtime.simd import (
     bits,
+    compress,
     count_bits,
+    first_bits,
     full,
     greatest,
     lane,
@@ -34,6 +36,7 @@ WORD = 64  # rows to a word of marks; blocks start at multiples of it
 WORDS = 32
 BLOCK = WORD * WORDS  # the most rows in a block: larger ones find a first reach sooner, and leave the cache
 BLOCK_BYTES = 2**18  # the most codes in a block, which every tile reads from the second-level cache
+_HALF = LANES // 2
 _INFINITY = int(np.float32(np.inf).view(np.int32))
 
 
@@ -103,10 +106,26 @@ def _tighten(
     return screen.reach(np.float64(upper), slack)
 
 
+@inline
+def _keep(lists: Shortlists, q: int, i: int, chosen: int, kept: int) -> int:
+    """Move the `chosen` of the LANES entries from place i back to place `kept`, and return the next place."""
+    start = q * lists.indices.shape[1]
+    store(lists.scores, start + kept, compress(load(lists.scores, start + i, LANES), chosen))
+    store(lists.slacks, start + kept, compress(load(lists.slacks, start + i, LANES), chosen))
+    for half in range(0, LANES, _HALF):
+        store(
+            lists.indices,
+            start + kept,
+            compress(load(lists.indices, start + i + half, _HALF), chosen >> half),
+        )
+        kept += count_bits(first_bits(_HALF, _HALF) & chosen >> half)
+    return kept
+
+
 @piece
 def _cut(screen: Screen, lists: Shortlists, q: int, slack: float, keys: np.ndarray) -> None:
     """Lower a query's reach by its own shortlist, and drop the rows that are then out of it."""
-    scores, slacks, indices, count = lists.scores[q], lists.slacks[q], lists.indices[q], lists.counts[q]
+    scores, slacks, count = lists.scores[q], lists.slacks[q], lists.counts[q]
     if count >= lists.k:
         lists.reaches[q] = least(
             _tighten(screen, scores, slacks, count, lists.k, slack, keys), lists.reaches[q]
@@ -114,9 +133,7 @@ def _cut(screen: Screen, lists: Shortlists, q: int, slack: float, keys: np.ndarr
     kept = 0
     for i in range(0, count, LANES):
         passed = bits(load(scores, i, LANES) <= screen.power(load(slacks, i, LANES) + lists.reaches[q]))
-        for j in range(i, least(i + LANES, count)):
-            scores[kept], slacks[kept], indices[kept] = scores[j], slacks[j], indices[j]
-            kept += (passed >> (j - i)) & 1
+        kept = _keep(lists, q, i, passed & first_bits(count - i, LANES), kept)
     lists.counts[q], lists.quotas[q] = kept, kept + greatest(kept, 12)
 
 
@@ -224,22 +241,30 @@ def scan(
 
 
 @jit
-def pull_likeliest(lists: Shortlists, indices: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> None:
-    """Move about the k lowest scores of each shortlist to `indices`, as far as there is room."""
+def pull_likeliest(
+    lists: Shortlists,
+    wanted: int,
+    longer_than: int,
+    indices: np.ndarray,
+    counts: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    """Move about the `wanted` lowest scores of each long shortlist to `indices`, as far as there is room."""
     for q in range(counts.size):
         count, kept, pulled = lists.counts[q], 0, 0
-        for i in range(0, count, LANES):
-            store(keys, i, view(maximum(load(lists.scores[q], i, LANES), 0.0), np.int32))
-        limit = bound_kth(keys, count, lists.k, _INFINITY) if count > lists.k else _INFINITY
-        for i in range(count):
-            if keys[i] <= limit and pulled < indices.shape[1]:
-                indices[q, pulled] = lists.indices[q, i]
-                pulled += 1
-            else:
-                lists.scores[q, kept], lists.slacks[q, kept] = lists.scores[q, i], lists.slacks[q, i]
-                lists.indices[q, kept] = lists.indices[q, i]
-                kept += 1
-        lists.counts[q], counts[q] = kept, pulled
+        if count > longer_than:
+            for i in range(0, count, LANES):
+                store(keys, i, view(maximum(load(lists.scores[q], i, LANES), 0.0), np.int32))
+            limit = bound_kth(keys, count, wanted, _INFINITY) if count > wanted else _INFINITY
+            for i in range(0, count, LANES):
+                staying = first_bits(count - i, LANES)
+                low = bits(load(keys, i, LANES) <= limit) & staying
+                while low and pulled < indices.shape[1]:
+                    indices[q, pulled] = lists.indices[q, i + lowest_bit(low)]
+                    pulled, staying, low = pulled + 1, staying ^ (low & -low), low & (low - 1)
+                kept = _keep(lists, q, i, staying, kept)
+            lists.counts[q] = kept
+        counts[q] = pulled
 
 
 @jit

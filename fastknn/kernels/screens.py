@@ -27,13 +27,12 @@ from ..runtime.memory import load, load_down, store
 from ..runtime.simd import (
     cast,
     fma,
-    fold_sum,
     full,
-    lane,
     max_lanes,
     maximum,
     minimum,
     sqrt,
+    sum_lanes,
     view,
     where,
 )
@@ -190,10 +189,10 @@ class Products(Squares):
             whole = cast(rounded, np.int32)
             squares, total = squares + whole * whole, total + whole
             store(line, j >> 2, view(cast(whole + offset, np.int8), np.int32))
-        norm = np.float64(step) * step * lane(fold_sum(squares), 0)
+        norm = np.float64(step) * step * sum_lanes(squares)
         codes.steps[i], codes.norms[i] = -2 * step if query else step, norm
-        codes.starts[i] = -cpu.DOT_OFFSET * lane(fold_sum(total), 0)
-        return product_slack(np.float64(lane(fold_sum(error), 0)), norm)
+        codes.starts[i] = -cpu.DOT_OFFSET * sum_lanes(total)
+        return product_slack(np.float64(sum_lanes(error)), norm)
 
     def start(self, rows: Codes, at: int) -> Lanes:
         return full(load(rows.starts, at, PANEL), TILE, PANEL)
@@ -226,7 +225,7 @@ class GridGaps(Screen):
             rounded, error = _on_grid(load(placed, j, LANES))
             store(line, j >> 3, view(rounded, np.int64))
             total = total + error
-        return lane(fold_sum(total), 0) + self.misplaced(peak)
+        return sum_lanes(total) + self.misplaced(peak)
 
     def start(self, rows: Codes, at: int) -> Lanes:
         return full(0, TILE, HALF_PANEL)

@@ -13,6 +13,7 @@ from ..runtime.simd import (
     bits,
     cast,
     count_bits,
+    first_bits,
     full,
     greatest,
     least,
@@ -27,6 +28,7 @@ from ..runtime.simd import (
 )
 
 LANES = 16
+FEW = 48  # up to this many keys, counting each one's rank beats bisecting
 RUN = 256  # up to this many pairs, counting each one's rank beats merging
 _BOTH, _TAGS = 2 * LANES, RUN + 2 * LANES
 LAST = np.iinfo(np.int64).max  # the key and the index of an empty place
@@ -41,7 +43,8 @@ def work_size(count: int, k: int) -> int:
 def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
     """The lesser of `limit` and a bound on the k-th smallest key that few more than k keys reach.
 
-    It bisects on the key's value, counting by vector. There must be room for LANES keys after the last.
+    It ranks a few keys, and for more it bisects on the key's value. There must be room for LANES keys after
+    the last.
     """
     store(keys, count, like(load(keys, 0, LANES), keys[0]))
     lows = highs = load(keys, 0, LANES)
@@ -52,6 +55,13 @@ def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
         return least(low, limit)
     store(keys, count, like(lows, top))
     high = least(top, limit)
+    if count <= FEW:
+        for i in range(0, count, LANES):
+            own, rank = load(keys, i, LANES), like(lows, 0)
+            for j in range(count):
+                rank = where(own >= load(keys, j, 1), rank + 1, rank)
+            highs = minimum(highs, where(rank >= k, own, top)) if i else where(rank >= k, own, top)
+        return least(np.int64(min_lanes(highs)), high)
     middle = high - 1 if low < high else high  # a first look tells whether the limit can be improved at all
     while low < high:
         below = 0
@@ -173,7 +183,7 @@ def admit_one(
     last = best_indices[k - 1] if limit == best_keys[k - 1] else LAST
     for i in range(0, count, LANES):
         some = load_some(keys, i, count - i, LANES)
-        passed = bits(some <= limit) & ((1 << least(count - i, LANES)) - 1)
+        passed = bits(some <= limit) & first_bits(count - i, LANES)
         if passed:
             passed &= bits((some < limit) | (load_some(indices, i, count - i, LANES) + offset < last))
             while passed:

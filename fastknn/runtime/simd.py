@@ -244,12 +244,24 @@ def compress(_: Any, a: Any, word: Any) -> Any:
     """The lanes of a row whose bits are set in `word`, moved to the front. The rest are undefined."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        assert a.lanes * a.dtype.bitwidth <= 512  # LLVM's way of splitting a wider row crashes
         chosen = builder.bitcast(builder.trunc(args[1], ir.IntType(a.lanes)), a.of(types.boolean).row_type)
         operands = builder.extract_value(args[0], 0), chosen, ir.Constant(a.row_type, ir.Undefined)
         packed = call(builder, f"llvm.experimental.vector.compress.{a.suffix}", a.row_type, *operands)
         return cgutils.pack_array(builder, [packed])
 
     return a(a, types.int64), codegen
+
+
+@primitive
+def first_bits(_: Any, count: Any, lanes: Any) -> Any:
+    """The word that marks the first `count` of fewer than 64 lanes, or all of them."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        one, fewer = args[0].type(1), builder.icmp_signed("<", *args)
+        return builder.sub(builder.shl(one, builder.select(fewer, *args)), one)
+
+    return types.int64(types.int64, types.int64), codegen
 
 
 @primitive

@@ -139,7 +139,7 @@ class BruteForce(Index):
         cycles += len(queries) * (k or 1) * 100 + (0 if rungs else allowed * rows.strides[0] / 8)
         # Each thread of a screened search sets up for itself, and they take turns to.
         team = threads.count(self.n_jobs, cycles / (3 if rungs else 1))
-        size = max(1, min(CHUNK, 2 * PLACES // shortlist_size(k, rows.shape[1]), 2**21 // rows.shape[1]))
+        size = max(1, min(CHUNK, 4 * PLACES // shortlist_size(k, rows.shape[1]), 2**21 // rows.shape[1]))
         if len(queries) < 4 * TILE * team and len(rows) > 64 * len(queries) and team > 1:
             return Plan(
                 search,

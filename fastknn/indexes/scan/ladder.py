@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels import screens
-from ...kernels.encode import Frame, encode
+from ...kernels.encode import SIDE, Frame, encode
 from ...kernels.powers import ROUGH_FACTOR
 from ...kernels.scan import BLOCK, BLOCK_BYTES, WORD
 from ...runtime import cpu
@@ -197,10 +197,9 @@ class Rung:
 
     def fill(self, codes: screens.Codes, vectors: np.ndarray, places: slice, query: bool = False) -> None:
         screen, frame, _ = self.fitted
-        placed = np.empty(frame.centre.size, np.float32)
-        line: np.ndarray = np.empty(frame.centre.size, self.word)
+        placed, lines = (aligned((SIDE, frame.centre.size), dtype) for dtype in (np.float32, self.word))
         own = on_sphere(vectors[places]) if self.metric.name == "haversine" else vectors[places]
-        encode(screen, frame, own, query, codes, places.start, places.stop, placed, line)
+        encode(screen, frame, own, query, codes, places.start, places.stop, placed, lines)
 
     def encode(self, vectors: np.ndarray, query: bool = False) -> screens.Codes:
         codes = self.blank(len(vectors), query)

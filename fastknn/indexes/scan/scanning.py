@@ -18,7 +18,7 @@ TWO_ROUNDS = 2_000_000  # cycles of measuring from which it pays to do it in two
 
 def shortlist_size(k: int | None, width: int) -> int:
     """The least room in which cutting a shortlist pays. The wider the rows, the more are near ties."""
-    return 512 if k is None else (3 * k + 3 * WORD + min(width // 3, 2048)) // LANES * LANES
+    return 512 if k is None else (5 * k + 3 * WORD + min(width // 3, 2048)) // LANES * LANES
 
 
 def finalist_cost(metric: Metric) -> float:
@@ -87,7 +87,7 @@ class Scan:
                 )
                 if at == end and first + end < stop:
                     break
-                measured += self._empty(rung, lists, queries.slacks, scratch.keys)
+                measured += self._empty(rung, lists, queries.slacks, scratch.keys, at == end)
                 if at == end:
                     break
                 self._tighten(rung, lists, queries.slacks)
@@ -103,24 +103,25 @@ class Scan:
         reaches = lists.reaches[: len(self._queries)]
         np.minimum(reaches, rung.reaches(self._collector.bounds(), slacks), out=reaches)
 
-    def _empty(self, rung: Rung, lists: Shortlists, slacks: np.ndarray, keys: np.ndarray) -> int:
-        """Measure what the shortlists need, and return how many rows that was.
+    def _empty(self, rung: Rung, lists: Shortlists, slacks: np.ndarray, keys: np.ndarray, last: bool) -> int:
+        """Measure enough to make room in the shortlists, or all they need if `last`. Returns how many rows.
 
-        Where that is costly the likeliest go first. Their distances bound twice as tightly as the screen can.
+        Where that is costly the likeliest go first. Their distances bound twice as tightly as the screen can,
+        and the rest wait for as long as there is room, since later rows may yet rule them out.
         """
-        count, k, measured = len(self._queries), self._collector.k, 0
-        if (int(lists.counts.sum()) - 1.5 * k * count) * finalist_cost(
-            self._metric
-        ) > TWO_ROUNDS + 40 * k * count:
-            indices, counts = np.empty((count, k + k // 8), np.int64), np.empty(count, np.int64)
-            kernel.pull_likeliest(lists, indices, counts, keys)
-            self._settle(indices, counts)
+        (count, size), k = lists.indices.shape, self._collector.k
+        counts, measured = lists.counts, 0
+        if (int(counts.sum()) - 1.5 * k * count) * finalist_cost(self._metric) > TWO_ROUNDS + 40 * k * count:
+            wanted = max(k, 7)
+            indices, pulled = np.empty((count, wanted + wanted // 7), np.int64), np.empty(count, np.int64)
+            kernel.pull_likeliest(lists, wanted, 0 if last else size // 3, indices, pulled, keys)
+            self._settle(indices, pulled)
             self._tighten(rung, lists, slacks)
             kernel.cut_all(rung.fitted[0], lists, slacks, keys)
-            measured = int(counts.sum())
-        self._settle(lists.indices, lists.counts)
-        measured += int(lists.counts.sum())
-        lists.counts.fill(0)
+            counts, measured = counts if last else counts * (counts > size // 2), int(pulled.sum())
+        self._settle(lists.indices, counts)
+        measured += int(counts.sum())
+        np.subtract(lists.counts, counts, out=lists.counts)
         return measured
 
     def _masked(self, codes: Codes, first: int) -> Codes:
