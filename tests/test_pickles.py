@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
 
 import fastknn as fk
-from fastknn.indexes.checks import is_read_only_file
+from fastknn.indexes.checks import mapping_mode
 
 FIXTURES = Path(__file__).parent / "pickles" / "format1"
 X = (np.arange(48).reshape(12, 4) ** 2 % 11) / 4
@@ -87,7 +87,7 @@ def test_a_read_only_mapping(name, tmp_path):
     mapped = joblib.load(tmp_path / "model", mmap_mode="r")
     assert_equal(answers(mapped), answers(model))
     if name in ("BruteForce", "FunctionIndex", "PrecomputedIndex"):
-        assert is_read_only_file(mapped.data)
+        assert mapping_mode(mapped.data) == "r"
 
 
 def test_a_mapped_model_can_grow(tmp_path):

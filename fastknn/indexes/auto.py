@@ -94,7 +94,7 @@ def tree_if_faster(
     metric = resolve(name, data.shape[1], options.get("p"), options.get("w"))
     job = _Job(data, metric, len(data) // 2 + 500 if queries is None else queries, k)
     scanning, building = job.scanning(), job.building()
-    if building > scanning or metric.p < 1 or checks.is_read_only_file(data):
+    if building > scanning or metric.p < 1:
         return None
 
     def plant() -> Any:

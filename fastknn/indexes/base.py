@@ -1,35 +1,22 @@
-"""What every index shares: the public methods, the order of results, splitting work, and pickling."""
+"""What every index shares: the public methods, the order of results, and pickling."""
 
 import abc
-import dataclasses
+import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Sized
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from ..runtime import threads
 from . import checks, room
-from .collectors import Collector, Nearest, Within, too_large
+from .collectors import Nearest, Within, too_large
+from .plans import Plan
 
 FORMAT = 1  # of pickles
 CROWDED = 2**22  # rows found at which a chunk of radius queries is given up for shorter ones
 T = TypeVar("T")
-
-
-@dataclasses.dataclass
-class Plan:
-    """How an index will answer one call.
-
-    `search(queries, rows, collector)` is a generator. It gives the collector every row in `rows` that may be
-    wanted by the queries in `queries`, and yields the number of pairs dealt with since its last yield.
-    """
-
-    search: Callable[[slice, slice, Collector], Iterator[float]]
-    threads: int
-    chunks: list[slice]  # of the queries
-    shares: list[slice]  # of the rows: several where the queries are too few to keep the threads busy
 
 
 class Index(abc.ABC):
@@ -57,6 +44,17 @@ class Index(abc.ABC):
     def _plan_lists(self, stored: Any, queries: Any, radii: np.ndarray, mask: np.ndarray | None) -> Plan:
         """The plan for a radius search that keeps what it finds."""
         return self._plan(stored, queries, None, mask)
+
+    def _nearest_at_once(self, queries: Any, k: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        """The answer to a small, ordinary `query`, if the index has a way around checks and plans.
+
+        Its arguments are as the user gave them. None sends them the usual way, which also reports errors.
+        """
+        return None
+
+    def _within_at_once(self, queries: Any, r: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        """Likewise for `query_radius`: its indices, in their own order, and their distances."""
+        return None
 
     @abc.abstractmethod
     def _extended(self, stored: Any, rows: Any) -> Sized:
@@ -126,6 +124,8 @@ class Index(abc.ABC):
         >>> fk.BruteForce([[0], [1], [2], [9]]).query([[0]], k=2, mask=[False, False, True, True])
         (array([[2., 9.]]), array([[2, 3]]))
         """
+        if mask is None and not progress and (found := self._nearest_at_once(queries, k)):
+            return found if return_distance else found[1]
         checks.device(self.device)  # an unpickled index has not been checked
         stored, own = self._stored, queries is None
         k, mask = checks.whole_number(k, "k"), checks.mask(mask, len(stored))
@@ -137,18 +137,16 @@ class Index(abc.ABC):
 
         def finish(chunk: slice, found: Nearest) -> None:
             near, at = found.answer(chunk.start, own)
-            if near.base is not distances:
+            if own:
                 distances[chunk], indices[chunk] = near, at
 
         def begin(chunk: slice) -> Nearest:
-            in_place = not own and len(plan.shares) == 1
             return Nearest(
-                chunk.stop - chunk.start, k + own, (distances[chunk], indices[chunk]) if in_place else None
+                chunk.stop - chunk.start, k + own, None if own else (distances[chunk], indices[chunk])
             )
 
         if count:
-            plan = self._plan(stored, queries, k + own, mask)
-            _run(plan, begin, finish, progress)
+            self._plan(stored, queries, k + own, mask).run(begin, finish, progress)
         self._restore(distances)
         return (distances, indices) if return_distance else indices
 
@@ -159,8 +157,9 @@ class Index(abc.ABC):
         def keep(chunk: slice, found: Nearest) -> None:
             whole.keys[chunk], whole.indices[chunk] = found.keys, found.indices
 
-        plan = self._plan(self._stored, queries, k, mask)
-        _run(plan, lambda chunk: Nearest(chunk.stop - chunk.start, k), keep, False)
+        self._plan(self._stored, queries, k, mask).run(
+            lambda chunk: Nearest(chunk.stop - chunk.start, k), keep
+        )
         return whole
 
     @staticmethod  # noqa: B027
@@ -210,6 +209,9 @@ class Index(abc.ABC):
             raise ValueError("count_only and return_distance cannot both be true")
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True")
+        ordinary = mask is None and not (progress or count_only or sort_results)
+        if ordinary and (found := self._within_at_once(queries, r)):
+            return found if return_distance else found[0]
         if count_only:
             counts = self._within(lambda _, found: found.counts, queries, r, True, mask, progress)
             return np.concatenate([np.empty(0, np.intp), *counts])
@@ -276,7 +278,8 @@ class Index(abc.ABC):
         results: dict[int, T] = {}
 
         def begin(chunk: slice, count_only: bool = count_only) -> Within:
-            return Within(radii[chunk], count_only, np.arange(chunk.start, chunk.stop) if own else None)
+            most = math.inf if count_only or chunk.stop - chunk.start == 1 else CROWDED
+            return Within(radii[chunk], count_only, np.arange(chunk.start, chunk.stop) if own else None, most)
 
         def count(q: int) -> int:
             found = begin(slice(q, q + 1), True)
@@ -292,10 +295,10 @@ class Index(abc.ABC):
         growth = room.Growth(row_bytes, len(radii), count)
         if count_only:
             plan = self._plan(stored, queries, None, mask)
-            _run(plan, begin, keep, progress)
+            plan.run(begin, keep, progress)
         else:
             plan = self._plan_lists(stored, queries, radii, mask)
-            _run_uncrowded(plan, begin, keep, progress)
+            plan.run_uncrowded(begin, keep, progress)
         return [results[start] for start in sorted(results)]
 
 
@@ -303,58 +306,3 @@ def split(flat: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """An object array of the views flat[starts[q] : starts[q + 1]]."""
     cuts = starts.tolist()
     return np.fromiter(map(flat.__getitem__, map(slice, cuts, cuts[1:])), object, len(cuts) - 1)
-
-
-def _run(
-    plan: Plan, begin: Callable[[slice], Any], finish: Callable[[slice, Any], None], progress: bool
-) -> None:
-    """Give each chunk of queries a collector from `begin`, fill it, and hand it to `finish`."""
-
-    def search_chunk(chunk: slice) -> Iterator[float]:
-        collector = begin(chunk)
-        yield from plan.search(chunk, plan.shares[0], collector)
-        finish(chunk, collector)
-
-    if plan.threads == len(plan.shares) == 1 and not progress:  # a bar's plumbing shows in a small call
-        threads.run(search_chunk, plan.chunks, 1)
-        return
-    with threads.bar(progress, plan.chunks[-1].stop * plan.shares[-1].stop) as advance:
-        if len(plan.shares) == 1:
-            threads.run(search_chunk, plan.chunks, plan.threads, advance)
-            return
-        for chunk in plan.chunks:
-            parts = [(chunk, share, begin(chunk)) for share in plan.shares]
-            threads.run(lambda part: plan.search(*part), parts, plan.threads, advance)
-            for _, _, collector in parts[1:]:
-                parts[0][2].absorb(collector)
-            finish(chunk, parts[0][2])
-
-
-def _run_uncrowded(
-    plan: Plan, begin: Callable[[slice], Within], finish: Callable[[slice, Within], None], progress: bool
-) -> None:
-    """`_run`, going on with shorter chunks whenever one finds too many rows to hold at once."""
-    crowded, finished = False, set()
-
-    def search(chunk: slice, share: slice, found: Any) -> Iterator[float]:
-        nonlocal crowded
-        for pairs in () if crowded else plan.search(chunk, share, found):
-            if found.taken > CROWDED and chunk.stop - chunk.start > 1:
-                crowded = True
-            if crowded:
-                return
-            yield pairs
-
-    def finish_whole(chunk: slice, found: Within) -> None:
-        if not crowded:
-            finish(chunk, found)
-            finished.add(chunk.start)
-
-    _run(Plan(search, plan.threads, plan.chunks, plan.shares), begin, finish_whole, progress)
-    if shorter := [
-        slice(chunk.start + part.start, chunk.start + part.stop)
-        for chunk in plan.chunks
-        if chunk.start not in finished
-        for part in threads.spans(chunk.stop - chunk.start, (chunk.stop - chunk.start) // 8)
-    ]:
-        _run_uncrowded(dataclasses.replace(plan, chunks=shorter), begin, finish, progress)

@@ -13,7 +13,7 @@ from ..runtime.memory import aligned, frozen
 
 BLOCK_BYTES = 2**23  # copied and checked together: whole huge pages, which one thread alone faults in
 SMALL_BYTES = 2**19  # below this, NumPy checks an array as fast as a kernel, which must first compile
-_STORAGE = np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
+STORAGE = np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
 
 
 def _on_host(values: Any) -> Any:
@@ -50,20 +50,33 @@ def real_array(values: Any, name: str) -> np.ndarray:
 def storage_type(array: np.ndarray) -> np.dtype:
     """The narrowest of uint8, float32 and float64 that holds the integers, or the kind of float, given."""
     if array.dtype.kind == "f":
-        return _STORAGE[1 if array.itemsize <= 4 else 2]
+        return STORAGE[1 if array.itemsize <= 4 else 2]
     if array.dtype.kind == "b" or array.dtype == np.uint8 or not array.size:
-        return _STORAGE[0]
+        return STORAGE[0]
     low, high = int(array.min()), int(array.max())
-    return _STORAGE[0 if low >= 0 and high < 256 else 1 if max(-low, high) <= 2**24 else 2]
+    return STORAGE[0 if low >= 0 and high < 256 else 1 if max(-low, high) <= 2**24 else 2]
 
 
-def is_read_only_file(array: np.ndarray) -> bool:
+def mapping_mode(array: np.ndarray) -> str | None:
+    """The mode of the file mapping that the array is a view of, if there is one."""
     base: Any = array
     while isinstance(base, np.ndarray):
-        if isinstance(base, np.memmap) and base.mode == "r":
-            return True
+        if isinstance(base, np.memmap) and base.mode:
+            return base.mode
         base = base.base
-    return False
+    return None
+
+
+def stays_on_disk(array: np.ndarray, copy: bool) -> bool:
+    """Whether the array is a file that an index need not copy. It does copy one that it could write to."""
+    mode = mapping_mode(array)
+    return mode is not None and (mode == "r" or not copy)
+
+
+def is_usable(array: np.ndarray) -> bool:
+    """Whether kernels can read the array as it is."""
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned and array.dtype in STORAGE
 
 
 def not_finite(block: np.ndarray, name: str, first: int = 0) -> ValueError:
@@ -85,6 +98,11 @@ def vectors(
     n_jobs: int | None = None,
 ) -> np.ndarray:
     """Finite rows in a storage type, C-contiguous. Without a `width` to match, there must be some."""
+    return prepared(table(values, name, width, against), name, copy=copy, n_jobs=n_jobs)
+
+
+def table(values: Any, name: str, width: int | None = None, against: str = "the data") -> np.ndarray:
+    """The first half of `vectors`, which checks the shape and reads no values."""
     array = real_array(values, name)
     if width is not None and array.shape == (0,):
         array = array.reshape(0, width)
@@ -97,10 +115,15 @@ def vectors(
         raise ValueError(f"{name} has no {'columns' if len(array) else 'rows'}: its shape is {array.shape}")
     if width is not None and array.shape[1] != width:
         raise ValueError(f"{name} has {array.shape[1]} columns, but {against} has {width}")
+    return array
 
-    dtype, flags = storage_type(array), array.flags
-    usable = array.dtype == dtype and flags.c_contiguous and flags.aligned
-    stored = array if usable and (not copy or is_read_only_file(array)) else aligned(array.shape, dtype)
+
+def prepared(
+    array: np.ndarray, name: str, *, copy: bool = False, n_jobs: int | None = None, first: int = 0
+) -> np.ndarray:
+    """The second half of `vectors`. Errors number the rows from `first`."""
+    in_place = is_usable(array) and (not copy or stays_on_disk(array, copy))
+    stored = array if in_place else aligned(array.shape, storage_type(array))
     if stored is array and array.nbytes < SMALL_BYTES and is_finite(array):
         return array  # for a few queries, splitting the work would take longer than doing it
     faults: list[int] = []
@@ -114,17 +137,12 @@ def vectors(
 
     parts = in_blocks(prepare, stored, n_jobs)
     if faults:
-        raise not_finite(stored[min(faults) :][: parts[0].stop], name, min(faults))
+        raise not_finite(stored[min(faults) :][: parts[0].stop], name, first + min(faults))
     return stored
 
 
 def is_finite(block: np.ndarray) -> bool:
-    if (
-        block.nbytes > SMALL_BYTES
-        and block.flags.c_contiguous
-        and block.flags.aligned
-        and block.dtype in _STORAGE
-    ):
+    if block.nbytes > SMALL_BYTES and is_usable(block):
         return all_finite(frozen(block.reshape(-1)))
     return bool(np.count_nonzero(np.isfinite(block)) == block.size)
 

@@ -7,7 +7,10 @@ import numpy as np
 from . import checks
 from .auto import tree_if_faster
 from .base import Index
+from .passing import Passing
+from .scan import streaming
 from .scan.brute import BruteForce
+from .scan.glancing import nearest_at_once
 from .special.choose import special_index
 
 ALGORITHMS = "auto", "brute", "kd_tree", "ball_tree"
@@ -49,6 +52,13 @@ def build_index(
     >>> fk.build_index(rng.random((100_000, 30)))
     <BruteForce: 100000 rows, 30 columns, euclidean>
     """
+    return _choose(data, metric, algorithm, k, queries, options, once=False)
+
+
+def _choose(
+    data: Any, metric: Any, algorithm: str, k: int, queries: int | None, options: dict[str, Any], once: bool
+) -> Index:
+    """`once` promises a single search, of queries that are not the rows themselves."""
     if algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
     k = checks.whole_number(k, "k")
@@ -67,10 +77,15 @@ def build_index(
         from .dtw.index import DTWIndex
 
         return DTWIndex(data, **options)
-    if algorithm == "auto" and on_cpu:
+    trees = algorithm == "auto" and on_cpu
+    if trees:
         data = checks.real_array(data, "data")
-        if (tree := tree_if_faster(data, metric, k, queries, options)) is not None:
-            return tree
+        if data.nbytes <= streaming.BLOCK_BYTES or not checks.stays_on_disk(data, options.get("copy", True)):
+            if (tree := tree_if_faster(data, metric, k, queries, options)) is not None:
+                return tree
+            trees = False
+    if once and on_cpu:
+        return Passing(data, metric, trees=trees, **options)
     return BruteForce(data, metric, **options)
 
 
@@ -80,11 +95,18 @@ def _length(values: Any) -> int | None:
 
 
 def index_for_search(
-    data: Any, metric: Any, queries: int | None, k: int, mask: Any, options: dict[str, Any]
+    data: Any,
+    metric: Any,
+    queries: int | None,
+    k: int,
+    mask: Any,
+    options: dict[str, Any],
+    once: bool = False,
 ) -> Index:
     """The index for one search, during which `data` stays as it is."""
     sparseness = 1 if mask is None else np.size(mask) // (int(np.count_nonzero(mask)) or 1) or 1
-    return build_index(data, metric, k=k * sparseness, queries=queries, **{"copy": False, **options})
+    own = {"copy": False, **options}
+    return _choose(data, metric, own.pop("algorithm", "auto"), k * sparseness, queries, own, once)
 
 
 def search(
@@ -125,6 +147,8 @@ def search(
     >>> fk.search([[1], [-1], [1], [-1], [0]], [[0]], k=3)
     (array([[0., 1., 1.]]), array([[4, 0, 1]]))
     """
+    if mask is None and not (options or progress) and (found := nearest_at_once(data, queries, k, metric)):
+        return found
     count, k = _length(data if queries is None else queries), checks.whole_number(k, "k")
-    index = index_for_search(data, metric, count, k, mask, options)
+    index = index_for_search(data, metric, count, k, mask, options, once=bool(count) and queries is not None)
     return index.query(queries, k, mask=mask, progress=progress)

@@ -2,8 +2,12 @@
 
 A collector serves one chunk of queries. `bounds()` gives, for each, a distance beyond which nothing is
 wanted, and `take` hands it measured candidates. No row is offered to a query twice.
+
+`branch(part, first)` gives a collector with the same bounds for some of the queries, which numbers rows from
+row `first`. `absorb(part, branch, first)` takes in what that one found.
 """
 
+import math
 from typing import Self
 
 import numpy as np
@@ -11,7 +15,11 @@ import numpy as np
 from ..kernels import radius, selection
 from . import room
 
-_INFINITY = np.float64(np.inf).view(np.int64)
+ALL = slice(None)
+
+
+class Crowded(Exception):
+    """A chunk of queries has found more rows than it should hold."""
 
 
 def too_large(query: int, row: int) -> ValueError:
@@ -28,7 +36,7 @@ class Nearest:
         self.indices: np.ndarray
         distances, self.indices = out or (np.empty((queries, k)), np.empty((queries, k), np.int64))
         self.k, self.keys = k, distances.view(np.int64)
-        self.keys.fill(_INFINITY)
+        self.keys.fill(selection.FARTHEST)
         self.indices.fill(selection.LAST)
 
     @property
@@ -39,12 +47,22 @@ class Nearest:
         return self.distances[:, -1]
 
     def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
-        work = np.empty(selection.work_size(distances.shape[1], self.k), np.int64)
-        selection.admit(self.keys, self.indices, distances.view(np.int64), indices, 0, counts, work)
+        self._admit(ALL, distances.view(np.int64), indices, 0, counts)
 
-    def absorb(self, other: Self) -> None:
-        """Take what another collector found, for the same queries among other rows."""
-        self.take(other.distances, other.indices, (other.indices != selection.LAST).sum(axis=1))
+    def branch(self, part: slice, first: int = 0) -> "Nearest":
+        bounds = self.keys[part, -1:]
+        branch = Nearest(len(bounds), self.k)
+        branch.keys[:] = bounds
+        return branch
+
+    def absorb(self, part: slice, other: Self, first: int = 0) -> None:
+        self._admit(part, other.keys, other.indices, first, (other.indices != selection.LAST).sum(axis=1))
+
+    def _admit(
+        self, part: slice, keys: np.ndarray, indices: np.ndarray, first: int, counts: np.ndarray
+    ) -> None:
+        work = np.empty(selection.work_size(keys.shape[1], self.k), np.int64)
+        selection.admit(self.keys[part], self.indices[part], keys, indices, first, counts, work)
 
     def answer(self, first: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices, once every row has been offered to the queries numbered from `first`.
@@ -74,10 +92,15 @@ class Within:
 
     k = 2**40  # no number of nearer rows rules a row out
 
-    def __init__(self, radii: np.ndarray, count_only: bool, own: np.ndarray | None) -> None:
-        """`own` gives each query's index, if it is a stored row and must not find itself."""
+    def __init__(
+        self, radii: np.ndarray, count_only: bool, own: np.ndarray | None, most: float = math.inf
+    ) -> None:
+        """`own` gives each query's index, if it is a stored row and must not find itself.
+
+        Finding more than `most` rows raises `Crowded`.
+        """
         self.radii, self.counts = radii, np.zeros(len(radii), np.intp)
-        self.count_only, self.own, self.taken = count_only, own, 0
+        self.count_only, self.own, self.taken, self._most = count_only, own, 0, most
         self._pieces: list[tuple[np.ndarray, ...]] = []
 
     def bounds(self) -> np.ndarray:
@@ -97,13 +120,20 @@ class Within:
         """Take rows known to be within the radius: counts[i] in turn for each of the distinct queries[i]."""
         self.counts[queries] += counts
         self.taken += len(indices)
+        if self.taken > self._most:
+            raise Crowded
         if len(indices) and not self.count_only:
             self._pieces.append((distances.view(np.int64).copy(), indices.copy(), queries, counts))
 
-    def absorb(self, other: Self) -> None:
-        self.counts += other.counts
+    def branch(self, part: slice, first: int = 0) -> "Within":
+        own = None if self.own is None else self.own[part] - first
+        return Within(self.radii[part], self.count_only, own, self._most - self.taken)
+
+    def absorb(self, part: slice, other: Self, first: int = 0) -> None:
+        self.counts[part] += other.counts
         self.taken += other.taken
-        self._pieces += other._pieces
+        for keys, indices, queries, counts in other._pieces:
+            self._pieces.append((keys, indices + first, queries + (part.start or 0), counts))
 
     def lists(self, with_distances: bool, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices found, query after query, in index order or by (distance, index)."""

@@ -68,13 +68,13 @@ class Metric:
             return 150
         return 3 + steps * (1.6 if self.name == "cosine" else 1)
 
-    def checked(self, rows: np.ndarray, name: str) -> np.ndarray:
-        """`rows`, read-only, if they are in the metric's domain."""
+    def checked(self, rows: np.ndarray, name: str, first: int = 0) -> np.ndarray:
+        """`rows`, read-only, if they are in the metric's domain. Errors number them from `first`."""
         if self.name == "haversine" and (beyond := np.abs(rows) > _FARTHEST).any():
             row, column = divmod(int(beyond.argmax()), 2)
             what, limit = [("latitude", "pi/2"), ("longitude", "4 pi")][column]
             raise ValueError(
-                f"{name} has {what} {rows[row, column]} in row {row}, beyond {limit}; "
+                f"{name} has {what} {rows[row, column]} in row {first + row}, beyond {limit}; "
                 "haversine takes (latitude, longitude) in radians, so use np.radians"
             )
         return frozen(rows)

@@ -39,7 +39,7 @@ def counted() -> Iterator[collections.Counter[str]]:
     --------
     >>> import fastknn as fk
     >>> with counted() as work:
-    ...     _ = fk.BruteForce([[0], [1], [2]]).query([[5], [6]])
+    ...     _ = fk.BruteForce([[0], [1], [2]]).query([[5], [6]], k=3)
     >>> work["referee calls"]
     6
     """

@@ -8,9 +8,7 @@ from ..runtime.jit import inline, jit
 from ..runtime.memory import load, load_some, store
 from ..runtime.simd import bits, cast, first_bits, full, lane, least, lowest_bit, minimum, ramp, view, where
 from ..runtime.vector import Lanes
-from .selection import LANES, LAST, bound_kth
-
-_INFINITY = int(np.float64(np.inf).view(np.int64))
+from .selection import FARTHEST, LANES, LAST, bound_kth
 
 
 @inline
@@ -50,7 +48,7 @@ def shortlist(
             if bits(zeros == 0) != (1 << LANES) - 1:
                 return False
             store(work, group, _keys(lowest))
-        limit = bound_kth(work, stride, k, _INFINITY)
+        limit = bound_kth(work, stride, k, FARTHEST)
         reach = cast(view(_flipped(full(limit, 1, 1)), np.float64), values)  # rounding passes no value by
         for i in range(0, length, LANES):
             passed = bits(load_some(row, i, length - i, LANES) <= reach)

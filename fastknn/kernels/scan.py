@@ -18,26 +18,21 @@ from ..runtime.simd import (
     first_bits,
     full,
     greatest,
-    lane,
     least,
     lowest_bit,
     maximum,
     minimum,
-    rows_of,
-    stacked,
     view,
     where,
 )
-from ..runtime.vector import Lanes
-from .screens import LANES, TILE, Codes, Screen
-from .selection import bound_kth
+from .screens import LANES, TILE, Codes, Screen, step_tile
+from .selection import kth_float
 
 WORD = 64  # rows to a word of marks; blocks start at multiples of it
 WORDS = 32
 BLOCK = WORD * WORDS  # the most rows in a block: larger ones find a first reach sooner, and leave the cache
 BLOCK_BYTES = 2**18  # the most codes in a block, which every tile reads from the second-level cache
 _HALF = LANES // 2
-_INFINITY = int(np.float32(np.inf).view(np.int32))
 
 
 class Shortlists(NamedTuple):
@@ -61,16 +56,6 @@ class Scratch(NamedTuple):
     keys: np.ndarray  # int32, for BLOCK or a whole shortlist, plus LANES
 
 
-@inline
-def _step(screen: Screen, total: Lanes, words: np.ndarray, at: int, panel: Lanes) -> Lanes:
-    """One query after another. LLVM keeps this order, and the whole tile at once would spill registers."""
-    a, b, c, d, e, f = rows_of(total)
-    a, b = screen.step(a, load(words, at, 1), panel), screen.step(b, load(words, at + 1, 1), panel)
-    c, d = screen.step(c, load(words, at + 2, 1), panel), screen.step(d, load(words, at + 3, 1), panel)
-    e, f = screen.step(e, load(words, at + 4, 1), panel), screen.step(f, load(words, at + 5, 1), panel)
-    return stacked((a, b, c, d, e, f))
-
-
 @piece
 def _score(
     screen: Screen,
@@ -87,7 +72,7 @@ def _score(
         total = screen.start(rows, at)
         for j in range(depth):
             panel = load(rows.words, at * depth + j * members, total)
-            total = _step(screen, total, queries.words, q * depth + j * TILE, panel)
+            total = step_tile(screen, total, queries.words, q * depth + j * TILE, 1, panel)
         scores = screen.finish(total, rows, at, queries, q)
         limits = screen.power(load_down(reaches, q, TILE) + load(rows.slacks, at, scores))
         store_rows(out.scores, at - start, scores, BLOCK)
@@ -102,8 +87,7 @@ def _tighten(
     for i in range(0, count, LANES):
         upper = screen.root(load(scores, i, LANES)) + load(slacks, i, LANES)
         store(keys, i, view(minimum(upper, np.inf), np.int32))
-    upper = lane(view(full(np.int32(bound_kth(keys, count, k, _INFINITY)), 1, 1), np.float32), 0)
-    return screen.reach(np.float64(upper), slack)
+    return screen.reach(kth_float(keys, count, k), slack)
 
 
 @inline
@@ -255,10 +239,10 @@ def pull_likeliest(
         if count > longer_than:
             for i in range(0, count, LANES):
                 store(keys, i, view(maximum(load(lists.scores[q], i, LANES), 0.0), np.int32))
-            limit = bound_kth(keys, count, wanted, _INFINITY) if count > wanted else _INFINITY
+            limit = kth_float(keys, count, wanted) if count > wanted else np.inf
             for i in range(0, count, LANES):
                 staying = first_bits(count - i, LANES)
-                low = bits(load(keys, i, LANES) <= limit) & staying
+                low = bits(load(lists.scores[q], i, LANES) <= limit) & staying
                 while low and pulled < indices.shape[1]:
                     indices[q, pulled] = lists.indices[q, i + lowest_bit(low)]
                     pulled, staying, low = pulled + 1, staying ^ (low & -low), low & (low - 1)
@@ -268,6 +252,10 @@ def pull_likeliest(
 
 
 @jit
-def cut_all(screen: Screen, lists: Shortlists, slacks: np.ndarray, keys: np.ndarray) -> None:
+def cut_all(
+    screen: Screen, lists: Shortlists, chosen: np.ndarray, slacks: np.ndarray, keys: np.ndarray
+) -> None:
+    """Cut the shortlist of each query whose entry in `chosen` is not 0."""
     for q in range(lists.counts.size):
-        _cut(screen, lists, q, np.float64(slacks[q]), keys)
+        if chosen[q]:
+            _cut(screen, lists, q, np.float64(slacks[q]), keys)

@@ -31,7 +31,9 @@ from ..runtime.simd import (
     max_lanes,
     maximum,
     minimum,
+    rows_of,
     sqrt,
+    stacked,
     sum_lanes,
     view,
     where,
@@ -97,6 +99,22 @@ class Screen(NamedTuple):
         return score
 
 
+@inline
+def step_tile(screen: Screen, total: Lanes, words: np.ndarray, at: int, stride: int, panel: Lanes) -> Lanes:
+    """`screen.step` for a tile of queries, whose words lie `stride` apart.
+
+    It goes one query after another. LLVM keeps this order, and the whole tile at once would spill registers.
+    """
+    a, b, c, d, e, f = rows_of(total)
+    a = screen.step(a, load(words, at, 1), panel)
+    b = screen.step(b, load(words, at + stride, 1), panel)
+    c = screen.step(c, load(words, at + 2 * stride, 1), panel)
+    d = screen.step(d, load(words, at + 3 * stride, 1), panel)
+    e = screen.step(e, load(words, at + 4 * stride, 1), panel)
+    f = screen.step(f, load(words, at + 5 * stride, 1), panel)
+    return stacked((a, b, c, d, e, f))
+
+
 @methods
 class Squares(Screen):
     """Euclidean distance in float32."""
@@ -116,7 +134,7 @@ class Gaps(Screen):
     """Manhattan distance in float32."""
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
-        return total + abs(a - b)
+        return fma(abs(a - b), np.float32(self.p), total)  # p is 1: this leaves the adders to subtract
 
 
 @methods

@@ -16,6 +16,7 @@ from ..runtime.simd import (
     first_bits,
     full,
     greatest,
+    lane,
     least,
     like,
     lowest_bit,
@@ -24,6 +25,7 @@ from ..runtime.simd import (
     min_lanes,
     minimum,
     ramp,
+    view,
     where,
 )
 
@@ -31,6 +33,8 @@ LANES = 16
 FEW = 48  # up to this many keys, counting each one's rank beats bisecting
 RUN = 256  # up to this many pairs, counting each one's rank beats merging
 _BOTH, _TAGS = 2 * LANES, RUN + 2 * LANES
+FARTHEST = int(np.float64(np.inf).view(np.int64))  # the key of infinity
+_FARTHEST_32 = int(np.float32(np.inf).view(np.int32))
 LAST = np.iinfo(np.int64).max  # the key and the index of an empty place
 
 
@@ -75,6 +79,19 @@ def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
                 break
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
     return high
+
+
+@inline
+def as_distance(key: int) -> float:
+    return lane(view(full(key, 1, 1), np.float64), 0)
+
+
+@inline
+def kth_float(keys: np.ndarray, count: int, k: int) -> float:
+    """`bound_kth` for the bits of float32 values that are not negative, as a value."""
+    return np.float64(
+        lane(view(full(np.int32(bound_kth(keys, count, k, _FARTHEST_32)), 1, 1), np.float32), 0)
+    )
 
 
 @inline

@@ -54,6 +54,15 @@ def jit(function: F) -> F:
     return kernel
 
 
+def entry(kernel: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel's code for arguments like these, without the half microsecond of looking at their types.
+
+    Nothing then checks them. An array must have the example's layout and size of element, and is read as the
+    example's type.
+    """
+    return kernel.compile(tuple(map(numba.typeof, examples)))
+
+
 def uncached(function: F) -> F:
     """Make a kernel that calls a user's compiled function, whose source the cache could not watch.
 

@@ -134,6 +134,18 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 
 @primitive
+def to_line(_: Any, array: Any) -> Any:
+    """The position of the first element that starts a cache line."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        address = builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, ir.IntType(64))
+        gap = builder.and_(builder.neg(address), address.type(63))
+        return builder.udiv(gap, address.type(array.dtype.bitwidth // 8))
+
+    return INTP(array), codegen
+
+
+@primitive
 def local(_: Any, size: Any, dtype: Any) -> Any:
     """An empty array of constant size on the stack, valid until the function that made it returns."""
     kind = types.Array(dtype.dtype, 1, "C")

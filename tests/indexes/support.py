@@ -16,8 +16,9 @@ from numpy.testing import assert_array_equal
 
 import fastknn as fk
 from fastknn.indexes.metric import Metric
-from fastknn.indexes.scan import brute, ladder
+from fastknn.indexes.scan import glancing, ladder, planner, streaming
 from fastknn.indexes.trees.tree import BuiltTree
+from fastknn.runtime import threads
 from fastknn.runtime.memory import frozen
 from tests import hard, naive
 from tests.gpu.support import on_device
@@ -28,8 +29,32 @@ def eager_screens():
     """Make a few hundred rows look costly enough for screens and threads, and span blocks and segments."""
     with (
         mock.patch.object(Metric, "cost", 10_000),
-        mock.patch.object(brute, "SETTING_UP", 0),
+        mock.patch.object(planner, "SETTING_UP", 0),
+        mock.patch.object(glancing, "_named", lambda *_: None),
         mock.patch.multiple(ladder, BLOCK_BYTES=2**13, SEGMENT_BYTES=2**14),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def eager_glances():
+    """Send every search that has a glance through the direct scan, planned and on threads."""
+    with (
+        mock.patch.object(glancing, "AT_ONCE", 0),
+        mock.patch.object(glancing.Glancer, "cycles", lambda *_: 1),
+        mock.patch.multiple(planner, SETTING_UP=np.inf, BATCH=2**30),
+        mock.patch.object(threads, "WAKING", 1),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def small_blocks(size=2**12):
+    """Stream every scan, as a file is, in blocks of about a hundred narrow rows."""
+    with (
+        mock.patch.object(glancing, "AT_ONCE", 0),
+        mock.patch.object(fk.BruteForce, "_keeps_codes", lambda *_: False),
+        mock.patch.object(streaming, "BLOCK_BYTES", size),
     ):
         yield
 
@@ -85,6 +110,8 @@ KINDS = {
     "brute": Kind(fk.BruteForce),
     "cuda": Kind(functools.partial(fk.BruteForce, device="cuda"), setting=on_device),
     "screened": Kind(fk.BruteForce, setting=eager_screens),
+    "glanced": Kind(fk.BruteForce, lambda options: options["metric"] != "minkowski", eager_glances),
+    "streamed": Kind(fk.BruteForce, setting=small_blocks),
     "kd": Kind(fk.KDTree, boxes_accept, on_the_host),
     "ball": Kind(fk.BallTree, balls_accept, on_the_host),
 }

@@ -9,8 +9,9 @@ import scipy.sparse
 from hypothesis import assume, given
 
 import fastknn as fk
+from fastknn.indexes import work
 from fastknn.indexes.metric import Metric
-from fastknn.indexes.scan import brute, ladder, scanning
+from fastknn.indexes.scan import glancing, kept, ladder, planner, scanning
 from tests import hard
 from tests.indexes.support import check_nearest, check_within, eager_screens, table
 from tests.kernels.support import each_rung, rungs
@@ -47,8 +48,8 @@ def only(kind):
     """Send every search through one screen, to the last row, however little it rules out."""
     with (
         eager_screens(),
-        mock.patch.object(brute, "ladder", lambda metric, rows: [ladder.Rung(kind, metric, rows)]),
-        mock.patch.object(brute, "shortlist_cost", lambda metric, k: 0),
+        mock.patch.object(planner, "ladder", lambda metric, rows: [ladder.Rung(kind, metric, rows)]),
+        mock.patch.object(planner, "shortlist_cost", lambda metric, k: 0),
         mock.patch.object(scanning, "finalist_cost", lambda metric: 1e-9),
         watched() as seen,
     ):
@@ -100,18 +101,22 @@ def test_a_screen_that_fails_hands_over_to_the_next(metric):
     data = rng.standard_normal((30_000, 64)) + rng.choice([-1e3, 1e3], (30_000, 1))  # too fine for bytes
     queries, options = data[:60] + 0.1, {"metric": metric}
     kinds, distances = [rung.kind for rung in rungs(options, data)], table(queries, data, options)
-    with mock.patch.object(Metric, "cost", 100), watched() as seen:
+    with (
+        mock.patch.object(Metric, "cost", 100),
+        mock.patch.object(glancing, "_named", lambda *_: None),
+        watched() as seen,
+    ):
         check_nearest(fk.BruteForce(data, metric, n_jobs=1), queries, distances, 3)
     assert list(dict.fromkeys(seen.screens)) == kinds
     assert sum(seen.measured) < distances.size / 4
 
 
-def test_the_plain_scan_takes_over_where_no_screen_helps():
+def test_the_direct_scan_takes_over_where_no_screen_helps():
     data, queries = hard.draw("gaussian", 0, 30_000, 32, 200)
     queries += 1e30  # every row is then at the same distance
-    with spy(scanning.Scan, "plainly") as plainly, watched() as seen:
+    with spy(scanning.Scan, "directly") as directly, watched() as seen:
         assert (fk.search(data, queries, 3, n_jobs=1)[1] == [0, 1, 2]).all()
-    _, start, stop = plainly.call_args.args
+    _, _, start, stop, _ = directly.call_args.args
     assert seen.screens
     assert 0 < start < stop / 3
 
@@ -125,9 +130,9 @@ def test_surplus_copies_are_not_measured(name, width, masked):
     mask = np.arange(9000) % 7 > 2 if masked else None
     queries[0] = data[-1]
     distances = table(queries, data, {})
-    with watched() as seen:
+    with mock.patch.object(glancing, "AT_ONCE", 0), work.counted() as counts:
         check_nearest(fk.BruteForce(data), queries, distances, 3, mask)
-    assert sum(seen.measured) < distances.size / 20
+    assert counts["referee calls"] < distances.size / 20
 
 
 def test_surplus_copies_still_find_their_own_neighbours():
@@ -143,7 +148,7 @@ def test_sparse_rows_are_refused():
 def test_codes_are_made_once_they_pay_and_outlive_an_add():
     data, queries = hard.draw("float32", 0, 40_000, 128, 100)
     index = fk.BruteForce(data[:-7], n_jobs=1)
-    with spy(fk.BruteForce, "_encode") as encode:
+    with spy(kept.Kept, "_encode") as encode:
         index.query(queries[:1])
         assert encode.call_count == 0
         index.query(queries)

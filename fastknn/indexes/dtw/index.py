@@ -10,8 +10,9 @@ import numpy as np
 from ...kernels.dtw.bounds import LANES, Codes
 from ...kernels.dtw.series import Series
 from ...runtime import threads
-from ..base import Index, Plan
+from ..base import Index
 from ..collectors import Collector
+from ..plans import Plan
 from . import series
 from .codes import SeriesFrame, widest_radius
 from .scanning import Cascade, settle

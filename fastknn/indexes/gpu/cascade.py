@@ -10,11 +10,11 @@ from ...kernels.gpu.warping import TILE, sketch_bounds
 from ...kernels.screens import Screen
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..base import Plan
 from ..collectors import Collector
 from ..dtw.codes import Margins, SeriesFrame
 from ..dtw.series import Collection
 from ..dtw.warping import Band, measure_lists
+from ..plans import Plan
 from .finalists import FINALISTS, Finalists
 from .pairs import THREADS, Sent, Warper, send
 from .resident import Resident

@@ -9,9 +9,9 @@ from ...kernels.gpu.vectors import TILE, Limits, kernels
 from ...kernels.screens import Products
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..base import Plan
 from ..collectors import Collector
 from ..metric import Metric
+from ..plans import Plan
 from ..scan.ladder import Rung
 from ..scan.scanning import finalist_cost
 from .finalists import FINALISTS, Finalists

@@ -1,6 +1,5 @@
 """Which screens suit a metric on this CPU, from the cheapest to the sharpest, and how each sees the data."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -115,25 +114,28 @@ def bound_in_frame(metric: Metric, width: int, scale: float) -> Callable[[Any], 
     )
 
 
-@dataclasses.dataclass
+def pair_cost(kind: type, width: int) -> float:
+    """The cycles that a screen takes for a pair."""
+    word, columns, cycles = _LAYOUTS[kind]
+    return (5 + -(-width // columns) * cycles) * np.dtype(word).itemsize / cpu.REGISTER_BYTES
+
+
 class Rung:
     """A screen, fitted to some rows when it is first used."""
 
-    kind: type
-    metric: Metric
-    rows: np.ndarray
-    _fitted: Fitted | None = None
-
-    def __post_init__(self) -> None:
-        self.word, columns, cycles = _LAYOUTS[self.kind]
+    def __init__(self, kind: type, metric: Metric, rows: np.ndarray, width: int | None = None) -> None:
+        """`width` is that of the vectors which are encoded, if they are not the rows as they stand."""
+        self.kind, self.metric, self.rows = kind, metric, rows
+        self.word, columns, _ = _LAYOUTS[kind]
         size = np.dtype(self.word).itemsize
-        self.width = 3 if self.metric.name == "haversine" else self.rows.shape[1]
+        self.width = width or (3 if metric.name == "haversine" else rows.shape[1])
         self.depth, self.members = -(-self.width // columns), cpu.PANEL * 4 // size
         self.row_bytes = self.depth * size + 16
         self.block = min(BLOCK, (BLOCK_BYTES // (self.row_bytes * WORD) + 1) * WORD)
         self.segment = (SEGMENT_BYTES // (self.row_bytes * self.block) + 1) * self.block
-        self.cost = (3 + self.depth * cycles) * size / cpu.REGISTER_BYTES  # cycles for a pair
-        self.encoding_cost = 40 + self.rows.shape[1] * (0.6 if columns > 1 else 1.5)  # and for a vector
+        self.cost = pair_cost(kind, self.width)
+        self.encoding_cost = 50 + self.width * (1.2 if columns > 1 else 1.8)  # cycles for a vector
+        self._fitted: Fitted | None = None
 
     @property
     def fitted(self) -> Fitted:
@@ -196,10 +198,13 @@ class Rung:
         return screens.Codes(words, numbers[0], numbers[1], numbers[2], numbers[3].view(np.int32))
 
     def fill(self, codes: screens.Codes, vectors: np.ndarray, places: slice, query: bool = False) -> None:
+        own = on_sphere(vectors[places]) if self.metric.name == "haversine" else vectors[places]
+        self._write(codes, own, places, query)
+
+    def _write(self, codes: screens.Codes, vectors: np.ndarray, places: slice, query: bool) -> None:
         screen, frame, _ = self.fitted
         placed, lines = (aligned((SIDE, frame.centre.size), dtype) for dtype in (np.float32, self.word))
-        own = on_sphere(vectors[places]) if self.metric.name == "haversine" else vectors[places]
-        encode(screen, frame, own, query, codes, places.start, places.stop, placed, lines)
+        encode(screen, frame, vectors, query, codes, places.start, places.stop, placed, lines)
 
     def encode(self, vectors: np.ndarray, query: bool = False) -> screens.Codes:
         codes = self.blank(len(vectors), query)

@@ -8,8 +8,9 @@ from ...kernels import scan as kernel
 from ...kernels.scan import BLOCK, WORD, WORDS, Scratch, Shortlists
 from ...kernels.screens import LANES, TILE, Codes
 from ...runtime.memory import aligned
-from ..collectors import Collector
+from ..collectors import Collector, Within
 from ..metric import Metric
+from .glancing import Glancer
 from .ladder import Rung
 
 PLACES = 2**17  # candidates held at once by a chunk, unless k needs more
@@ -62,6 +63,22 @@ class Scan:
                 self._settle(indices[None], np.full(count, indices.size))
             yield pairs
 
+    def directly(
+        self, glancer: Glancer, start: int, stop: int, check: Callable[[], object] | None
+    ) -> Iterator[float]:
+        """Measure the allowed rows that a glance does not rule out. `check` raises if one is not finite."""
+        count, k = len(self._queries), self._collector.k
+        most = 1e8 / self._metric.cost if k < Within.k else 8 * PLACES
+        step = max(WORD, int(most // count) // WORD * WORD)
+        for at in range(start, stop, step):
+            part = slice(at, min(at + step, stop))
+            mask = None if self._mask is None else self._mask[part]
+            if not glancer.offer(self._exact_queries, self._rows[part], at, mask, self._collector):
+                if check:
+                    check()
+                raise ValueError("the data or the queries now hold NaN or infinity; they must not be changed")
+            yield count * (part.stop - at)
+
     def screened(
         self, rung: Rung, codes_at: Callable[[int], Codes], start: int, stop: int, saving: float
     ) -> Generator[float, None, int]:
@@ -73,7 +90,7 @@ class Scan:
         """
         count, k = len(self._queries), self._collector.k
         queries, screen = rung.encode(self._queries, query=True), rung.fitted[0]
-        lists, scratch = self._shortlists(start, queries.slacks.size)
+        lists, scratch = self._shortlists(start, queries.slacks.size, screen.stretch < np.inf)
         cost, origin, measured = finalist_cost(self._metric), start, 0
         allowance = count * (saving * (stop - start) / 8 / cost + (2 * k if k < stop else 0))
         self._tighten(rung, lists, queries.slacks)
@@ -117,7 +134,7 @@ class Scan:
             kernel.pull_likeliest(lists, wanted, 0 if last else size // 3, indices, pulled, keys)
             self._settle(indices, pulled)
             self._tighten(rung, lists, slacks)
-            kernel.cut_all(rung.fitted[0], lists, slacks, keys)
+            kernel.cut_all(rung.fitted[0], lists, pulled, slacks, keys)
             counts, measured = counts if last else counts * (counts > size // 2), int(pulled.sum())
         self._settle(lists.indices, counts)
         measured += int(counts.sum())
@@ -131,10 +148,11 @@ class Scan:
         slacks[: len(allowed)][~allowed] = np.nan
         return codes._replace(slacks=slacks)
 
-    def _shortlists(self, start: int, padded: int) -> tuple[Shortlists, Scratch]:
+    def _shortlists(self, start: int, padded: int, tightening: bool) -> tuple[Shortlists, Scratch]:
+        """Without `tightening`, the screen has no upper bounds to shorten a reach by."""
         count, k = len(self._queries), self._collector.k
         size = shortlist_size(k if k <= len(self._rows) else None, self._rows.shape[1])
-        size = max(size, 8192 // count // LANES * LANES)
+        size = max(size if tightening else 2 * size, 8192 // count // LANES * LANES)
         numbers = np.zeros((3, count), np.int64)
         numbers[2] = start
         lists = Shortlists(
@@ -145,7 +163,7 @@ class Scan:
             quotas=numbers[1],
             reaches=np.full(padded, np.inf, np.float32),
             cursors=numbers[2],
-            k=k,
+            k=k if tightening else Within.k,
         )
         scores, marks = aligned((TILE + 2, BLOCK), np.float32), np.empty((TILE, WORDS), np.int64)
         keys = np.empty(max(BLOCK, size) + LANES, np.int32)

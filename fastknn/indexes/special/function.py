@@ -13,8 +13,9 @@ from scipy import sparse
 from ...kernels import pairs
 from ...runtime.memory import frozen
 from .. import checks
-from ..base import Index, Plan
+from ..base import Index
 from ..collectors import Collector, Nearest
+from ..plans import Plan
 from ..storage import Rows
 from .sparse_rows import SparseRows, finite_csr
 from .tables import table_plan

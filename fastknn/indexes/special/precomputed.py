@@ -9,8 +9,9 @@ from scipy import sparse
 from ...runtime import threads
 from ...runtime.memory import frozen
 from .. import checks
-from ..base import Index, Plan
+from ..base import Index
 from ..collectors import Collector
+from ..plans import Plan
 from ..scan.scanning import PLACES
 from .sparse_rows import SparseRows, finite_csr, locate
 from .tables import table_plan

@@ -14,9 +14,10 @@ from ...kernels.metrics import SUMS
 from ...kernels.sparse import LANES, Csr, Finalists, Postings, Scratch
 from ...runtime import threads
 from ...runtime.memory import aligned, frozen
-from ..base import Index, Plan
+from ..base import Index
 from ..collectors import Collector
 from ..metric import resolve
+from ..plans import Plan
 from .sparse_rows import SparseRows, finite_csr
 
 SEGMENT = 2**14  # rows to an inverted index: fewer keep the scores in cache, and send more to the referee

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...runtime import threads
-from ..base import Plan
 from ..collectors import Collector
+from ..plans import Plan
 from ..scan.scanning import PLACES
 
 STEP_CYCLES = 2e8  # the work between looks at Ctrl-C

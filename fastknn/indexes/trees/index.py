@@ -15,9 +15,10 @@ from ...kernels.trees.takers import FEW
 from ...runtime import threads
 from ...runtime.memory import frozen
 from .. import checks
-from ..base import Index, Plan
+from ..base import Index
 from ..collectors import Collector, Nearest, Within
 from ..metric import NAMES, Metric, resolve
+from ..plans import Plan
 from ..storage import Rows
 from .tree import BuiltTree, Geometry, Layout
 

@@ -1,0 +1,149 @@
+"""Choosing the route of a scan, its screens and its threads, from estimates of their cycles."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ...kernels.direct import BATCH
+from ...kernels.scan import WORD
+from ...kernels.screens import TILE, Codes
+from ...runtime import threads
+from ..collectors import Collector
+from ..metric import Metric
+from ..plans import Plan
+from . import subspace
+from .copies import without_surplus
+from .glancing import Glancer, glancer
+from .kept import Coded, Kept
+from .ladder import Rung, ladder
+from .scanning import PLACES, Scan, finalist_cost, shortlist_cost, shortlist_size
+
+CHUNK = 510  # queries that share one pass over the codes
+SETTING_UP = 300_000  # cycles that a screened search spends in Python
+READING = 1 / 16  # cycles for each byte that comes from beyond the core's own caches
+RADIUS_ROWS = 16  # a radius is priced as this many neighbours
+
+
+def unscreened(
+    metric: Metric, rows: np.ndarray, queries: int, k: int, allowed: int
+) -> tuple[Glancer | None, float]:
+    """The cheaper way to do without screens, a glancer or the referee alone, and its cycles."""
+    glance, cycles = glancer(metric, rows), queries * (allowed * (metric.cost + 2) + 100 * k)
+    if glance and (glancing := glance.cycles(queries, len(rows), k)) < cycles:
+        return glance, max(glancing, rows.nbytes * READING * -(-queries // BATCH))
+    return None, max(cycles, allowed * rows.strides[0] * READING)
+
+
+@dataclasses.dataclass
+class _Screens:
+    """What has been learnt from the rows. It is dropped once they have doubled."""
+
+    rungs: list[Rung]
+    kept: dict[Rung, Kept] = dataclasses.field(default_factory=dict)
+    spent: float = 0  # cycles of scanning, until the rows have been studied for a subspace
+    subspace: "subspace.Subspace | None" = None
+
+
+class Planner:
+    """Plans scans under one metric, of rows that may grow between calls but do not otherwise change."""
+
+    def __init__(self, metric: Metric) -> None:
+        self._metric = metric
+        self._screens: _Screens | None = None
+
+    def plan(
+        self,
+        rows: np.ndarray,
+        queries: np.ndarray,
+        k: int | None,
+        mask: np.ndarray | None,
+        n_jobs: int | None,
+        check: Callable[[], object] | None = None,
+    ) -> Plan:
+        """Rows that may not be finite come with a `check`, which raises the error if they are not."""
+        metric, count, wanted = self._metric, len(queries), k or RADIUS_ROWS
+        if k is not None:
+            mask = without_surplus(rows, mask, count, k)
+        allowed = len(rows) if mask is None else int(np.count_nonzero(mask))
+        glance, cycles = unscreened(metric, rows, count, wanted, allowed)
+        foot = cycles / (count * len(rows))
+        if check and not (glance and cycles < self._least_screening(rows, count)):
+            check()
+        rungs, coded = (
+            self._ladder(rows, count, wanted, cycles, n_jobs) if cycles > SETTING_UP else ([], Coded())
+        )
+        costs = [*(rung.cost for rung in rungs), foot]
+
+        def search(chunk: slice, share: slice, collector: Collector) -> Iterator[float]:
+            scan = Scan(metric, rows, mask, queries[chunk], collector)
+            start, stop = share.start, min(share.stop, coded.rows)
+            for place, rung in enumerate(rungs):
+                kept = () if place else coded.segments
+                saving = min(costs[place + 1 :]) - rung.cost
+                if not kept:
+                    saving -= rung.encoding_cost / (chunk.stop - chunk.start)
+                if start < stop and saving > 0.2 * rung.cost:
+                    codes_at = functools.partial(_segment, rung, rows[: coded.rows], kept)
+                    start = yield from scan.screened(rung, codes_at, start, stop, saving)
+            if glance:
+                yield from scan.directly(glance, start, share.stop, check)
+            else:
+                yield from scan.plainly(start, share.stop)
+
+        if rungs:  # each thread sets up for itself, and they take turns to
+            cycles = (max(count, TILE) * len(rows) * costs[0] + count * shortlist_cost(metric, wanted)) / 3
+        team = threads.count(n_jobs, cycles)
+        size = max(1, min(CHUNK, 4 * PLACES // shortlist_size(k, rows.shape[1]), 2**21 // rows.shape[1]))
+        if count < (4 * TILE if rungs else BATCH) * team and len(rows) > 64 * count and team > 1:
+            shares = threads.spans(len(rows), len(rows), team, WORD)
+            return Plan(search, team, threads.spans(count, size), shares)
+        if not rungs:  # with few rows, a chunk needs many queries to be worth a task
+            size = max(size, min(4 * PLACES // len(rows), 2**18 // rows.shape[1]))
+        return Plan(
+            search, team, threads.spans(count, size, team, TILE if size > TILE else 1), [slice(0, len(rows))]
+        )
+
+    def _rungs(self, rows: np.ndarray) -> _Screens:
+        screens = self._screens
+        if screens is None or (screens.rungs and len(rows) > 2 * len(screens.rungs[0].rows)):
+            screens = self._screens = _Screens(ladder(self._metric, rows))
+        return screens
+
+    def _least_screening(self, rows: np.ndarray, queries: int) -> float:
+        """No search of new rows that takes fewer cycles than this is screened."""
+        rungs = self._rungs(rows).rungs
+        return (
+            SETTING_UP + len(rows) * (rungs[0].encoding_cost + queries * rungs[0].cost) if rungs else np.inf
+        )
+
+    def _ladder(
+        self, rows: np.ndarray, queries: int, k: int, cycles: float, n_jobs: int | None
+    ) -> tuple[list[Rung], Coded]:
+        """The screens that beat a search of `cycles` without them, and the codes of the first."""
+        screens, metric = self._rungs(rows), self._metric
+        if not (rungs := screens.rungs):
+            return [], Coded()
+        scanning = max(queries, TILE) * len(rows) * rungs[0].cost
+        saving = (
+            cycles - SETTING_UP - scanning - queries * (rungs[0].encoding_cost + shortlist_cost(metric, k))
+        )
+        if saving <= 0:
+            return [], Coded()
+        screens.spent += scanning
+        if screens.spent > 3 * subspace.study_cost(rungs[0]):
+            screens.spent, screens.subspace = -np.inf, subspace.study(rungs[0], n_jobs)
+        tries = [(rungs, saving)]
+        finalist = 2 * (finalist_cost(metric) + rows.strides[0] * READING)  # reaches start loose
+        if screens.subspace and (best := screens.subspace.best(len(rows), k, finalist)):
+            tries.insert(0, ([best[0], *rungs], scanning - queries * (best[1] + best[0].encoding_cost)))
+        for own, gain in tries:
+            coded = screens.kept.setdefault(own[0], Kept(own[0])).codes(rows, gain, n_jobs)
+            if coded.rows:
+                return own, coded
+        return [], Coded()
+
+
+def _segment(rung: Rung, rows: np.ndarray, kept: tuple[Codes, ...], first: int) -> Codes:
+    return kept[first // rung.segment] if kept else rung.encode(rows[first : first + rung.segment])

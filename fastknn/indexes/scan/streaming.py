@@ -1,0 +1,57 @@
+"""Searching rows a block at a time, so that each is read once and memory does not grow with their number."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ...runtime import threads
+from .. import checks
+from ..collectors import Collector
+from ..metric import Metric
+from ..plans import Plan
+from .ladder import ladder
+
+BLOCK_BYTES = 2**26  # what a block may take for its codes and its converted values
+RADIUS_BATCH = 2**14  # queries that share a pass, if the size of their results is unknown
+ROUND = 8  # chunks that each thread takes between two reports of progress
+
+BlockPlanner = Callable[[slice, np.ndarray, np.ndarray | None], Plan]  # (rows, queries, mask)
+
+
+def code_bytes(metric: Metric, rows: np.ndarray) -> int:
+    """What the first screen keeps for each row."""
+    return next((rung.row_bytes for rung in ladder(metric, rows)), 0)
+
+
+def blocks(metric: Metric, rows: np.ndarray) -> list[slice]:
+    """A file's blocks count their values too, since those should stay in the page cache while in use."""
+    if rows.size <= BLOCK_BYTES // 64:
+        return [slice(0, len(rows))]
+    in_place = checks.is_usable(rows) and not checks.mapping_mode(rows)
+    values = 0 if in_place else rows.shape[1] * max(rows.itemsize, 4)
+    return threads.spans(len(rows), BLOCK_BYTES // max(code_bytes(metric, rows) + values, 16))
+
+
+def streamed(
+    spans: list[slice], plan_block: BlockPlanner, queries: np.ndarray, k: int | None, mask: np.ndarray | None
+) -> Plan:
+    """A plan that takes every query through one block of rows before it goes on to the next."""
+    if len(spans) == 1:
+        return plan_block(spans[0], queries, mask)
+
+    def search(batch: slice, _: slice, collector: Collector) -> Iterator[float]:
+        for span in spans:
+            plan = plan_block(span, queries[batch], None if mask is None else mask[span])
+            branch = functools.partial(collector.branch, first=span.start)
+            absorb = functools.partial(collector.absorb, first=span.start)
+            for part in threads.spans(len(plan.chunks), ROUND * plan.threads, 1, plan.threads):
+                chunks = plan.chunks[part]
+                own = dataclasses.replace(plan, chunks=chunks)
+                own.run(branch, absorb)
+                yield (chunks[-1].stop - chunks[0].start) * (span.stop - span.start)
+            del plan, own  # or two blocks' codes would exist at once
+
+    batches = threads.spans(len(queries), len(queries) if k else RADIUS_BATCH)
+    return Plan(search, 1, batches, [slice(0, spans[-1].stop)])

@@ -1,0 +1,85 @@
+"""The direct scan: its glances lose no neighbour, rule most rows out, and notice NaN and infinity."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+
+import fastknn as fk
+from fastknn.indexes import work
+from fastknn.indexes.plans import Plan
+from fastknn.kernels.direct import SPAN
+from tests import hard, naive
+from tests.indexes.support import assert_same, check_nearest, check_within, eager_glances, table
+
+each_glance = pytest.mark.parametrize(
+    "metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine", "hamming"]
+)
+
+
+@each_glance
+@given(name=hard.names, strangers=hard.names, seed=hard.seeds, width=hard.widths)
+def test_float64_queries_of_any_size_on_float32_rows(metric, name, strangers, seed, width):
+    rng = np.random.default_rng(seed)
+    data, queries = hard.draw(name, seed, rng.integers(30, 400), width, rng.integers(1, 8))
+    queries = np.concatenate([queries, hard.draw(strangers, seed, 1, width, 2)[1]])[: rng.integers(1, 10)]
+    with np.errstate(over="ignore"):
+        data = np.nan_to_num(data.astype(np.float32))
+    distances = table(queries, data, {"metric": metric})
+    assume(distances is not None)
+    with eager_glances():
+        check_nearest(fk.BruteForce(data, metric), queries, distances, rng.choice([1, 3, 20]))
+        check_within(fk.BruteForce(data, metric), queries, distances, np.sort(distances)[:, 3])
+
+
+@each_glance
+@pytest.mark.parametrize("count", [1, 70])
+@pytest.mark.parametrize("masked", [False, True])
+def test_most_rows_are_ruled_out_over_several_spans(metric, count, masked):
+    data, queries = hard.draw("pixels" if metric == "hamming" else "float32", 0, 2 * SPAN + 77, 21, count)
+    mask = np.arange(len(data)) % 3 > 0 if masked else None
+    distances = table(queries, data, {"metric": metric})
+    with eager_glances(), work.counted() as counts:
+        check_nearest(fk.BruteForce(data, metric), queries, distances, 4, mask)
+    assert 4 * count <= counts["referee calls"] < distances.size / 30
+
+
+@each_glance
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize(("rows", "count"), [(50, 1), (50, 9), (3 * SPAN, 2), (3 * SPAN, 9), (3 * SPAN, 300)])
+def test_a_search_that_checks_as_it_reads_names_the_first_bad_value(metric, bad, rows, count):
+    data, queries = hard.draw("float32", 0, rows, 19, count)
+    data[-1, 18] = bad
+    with pytest.raises(ValueError, match=f"data contains .* in row {rows - 1}, column 18"):
+        fk.search(data, queries, metric=metric)
+    data[7, 0] = bad
+    with pytest.raises(ValueError, match=r"data contains .* in row 7, column 0"):
+        fk.search(data, queries, metric=metric, mask=np.arange(rows) != 7)
+    queries[-1, 18] = bad
+    with pytest.raises(ValueError, match=f"queries contains .* in row {count - 1}, column 18"):
+        fk.search(data[8:-1], queries, metric=metric)
+
+
+def test_bad_rows_are_reported_without_any_queries():
+    with pytest.raises(ValueError, match="data contains NaN"):
+        fk.search(np.full((3, 2), np.nan), np.empty((0, 2)))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.float16, np.float64])
+def test_a_small_call_needs_no_plan_whatever_its_queries_layout(dtype):
+    data, queries = hard.draw("ties", 0, 90, 6, 12)
+    data, queries = data.astype(np.float32), np.asfortranarray(abs(queries).astype(dtype))[::2]
+    distances, index = table(queries, data, {}), fk.BruteForce(data)
+    with mock.patch.object(Plan, "run", side_effect=AssertionError):
+        assert_same(fk.search(data, queries, 5), naive.nearest(distances, 5))
+        check_nearest(index, queries, distances, 90)
+        check_within(index, queries, distances, 2.0)
+
+
+def test_rows_changed_behind_an_index_give_an_error():
+    data = np.ones((500, 30))
+    index = fk.BruteForce(data, copy=False)
+    data[4] = np.nan
+    with pytest.raises(ValueError, match="must not be changed"):
+        index.query(np.ones((1, 30)))
