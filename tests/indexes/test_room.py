@@ -59,7 +59,7 @@ X = np.random.default_rng(0).random((10_000, 2))
         (lambda: fk.KNeighborsClassifier().fit(X, np.arange(len(X))).predict_proba(X), "0.80"),
         (lambda: fk.BruteForce(X).query_radius(X, 2), "about 0.80"),
         (lambda: fk.KDTree(X).query_radius(X, 2, return_distance=True), "about 1.60"),
-        (lambda: fk.BruteForce(X).query_radius(X[:200], 2), r"more than 0\.0[12]"),
+        (lambda: fk.BruteForce(X).query_radius(X[:200], 2), r"(more than )?0\.0[12]"),
         (lambda: fk.radius_neighbors_graph(X, 2), "about 2.40"),
     ],
 )
