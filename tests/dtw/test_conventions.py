@@ -22,8 +22,9 @@ def test_aeon():
         ours = fk.dtw_matrix(X, band=int(window * n), squared=True)
         assert_allclose(aeon.dtw_pairwise_distance(X, window=window), ours)
     assert aeon.dtw_alignment_path(a, b)[0] == fk.dtw_path(a, b)[0]
-    theirs = KNeighborsTimeSeriesClassifier(distance="dtw", distance_params={"window": 0.1}).fit(X[:20], y[:20])
-    assert_array_equal(theirs.predict(X), fk.DTWClassifier(band=5).fit(X[:20], y[:20]).predict(X))
+    theirs = KNeighborsTimeSeriesClassifier("dtw", {"window": 0.1}, 3, "distance").fit(X[:20], y[:20])
+    ours = fk.DTWClassifier(3, band=5, weights=lambda d: 1 / (d**2 + 2**-52)).fit(X[:20], y[:20])
+    assert_allclose(theirs.predict_proba(X), ours.predict_proba(X))
 
 
 def test_tslearn():
@@ -49,7 +50,9 @@ def test_dtaidistance():
     from dtaidistance import dtw_ndim
 
     for r in RADII:
-        assert_allclose(dtw.distance_matrix_fast(X, window=r + 1, use_pruning=False), fk.dtw_matrix(X, band=r))
+        assert_allclose(
+            dtw.distance_matrix_fast(X, window=r + 1, use_pruning=False), fk.dtw_matrix(X, band=r)
+        )
         assert_allclose(dtw.distance(a, b[:30], window=r + 1), fk.dtw(a, b[:30], band=r))
     assert_allclose(dtw_ndim.distance(WALKS[0].T, WALKS[1].T), fk.dtw(WALKS[0], WALKS[1]))
     assert dtw.warping_path(a, b) == fk.dtw_path(a, b)[0]
