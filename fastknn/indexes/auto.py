@@ -16,7 +16,7 @@ from .base import Index
 from .collectors import Nearest
 from .metric import Metric, resolve
 from .scan.ladder import ladder
-from .scan.scanning import shortlist_cost
+from .scan.screening import shortlist_cost
 
 STARTING = 250_000  # cycles that even a small tree or screen takes to set up, in Python
 STUDYING = 3_000_000  # unless a tree could save this many, looking at the data costs more than a wrong guess

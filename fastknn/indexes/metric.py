@@ -80,10 +80,15 @@ class Metric:
         return frozen(rows)
 
     def measure(
-        self, queries: np.ndarray, rows: np.ndarray, indices: np.ndarray, counts: np.ndarray
+        self,
+        queries: np.ndarray,
+        rows: np.ndarray,
+        indices: np.ndarray,
+        counts: np.ndarray,
+        out: np.ndarray | None = None,
     ) -> np.ndarray:
         """distances[q, i] from float64 query q to row indices[q, i], for i < counts[q]."""
-        distances = np.empty((len(queries), indices.shape[1]))
+        distances = np.empty((len(queries), indices.shape[1])) if out is None else out
         work.add("referee calls", counts)
         metrics.measure(self.referee, queries, rows, indices, counts, distances.reshape(-1), indices.shape[1])
         return distances

@@ -4,7 +4,9 @@ Arrays are C-contiguous, and a position counts elements from the start whatever 
 Under NUMBA_BOUNDSCHECK=1 every access is checked.
 """
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,12 +17,30 @@ from numba.core import cgutils, config
 from .vector import I32, Vector, call, primitive, splat
 
 INTP = types.intp
+LENT = 2**23 - 64
+
+_spare: list[np.ndarray] = []
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An empty array that starts on a cache line, so that no vector in it straddles two."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
+
+
+@contextlib.contextmanager
+def borrowed(size: int) -> Iterator[np.ndarray]:
+    """Aligned scratch space of at least `size` bytes. Up to LENT, it is kept for the next borrower.
+
+    The allocator would hand it back to the system each time, and new pages cost more than a short task does.
+    """
+    try:
+        block = _spare.pop() if size <= LENT else aligned((size,), np.uint8)
+    except IndexError:
+        block = aligned((LENT,), np.uint8)
+    yield block
+    if size <= LENT:
+        _spare.append(block)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

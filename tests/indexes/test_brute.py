@@ -11,7 +11,7 @@ from hypothesis import assume, given
 import fastknn as fk
 from fastknn.indexes import work
 from fastknn.indexes.metric import Metric
-from fastknn.indexes.scan import glancing, kept, ladder, planner, scanning
+from fastknn.indexes.scan import glancing, kept, ladder, planner, scanning, screening
 from tests import hard
 from tests.indexes.support import check_nearest, check_within, eager_screens, table
 from tests.kernels.support import each_rung, rungs
@@ -26,7 +26,7 @@ def watched():
     """Records the screen and the segment of each scan, and the number of pairs measured."""
     seen, scan, measure = (
         mock.Mock(screens=[], segments=set(), measured=[]),
-        scanning.kernel.scan,
+        screening.kernel.scan,
         Metric.measure,
     )
 
@@ -35,11 +35,11 @@ def watched():
         seen.segments.add(first)
         return scan(screen, codes, first, *others)
 
-    def measured(metric, queries, rows, indices, counts):
+    def measured(metric, queries, rows, indices, counts, out):
         seen.measured.append(counts.sum())
-        return measure(metric, queries, rows, indices, counts)
+        return measure(metric, queries, rows, indices, counts, out)
 
-    with mock.patch.object(scanning.kernel, "scan", scanned), mock.patch.object(Metric, "measure", measured):
+    with mock.patch.object(screening.kernel, "scan", scanned), mock.patch.object(Metric, "measure", measured):
         yield seen
 
 
@@ -50,7 +50,7 @@ def only(kind):
         eager_screens(),
         mock.patch.object(planner, "ladder", lambda metric, rows: [ladder.Rung(kind, metric, rows)]),
         mock.patch.object(planner, "shortlist_cost", lambda metric, k: 0),
-        mock.patch.object(scanning, "finalist_cost", lambda metric: 1e-9),
+        mock.patch.object(screening, "finalist_cost", lambda metric: 1e-9),
         watched() as seen,
     ):
         yield seen

@@ -13,7 +13,7 @@ from ..collectors import Collector
 from ..metric import Metric
 from ..plans import Plan
 from ..scan.ladder import Rung
-from ..scan.scanning import finalist_cost
+from ..scan.screening import finalist_cost
 from .finalists import FINALISTS, Finalists
 from .resident import Resident
 

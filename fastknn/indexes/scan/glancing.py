@@ -40,7 +40,7 @@ class Glancer:
         self._dtype, self._floats = dtype, np.promote_types(dtype, np.float32)
         registers = width * self._floats.itemsize / cpu.REGISTER_BYTES
         self._along = 2.3 + 1.1 * math.ceil(registers)  # cycles for a pair, among few queries and among more
-        self._across = 0.4 + registers * (0.55 if metric.p == 2 else 0.9)
+        self._across = 0.6 + registers * (0.65 if metric.p == 2 else 1)
         self._turning = 5 * math.ceil(registers)  # and for a row
         self._finalist = 30 + 1.3 * metric.cost
         self._scan: Any = None
@@ -51,7 +51,7 @@ class Glancer:
             each = queries * self._along
         else:
             each = (queries + 2) * self._across + (queries // direct.BATCH + 1) * self._turning
-        return rows * each + queries * (400 + k * self._finalist * (1 + (rows // direct.SPAN).bit_length()))
+        return rows * each + queries * (500 + k * self._finalist * (1 + (rows // direct.SPAN).bit_length()))
 
     def _compiled(self) -> Any:
         queries, rows, table = (np.empty((0, 0), dtype) for dtype in (float, self._dtype, np.int64))

@@ -145,6 +145,11 @@ class Rung:
                 self._fitted = self._fit()
         return self._fitted
 
+    @property
+    def bounds_above(self) -> bool:
+        """Whether scores bound distances from above too, and so can shorten a reach by themselves."""
+        return self.fitted[0].stretch < math.inf
+
     def _fit(self) -> Fitted:
         metric, width, p = self.metric, self.width, self.metric.p
         unit, padding = metric.name == "cosine", np.zeros(-width % screens.LANES)

@@ -18,10 +18,11 @@ from .copies import without_surplus
 from .glancing import Glancer, glancer
 from .kept import Coded, Kept
 from .ladder import Rung, ladder
-from .scanning import PLACES, Scan, finalist_cost, shortlist_cost, shortlist_size
+from .scanning import PLACES, Scan
+from .screening import finalist_cost, screened, shortlist_cost, shortlist_size
 
 CHUNK = 510  # queries that share one pass over the codes
-SETTING_UP = 300_000  # cycles that a screened search spends in Python
+SETTING_UP = 600_000  # cycles that a screened search spends in Python
 READING = 1 / 16  # cycles for each byte that comes from beyond the core's own caches
 RADIUS_ROWS = 16  # a radius is priced as this many neighbours
 
@@ -86,7 +87,7 @@ class Planner:
                     saving -= rung.encoding_cost / (chunk.stop - chunk.start)
                 if start < stop and saving > 0.2 * rung.cost:
                     codes_at = functools.partial(_segment, rung, rows[: coded.rows], kept)
-                    start = yield from scan.screened(rung, codes_at, start, stop, saving)
+                    start = yield from screened(scan, rung, codes_at, start, stop, saving)
             if glance:
                 yield from scan.directly(glance, start, share.stop, check)
             else:
