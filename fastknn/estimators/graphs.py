@@ -11,7 +11,8 @@ from ..indexes.special.precomputed import check_graph_format
 from ..kernels.keys import keys_of
 from ..kernels.radius import sort_lists
 from ..kernels.selection import work_size
-from .base import NeighborsBase, stored_rows
+from .base import NeighborsBase
+from .inputs import stored_rows
 from .unsupervised import NearestNeighbors
 
 
@@ -117,7 +118,10 @@ def sort_graph_by_row_values(graph: Any, copy: bool = False, warn_when_not_sorte
     check_graph_format(graph)
     if graph.format != "csr" and not copy:
         raise ValueError("graph is not in CSR format. Use copy=True to allow the conversion.")
+    if graph.ndim != 2 or graph.dtype.kind not in "buif":
+        raise TypeError(f"graph must be a table of real numbers, not {graph.dtype} of shape {graph.shape}")
     rows = graph.tocsr()
+    rows.check_format()  # the kernel trusts the structure
     descents = np.flatnonzero(rows.data[1:] < rows.data[:-1]) + 1
     if np.isin(descents, rows.indptr).all():
         return rows

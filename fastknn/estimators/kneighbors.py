@@ -6,13 +6,31 @@ from typing import Any
 import numpy as np
 
 from ..kernels.votes import Ballots
+from .classification import Classifier
+from .inputs import count_rows
 from .queries import KNeighborsMixin
-from .voting import Classifier, Regressor, Tally, Voter
+from .regression import Regressor
+from .snapshots import consistent
+from .voting import Tally, Voter
+
+MANY_VOTES = 2**17  # from here on, votes are counted chunk by chunk, while they are in cache
 
 
 class KVoter(KNeighborsMixin, Voter):
-    def _poll(self, X: Any, tally: Tally) -> np.ndarray:
-        return tally(self._first(*self.kneighbors(X)))
+    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
+        index, queries = self._queries(X)
+        k = self._checked_k(None, queries)
+        votes = k * (self.n_samples_fit_ if X is None else count_rows(queries))
+        chunked = votes > MANY_VOTES and k >= width and not callable(self._weighting)
+        self._require_table(queries, width, 1 + chunked)
+        if type(self).kneighbors is not KNeighborsMixin.kneighbors:  # a subclass chooses the neighbours
+            return tally(self._first(*self.kneighbors(X)))
+        options = {"mask": self._mask, "progress": self.progress}
+        if not chunked:
+            return tally(self._first(*index.query(queries, k, **options)))
+        return np.concatenate(
+            index.map_nearest(lambda *found: tally(self._first(*found)), queries, k, **options)
+        )
 
     def _first(self, distances: np.ndarray, indices: np.ndarray, k: int | None = None) -> Ballots:
         """The ballots of the first k columns of a search's result, or of them all."""
@@ -23,10 +41,12 @@ class KVoter(KNeighborsMixin, Voter):
         width = indices.shape[1]
         return self._ballots(distances, indices, np.arange(0, indices.size + 1, width), k or width, given)
 
-    def _stages(self, X: Any) -> Iterator[Ballots]:
+    def _stages(self, X: Any, width: int) -> Iterator[Ballots]:
         distances, indices = self.kneighbors(X)
+        self._require_table(indices, width)
         return (self._first(distances, indices, k) for k in range(1, indices.shape[1] + 1))
 
+    @consistent
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """What `predict` gives for k = 1, 2, ... n_neighbors, from one search.
 
@@ -37,13 +57,14 @@ class KVoter(KNeighborsMixin, Voter):
         >>> list(model.staged_predict([[0]]))
         [array([10.]), array([15.]), array([30.])]
         """
-        return map(self._decide, map(self._tally, self._stages(X)))
+        return map(self._decide, map(self._tally, self._stages(X, self._outputs)))
 
 
 class KClassifier(KVoter, Classifier):
+    @consistent
     def staged_predict_proba(self, X: Any) -> Iterator[Any]:
         """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
-        return map(self._probabilities, map(self._tally_shares, self._stages(X)))
+        return map(self._probabilities, map(self._tally_shares, self._stages(X, self._class_count)))
 
 
 class KNeighborsClassifier(KClassifier):

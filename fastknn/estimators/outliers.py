@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
-from .base import all_or_nothing
+from ..indexes import checks
 from .queries import KNeighborsMixin
+from .snapshots import all_or_nothing, consistent
 
 LEAST_REACH = 1e-10  # scikit-learn's: it keeps the density of duplicates finite
 
@@ -88,6 +89,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the training rows and score them. `y` is ignored."""
         X = self._training_rows(X)
+        checks.whole_number(self.n_neighbors, "n_neighbors")
         self._build(X)
         if self.n_neighbors > self.n_samples_fit_:
             warnings.warn(
@@ -118,8 +120,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     def _scores(self, densities: np.ndarray, indices: np.ndarray, X: Any) -> np.ndarray:
         return (-self._densities[indices].mean(axis=1) / densities).astype(_score_type(X))
 
+    @consistent
     def _predict(self, X: Any = None) -> np.ndarray:
-        self._check_fitted()
         scores = self.negative_outlier_factor_ if X is None else self.score_samples(X)
         return np.where(scores < self.offset_, -1, 1)
 
@@ -134,13 +136,14 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         return self._predict(X)
 
     @_only_if_novelty_is(True)
+    @consistent
     def decision_function(self, X: Any) -> np.ndarray:
         """The score less `offset_`, so negative for an outlier."""
         return self.score_samples(X) - self.offset_
 
     @_only_if_novelty_is(True)
+    @consistent
     def score_samples(self, X: Any) -> np.ndarray:
         """The negative outlier factor of each new row."""
-        self._check_fitted()
         distances, indices = self.kneighbors(X, self.n_neighbors_)
         return self._scores(self._density(distances, indices), indices, X)

@@ -7,11 +7,15 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
-from .base import NeighborsBase, count_rows
+from ..indexes import checks, room
+from ..indexes.base import Index
+from .base import NeighborsBase
+from .inputs import count_rows
+from .snapshots import consistent
 
 
 def _wants_distances(mode: str) -> bool:
-    if mode not in ("connectivity", "distance"):
+    if not isinstance(mode, str) or mode not in ("connectivity", "distance"):
         raise ValueError(
             f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" instead'
         )
@@ -24,6 +28,7 @@ def _graph(values: np.ndarray, indices: np.ndarray, starts: np.ndarray, rows: in
 
 
 class KNeighborsMixin(NeighborsBase):
+    @consistent
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Find the nearest training rows of each query, sorted by (distance, index).
 
@@ -46,24 +51,29 @@ class KNeighborsMixin(NeighborsBase):
         >>> fk.KNeighborsRegressor(1).fit([[0], [4], [5]], [1, 2, 3]).kneighbors([[1]], 2)
         (array([[1., 3.]]), array([[0, 1]]))
         """
-        queries = self._queries(X)
+        index, queries = self._queries(X)
+        k = self._checked_k(n_neighbors, queries)
+        return index.query(
+            queries, k, mask=self._mask, return_distance=return_distance, progress=self.progress
+        )
+
+    def _checked_k(self, n_neighbors: Any, X: Any) -> int:
         k: Any = self._k if n_neighbors is None else n_neighbors
         if not isinstance(k, int | np.integer):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         if k < 1:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
         if k > self.n_samples_fit_ - (X is None):
-            count = self.n_samples_fit_ if X is None else count_rows(queries)
+            count = self.n_samples_fit_ if X is None else count_rows(X)
             raise ValueError(
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {count}"
             )
         if self._mask is not None and k > (usable := np.count_nonzero(self._mask) - (X is None)):
             raise ValueError(f"n_neighbors is {k}, but only {usable} rows to choose from have any weight")
-        return self.index_.query(
-            queries, int(k), mask=self._mask, return_distance=return_distance, progress=self.progress
-        )
+        return int(k)
 
+    @consistent
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
@@ -71,14 +81,17 @@ class KNeighborsMixin(NeighborsBase):
 
         It holds ones, or with ``mode="distance"`` the distances, zeros included.
         """
-        self._check_fitted()
         weighted = _wants_distances(mode)
         distances, indices = self.kneighbors(X, n_neighbors)
+        room.require(4.0 * indices.size, "the graph's own indices", "search in batches")
+        if not weighted:
+            distances.fill(1)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
-        return _graph(distances if weighted else np.ones(indices.size), indices, starts, self.n_samples_fit_)
+        return _graph(distances, indices, starts, self.n_samples_fit_)
 
 
 class RadiusNeighborsMixin(NeighborsBase):
+    @consistent
     def radius_neighbors(
         self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
     ) -> Any:
@@ -100,10 +113,10 @@ class RadiusNeighborsMixin(NeighborsBase):
         distances, indices : ndarray of objects
             An array for each query.
         """
-        queries = self._queries(X)
-        found = self.index_.query_radius(
+        index, queries = self._queries(X)
+        found = index.query_radius(
             queries,
-            self.radius if radius is None else radius,
+            self._radii(radius, queries),
             return_distance,
             sort_results=sort_results,
             mask=self._mask,
@@ -111,6 +124,7 @@ class RadiusNeighborsMixin(NeighborsBase):
         )
         return found[::-1] if return_distance else found
 
+    @consistent
     def radius_neighbors_graph(
         self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
     ) -> Any:
@@ -118,7 +132,6 @@ class RadiusNeighborsMixin(NeighborsBase):
 
         It holds ones, or with ``mode="distance"`` the distances, which `sort_results` sorts within each row.
         """
-        self._check_fitted()
         weighted = _wants_distances(mode)
 
         def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -129,14 +142,28 @@ class RadiusNeighborsMixin(NeighborsBase):
                 np.diff(starts),
             )
 
-        parts = self._map_radius(digest, X, radius, weighted, weighted and sort_results, row_bytes=2 * 12)
+        flags, kept = (weighted, weighted and sort_results), 2 * 12  # bytes in the parts, and in the whole
+        parts = self._map_radius(digest, *self._queries(X), radius, *flags, row_bytes=kept)
         values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
         return _graph(values, indices, np.concatenate([[0], np.cumsum(counts)]), self.n_samples_fit_)
 
+    def _radii(self, radius: Any, queries: Any) -> Any:
+        """The radius, checked under the name that it has here."""
+        radius = self.radius if radius is None else radius
+        if type(radius) is float and radius >= 0:
+            return radius
+        return checks.radii(radius, self.n_samples_fit_ if queries is None else count_rows(queries), "radius")
+
     def _map_radius(
-        self, digest: Callable[..., Any], X: Any, radius: Any = None, *flags: bool, row_bytes: int = 0
+        self,
+        digest: Callable[..., Any],
+        index: Index,
+        queries: Any,
+        radius: Any = None,
+        *flags: bool,
+        row_bytes: int = 0,
     ) -> list[Any]:
-        queries, radius = self._queries(X), self.radius if radius is None else radius
-        return self.index_.map_radius(
+        radius = self._radii(radius, queries)
+        return index.map_radius(
             digest, queries, radius, *flags, mask=self._mask, progress=self.progress, row_bytes=row_bytes
         )

@@ -7,19 +7,23 @@ from typing import Any
 import numpy as np
 
 from ..indexes.base import split
+from .classification import Classifier
 from .queries import RadiusNeighborsMixin
-from .voting import Classifier, Regressor, Tally, Voter
+from .regression import Regressor
+from .voting import Tally, Voter
 
 
 class RadiusVoter(RadiusNeighborsMixin, Voter):
-    def _poll(self, X: Any, tally: Tally) -> np.ndarray:
+    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
         def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> np.ndarray:
             given = None
             if callable(self.weights):
                 given = np.concatenate(self.weights(split(distances.copy(), starts)), None)
             return tally(self._ballots(distances, indices, starts, max(indices.size, 1), given))
 
-        return np.concatenate(self._map_radius(digest, X))
+        index, queries = self._queries(X)
+        self._require_table(queries, width, copies=2)
+        return np.concatenate(self._map_radius(digest, index, queries))
 
 
 class RadiusNeighborsClassifier(RadiusVoter, Classifier):
@@ -131,6 +135,6 @@ class RadiusNeighborsRegressor(RadiusVoter, Regressor):
     def _decide(self, means: np.ndarray) -> np.ndarray:
         if np.isnan(means).any():
             warnings.warn(
-                "One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=3
+                "One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=4
             )
         return super()._decide(means)

@@ -8,9 +8,10 @@ from sklearn.base import is_classifier
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ..indexes.dtw.windows import nearest_by_window
-from .base import take_rows
+from .inputs import take_rows
 from .kneighbors import KClassifier, KVoter
-from .voting import Regressor
+from .regression import Regressor
+from .weighting import below_one
 
 
 class SeriesVoter(KVoter):
@@ -47,11 +48,16 @@ class SeriesVoter(KVoter):
             device=self.device,
             progress=self.progress,
         )
-        truth, weights = self._targets()[rows], take_rows(self._sample_weight, rows)
+        truth, given = self._targets()[rows], self._sample_weight
+        weights = None if given is None else below_one(given)[rows]
         near, at = (part.reshape(-1, self.n_neighbors) for part in (distances, rows[indices]))
         tally = self._tally(self._first(near, at)).reshape(-1, *truth.shape)  # [window][series][output]
-        merits = (tally == truth).all(axis=2) if is_classifier(self) else -((tally - truth) ** 2).mean(axis=2)
-        return np.average(merits, axis=1, weights=weights)
+        if is_classifier(self):
+            return np.average((tally == truth).all(axis=2), axis=1, weights=weights)
+        errors = tally / 2 - truth / 2  # halved and then scaled, so that nothing overflows
+        exponent = np.frexp(np.abs(errors).max())[1]
+        squares = np.average((np.ldexp(errors, -exponent) ** 2).mean(axis=2), axis=1, weights=weights)
+        return -np.ldexp(np.sqrt(squares), exponent + 1)
 
 
 class DTWClassifier(SeriesVoter, KClassifier):
@@ -117,7 +123,7 @@ class DTWRegressor(SeriesVoter, Regressor):
     """Predict the weighted mean target of the nearest training series under dynamic time warping.
 
     Its parameters and attributes are those of `DTWClassifier`. ``window="learn"`` minimises the leave-one-out
-    mean squared error, and `window_scores_` holds its negative.
+    root mean squared error, and `window_scores_` holds its negative.
 
     Examples
     --------

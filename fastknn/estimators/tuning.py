@@ -13,9 +13,11 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from ..indexes import checks
-from .base import all_or_nothing, count_rows, take_rows
+from .inputs import count_rows, take_rows
 from .kneighbors import KClassifier, KNeighborsClassifier, KNeighborsRegressor, KVoter
-from .voting import Regressor, Tally
+from .regression import Regressor
+from .snapshots import all_or_nothing
+from .voting import Tally
 
 
 class _Replay(KVoter):
@@ -23,11 +25,12 @@ class _Replay(KVoter):
 
     _searched: tuple[Any, np.ndarray, np.ndarray]
 
-    def _poll(self, X: Any, tally: Tally) -> np.ndarray:
+    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
         rows, distances, indices = self._searched
-        return (
-            tally(self._first(distances, indices, self.n_neighbors)) if X is rows else super()._poll(X, tally)
-        )
+        if X is not rows:
+            return super()._poll(X, tally, width)
+        self._require_table(indices, width)
+        return tally(self._first(distances, indices, self.n_neighbors))
 
 
 class _ClassifierReplay(_Replay, KNeighborsClassifier):
@@ -85,10 +88,11 @@ class Tuned(KVoter):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
         ks = [checks.whole_number(k, "each of n_neighbors") for k in _choices(self.n_neighbors)]
-        grid = [{"n_neighbors": k, "weights": weights} for k in ks for weights in _choices(self.weights)]
+        weightings = _choices(self.weights)
+        grid = [{"n_neighbors": k, "weights": weights} for k in ks for weights in weightings]
         if not grid:
             raise ValueError("n_neighbors and weights must each offer at least one candidate")
-        for weights in _choices(self.weights):
+        for weights in weightings:
             self._replay(weights=weights)._validate_params()
         y = self._store(0, count_rows(X), y, sample_weight, classes)
         self.n_neighbors_ = ks[len(ks) // 2]  # a guess, for the choice of index
@@ -107,6 +111,10 @@ class Tuned(KVoter):
             warnings.warn(
                 f"Some candidates, such as {failed}, have too few rows or scored NaN.", stacklevel=4
             )
+        self._choose(grid, scores, means)
+
+    def _choose(self, grid: list[dict[str, Any]], scores: np.ndarray, means: np.ndarray) -> None:
+        """Keep the scores, of shape (candidates, splits), and the best candidate."""
         ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min").astype(np.int32)
         self.cv_results_ = {
             "params": grid,
@@ -121,18 +129,21 @@ class Tuned(KVoter):
         self.best_params_, self.best_score_ = grid[self.best_index_], float(means[self.best_index_])
         self.n_neighbors_, self.weights_ = self.best_params_.values()
 
+    def _splits(self, X: Any, y: np.ndarray, groups: Any) -> Iterator[tuple[Any, Any]]:
+        """Each split's training and validation rows. Leave-one-out is one split, of None and None."""
+        if self.cv is None:
+            yield None, None
+            return
+        with checks.blaming("cv"):
+            yield from check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
+
     def _folds(self, X: Any, y: np.ndarray, most: int, groups: Any) -> Iterator[tuple[Any, ...]]:
         """For each split, a model that has searched, and the validation rows' targets and weights."""
         shared = {
             name: value for name, value in self.get_params(False).items() if name not in ("cv", "scoring")
         }
         weights, X = self._sample_weight, X.tocsr() if issparse(X) else X
-        splits = (
-            [(None, None)]
-            if self.cv is None
-            else check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
-        )
-        for train, test in splits:
+        for train, test in self._splits(X, y, groups):
             model = self._replay(**{**shared, "n_neighbors": most, "weights": "uniform"})
             if test is None:
                 model._partial_fit(X, y, weights)
@@ -143,14 +154,10 @@ class Tuned(KVoter):
                     known, rows = known[:, train], rows[:, train]
                 model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
                 truth = y[test], take_rows(weights, test)
-            k = min(
-                most, (model.n_samples_fit_ if model._mask is None else model._mask.sum()) - (test is None)
-            )
-            model._searched = (
-                (rows, *model.kneighbors(None if test is None else rows, k))
-                if k
-                else (rows, *np.empty((2, 0, 0)))
-            )
+            usable = model.n_samples_fit_ if model._mask is None else model._mask.sum()
+            k = min(most, usable - (test is None))
+            found = model.kneighbors(None if test is None else rows, k) if k else np.empty((2, 0, 0))
+            model._searched = rows, *found
             yield model, *truth
 
     def _scores(self, grid: list[dict[str, Any]], model: _Replay, y: np.ndarray, weights: Any) -> list[float]:

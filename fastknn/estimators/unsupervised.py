@@ -4,8 +4,10 @@ from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .base import NeighborsBase, all_or_nothing
+from ..indexes import checks
+from .base import NeighborsBase
 from .queries import KNeighborsMixin, RadiusNeighborsMixin
+from .snapshots import all_or_nothing
 
 
 class Searcher(NeighborsBase):
@@ -99,7 +101,8 @@ class KNeighborsTransformer(KNeighborsMixin, GraphTransformer):
 
     def transform(self, X: Any) -> Any:
         """A CSR matrix of shape (queries, training rows), each row sorted by distance."""
-        return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
+        k = checks.whole_number(self.n_neighbors, "n_neighbors") + (self.mode == "distance")
+        return self.kneighbors_graph(X, k, self.mode)
 
 
 class RadiusNeighborsTransformer(RadiusNeighborsMixin, GraphTransformer):

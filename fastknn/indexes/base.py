@@ -69,11 +69,7 @@ class Index(abc.ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         arguments = dict(state)
-        if arguments.pop("format") > FORMAT:
-            raise ValueError(
-                f"this index was pickled in format {state['format']}, and this fastknn reads up to {FORMAT}; "
-                "upgrade fastknn"
-            )
+        check_format(arguments.pop("format"), "index")
         device = arguments.pop("device", "cpu")  # not checked, so that the pickle opens on any machine
         type(self).__init__(self, **arguments)
         self.device = device
@@ -88,6 +84,12 @@ class Index(abc.ABC):
             if len(rows):
                 self._stored = self._extended(self._stored, rows)
         return self
+
+    def with_rows(self, rows: Any) -> Self:
+        """What `add` would make of this index, which stays as it is. The two share memory."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = {**vars(self), "_adding": {}}
+        return twin.add(rows)
 
     def query(
         self,
@@ -126,12 +128,8 @@ class Index(abc.ABC):
         """
         if mask is None and not progress and (found := self._nearest_at_once(queries, k)):
             return found if return_distance else found[1]
-        checks.device(self.device)  # an unpickled index has not been checked
         stored, own = self._stored, queries is None
-        k, mask = checks.whole_number(k, "k"), checks.mask(mask, len(stored))
-        queries = None if own else self._checked(queries, "queries")
-        count, rows = len(stored if own else queries), len(stored) if mask is None else np.count_nonzero(mask)
-        checks.enough_rows(k, int(rows), own, mask is not None)
+        queries, count, k, mask = self._checked_search(stored, queries, k, mask)
         room.require(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
         distances, indices = np.empty((count, k)), np.empty((count, k), np.intp)
 
@@ -150,6 +148,41 @@ class Index(abc.ABC):
         self._restore(distances)
         return (distances, indices) if return_distance else indices
 
+    def _checked_search(self, stored: Any, queries: Any, k: Any, mask: Any) -> tuple[Any, int, int, Any]:
+        """The queries, their number, k and the mask."""
+        checks.device(self.device)  # an unpickled index has not been checked
+        own, k, mask = queries is None, checks.whole_number(k, "k"), checks.mask(mask, len(stored))
+        queries = None if own else self._checked(queries, "queries")
+        rows = len(stored) if mask is None else int(np.count_nonzero(mask))
+        checks.enough_rows(k, rows, own, mask is not None)
+        return queries, len(stored if own else queries), k, mask
+
+    def map_nearest(
+        self,
+        digest: Callable[[np.ndarray, np.ndarray], T],
+        queries: Any,
+        k: int,
+        *,
+        mask: Any = None,
+        progress: bool = False,
+    ) -> list[T]:
+        """Search as `query` does, keeping only `digest(distances, indices)` of each chunk of queries.
+
+        `digest` runs on any thread, and its results come back in the order of the queries.
+        """
+        stored, own, results = self._stored, queries is None, {}
+        queries, count, k, mask = self._checked_search(stored, queries, k, mask)
+
+        def finish(chunk: slice, found: Nearest) -> None:
+            near, at = found.answer(chunk.start, own)
+            self._restore(near)
+            results[chunk.start] = digest(near, at)
+
+        if count:
+            plan = self._plan(stored, queries, k + own, mask)
+            plan.run(lambda chunk: Nearest(chunk.stop - chunk.start, k + own), finish, progress)
+        return [results[start] for start in sorted(results)]
+
     def _nearest(self, queries: Any, k: int, mask: np.ndarray | None) -> Nearest:
         """This index's part of a wider search, for checked queries. No distance is yet too large."""
         whole = Nearest(len(queries), k)
@@ -164,7 +197,7 @@ class Index(abc.ABC):
 
     @staticmethod  # noqa: B027
     def _restore(distances: np.ndarray) -> None:
-        """Turn what `Nearest` holds into distances, in place, if the search gave it something else."""
+        """Turn what a collector holds into distances, in place, if the search gave it something else."""
 
     def query_radius(
         self,
@@ -216,17 +249,22 @@ class Index(abc.ABC):
             counts = self._within(lambda _, found: found.counts, queries, r, True, mask, progress)
             return np.concatenate([np.empty(0, np.intp), *counts])
 
-        def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
-            return [split(flat, starts) for flat in (indices, distances)[: 1 + return_distance]]
+        columns = 2 if return_distance else 1
 
-        kept = 16 if return_distance else 8
+        def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+            return [split(flat, starts) for flat in (indices, distances)[:columns]]
+
         parts = self.map_radius(
-            digest, queries, r, return_distance, sort_results, mask=mask, progress=progress, row_bytes=kept
+            digest,
+            queries,
+            r,
+            return_distance,
+            sort_results,
+            mask=mask,
+            progress=progress,
+            row_bytes=8 * columns,
         )
-        lists = [
-            np.concatenate([np.empty(0, object), *(part[i] for part in parts)])
-            for i in range(1 + return_distance)
-        ]
+        lists = [np.concatenate([np.empty(0, object), *(part[i] for part in parts)]) for i in range(columns)]
         return tuple(lists) if return_distance else lists[0]
 
     def map_radius(
@@ -256,6 +294,7 @@ class Index(abc.ABC):
                 raise too_large(
                     chunk.start + np.searchsorted(starts[1:], near.argmax(), "right"), at[near.argmax()]
                 )
+            self._restore(near)
             return digest(near, at, starts)
 
         return self._within(finish, queries, r, False, mask, progress, row_bytes)
@@ -300,6 +339,14 @@ class Index(abc.ABC):
             plan = self._plan_lists(stored, queries, radii, mask)
             plan.run_uncrowded(begin, keep, progress)
         return [results[start] for start in sorted(results)]
+
+
+def check_format(number: int, what: str) -> None:
+    if number > FORMAT:
+        raise ValueError(
+            f"this {what} was pickled in format {number}, and this fastknn reads up to {FORMAT}; "
+            "upgrade fastknn"
+        )
 
 
 def split(flat: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Turning what users pass into what kernels may assume, or into a clear error."""
 
+import contextlib
 import numbers
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -155,6 +157,17 @@ def in_blocks(function: Callable[[slice], None], array: np.ndarray, n_jobs: int 
     return parts
 
 
+@contextlib.contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Name the argument beneath an error from another library."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not re.search(rf"\b{name}\b", str(error)):
+            error.add_note(f"The argument at fault is {name}.")
+        raise
+
+
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")
@@ -180,7 +193,8 @@ def device(name: Any) -> None:
 def mask(values: Any, rows: int) -> np.ndarray | None:
     if values is None:
         return None
-    allowed = np.array(values)
+    with blaming("mask"):
+        allowed = np.array(values)
     if allowed.dtype != bool:
         raise TypeError(f"mask must hold booleans, one for each stored row, not {allowed.dtype}")
     if allowed.shape != (rows,):
@@ -190,11 +204,13 @@ def mask(values: Any, rows: int) -> np.ndarray | None:
     return allowed
 
 
-def radii(values: Any, queries: int) -> np.ndarray:
+def radii(values: Any, queries: int, name: str = "r") -> np.ndarray:
     """One radius for each query."""
-    array = real_array(values, "r").astype(np.float64).ravel()
+    array = real_array(values, name).astype(np.float64).ravel()
     if array.size not in (1, queries):
-        raise ValueError(f"r must be one radius, or one for each of the {queries} queries, not {array.size}")
+        raise ValueError(
+            f"{name} must be one radius, or one for each of the {queries} queries, not {array.size}"
+        )
     if not (array >= 0).all():
-        raise ValueError(f"r must be zero or more, not {array[~(array >= 0)][0]}")
+        raise ValueError(f"{name} must be zero or more, not {array[~(array >= 0)][0]}")
     return array if array.size == queries else np.full(queries, array[0])

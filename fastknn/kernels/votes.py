@@ -13,7 +13,6 @@ from ..runtime.simd import full, greatest, lane, least, view
 NOBODY = -1  # elected where no neighbour has any weight
 _EXPONENT = 0x7FF << 52
 _SMALLEST_NORMAL = 2.0**-1022
-_SCATTER = 0x9E3779B1  # odd, and about 2**32 over the golden ratio: spreads evenly spaced labels
 
 
 class Ballots(NamedTuple):
@@ -53,6 +52,21 @@ def _weight(ballots: Ballots, place: int, numerator: float) -> float:
     return weight * ballots.row_weights[ballots.indices[place]] if ballots.row_weights.size else weight
 
 
+@inline
+def _add_up(
+    ballots: Ballots, start: int, stop: int, numerator: float, labels: np.ndarray, sums: np.ndarray
+) -> float:
+    """Each label's weight, and the total. Only labels on the ballot are touched, however many exist."""
+    for place in range(start, stop):
+        sums[labels[ballots.indices[place]]] = 0.0
+    total = 0.0
+    for place in range(start, stop):
+        weight = _weight(ballots, place, numerator)
+        sums[labels[ballots.indices[place]]] += weight
+        total += weight
+    return total
+
+
 @jit
 def elect(
     ballots: Ballots,
@@ -60,68 +74,49 @@ def elect(
     last: int,
     labels: np.ndarray,
     sizes: np.ndarray,
-    by_nearest: bool,
-    slots: np.ndarray,
-    sums: np.ndarray,
     out: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """The label with the most weight. A tie goes to the lowest, or `by_nearest` member and then class size.
+    """The label with the most weight. `sums` is work space, with a place for each class.
 
-    Votes are summed in a hash table, so the work does not grow with the number of classes. `slots` holds its
-    labels, and `sums` each one's (weight, least distance). They need four places for each label on a ballot.
+    A tie goes to the lowest label. If the `sizes` of the classes are given, it first goes to the nearest
+    member and then to the larger class.
     """
     for q in range(first, last):
         start, stop, numerator = _open(ballots, q)
-        size = 2
-        while size < 2 * least(stop - start, sizes.size):
-            size *= 2
-        for slot in range(size):
-            slots[slot] = NOBODY
+        _add_up(ballots, start, stop, numerator, labels, sums)
+        winner, most, nearest = NOBODY, -np.inf, np.inf
         for place in range(start, stop):
-            weight, label = _weight(ballots, place, numerator), labels[ballots.indices[place]]
-            if weight == 0:
-                continue
-            slot = (label if sizes.size <= size else (label * _SCATTER & 0xFFFFFFFF) * size >> 32) & size - 1
-            while slots[slot] != label and slots[slot] != NOBODY:
-                slot = (slot + 1) & size - 1
-            if slots[slot] == NOBODY:
-                slots[slot], sums[slot, 0], sums[slot, 1] = label, 0.0, np.inf
-            sums[slot, 0] += weight
-            sums[slot, 1] = least(ballots.place_distances[place], sums[slot, 1])
-
-        winner, best = NOBODY, 0
-        for slot in range(size):
-            label = slots[slot]
-            if label == NOBODY:
-                continue
-            if winner == NOBODY or sums[slot, 0] != sums[best, 0]:
-                wins = winner == NOBODY or sums[slot, 0] > sums[best, 0]
-            elif by_nearest and sums[slot, 1] != sums[best, 1]:
-                wins = sums[slot, 1] < sums[best, 1]
-            elif by_nearest and sizes[label] != sizes[winner]:
-                wins = sizes[label] > sizes[winner]
-            else:
-                wins = label < winner
-            if wins:
-                winner, best = label, slot
+            label = labels[ballots.indices[place]]
+            weight = sums[label]
+            wins = (weight != 0) & ((weight > most) | (weight == most) & (label < winner))
+            if sizes.size and weight >= most:
+                distance = ballots.place_distances[place]
+                if _weight(ballots, place, numerator) == 0:
+                    continue
+                if weight == most and distance != nearest:
+                    wins = distance < nearest
+                elif weight == most and sizes[label] != sizes[winner]:
+                    wins = sizes[label] > sizes[winner]
+                nearest = distance if wins else nearest
+            winner, most = label if wins else winner, weight if wins else most
         out[q] = winner
 
 
 @jit
 def share(
-    ballots: Ballots, first: int, last: int, labels: np.ndarray, left: int, right: int, out: np.ndarray
+    ballots: Ballots, first: int, last: int, labels: np.ndarray, left: int, out: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Each label's share of the weight, into columns [left, right) of a table of zeros, if there is any."""
+    """Each label's share of the weight, into zeros from column `left`. NaN there if there is no weight."""
     for q in range(first, last):
         start, stop, numerator = _open(ballots, q)
-        shares, total = out[q, left:right], 0.0
+        total = _add_up(ballots, start, stop, numerator, labels, sums)
+        if total == 0:
+            out[q, left] = np.nan
+            continue
         for place in range(start, stop):
-            shares[labels[ballots.indices[place]]] += _weight(ballots, place, numerator)
-        for label in range(shares.size):
-            total += shares[label]
-        if total:
-            for label in range(shares.size):
-                shares[label] /= total
+            label = labels[ballots.indices[place]]
+            out[q, left + label] = sums[label] / total
 
 
 @jit
@@ -129,11 +124,18 @@ def average(ballots: Ballots, first: int, last: int, targets: np.ndarray, out: n
     """The weighted mean of each column of targets, into a table of zeros. NaN where there is no weight."""
     for q in range(first, last):
         start, stop, numerator = _open(ballots, q)
-        total = 0.0
+        means, total, leading = out[q], 0.0, 0.0  # the first column, often the only one, sums in a register
         for place in range(start, stop):
-            weight = _weight(ballots, place, numerator)
-            total += weight
-            for column in range(out.shape[1]):
-                out[q, column] += weight * targets[ballots.indices[place], column]
-        for column in range(out.shape[1]):
-            out[q, column] /= total
+            weight, row = _weight(ballots, place, numerator), targets[ballots.indices[place]]
+            total, leading = total + weight, leading + weight * row[0]
+            if means.size > 1:
+                for column in range(means.size):
+                    means[column] += weight * row[column]
+        means[0] = leading
+        for column in range(means.size):
+            means[column] /= total
+            if abs(means[column]) == np.inf:  # the sum overflowed, which the mean need not
+                means[column] = 0.0
+                for place in range(start, stop):
+                    part = _weight(ballots, place, numerator) / total
+                    means[column] += part * targets[ballots.indices[place], column]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
 
-from ..estimators.base import count_rows
+from ..estimators.inputs import count_rows
 from ..indexes import checks
 from ..indexes.dtw import series
 from .canvas import LITERAL, axes_or_new

@@ -18,7 +18,7 @@ def _against_window(model: Any, ax: Axes) -> None:
     ax.plot(model.window_scores_)
     percent = round(100 * model.window_)
     ax.plot(percent, model.window_scores_[percent], "ko", label=f"best: {percent}%")
-    merit = "accuracy" if is_classifier(model) else "negative mean squared error"
+    merit = "accuracy" if is_classifier(model) else "negative root mean squared error"
     ax.set(xlabel="window, % of the length", ylabel=f"leave-one-out {merit}")
 
 

@@ -1,3 +1,4 @@
+import copy
 import pickle
 import tracemalloc
 from collections import defaultdict
@@ -248,6 +249,62 @@ def test_partial_fit_equals_one_fit():
     assert_array_equal(parts.predict_proba(None), whole.predict_proba(None))
     regressor = fk.KNeighborsRegressor().partial_fit(X[:9], X[:9]).partial_fit(X[9:], X[9:])
     assert_array_equal(regressor.predict(X), fk.KNeighborsRegressor().fit(X, X).predict(X))
+
+
+@pytest.mark.parametrize(
+    "batches",
+    [
+        [np.array([2**62, 2**62 + 1]), np.array([2**63, 2**63 + 1], np.uint64)],
+        [np.array([-1, 5]), np.array([2**63, 2**63 + 1], np.uint64)],
+        [np.array([3, 4], np.uint64), np.array([-1, 4])],
+        [np.array([1.0, 2.0]), np.array([2**60, 2**60 + 1])],
+        [[-1, 2**63 + 1], [2**63, 2**70]],
+    ],
+)
+def test_integer_labels_of_any_size_and_type_stay_exact(batches):
+    model = fk.KNeighborsClassifier(1).partial_fit(column(0, 1), batches[0])
+    predicted = model.partial_fit(column(2, 3), batches[1]).predict(column(0, 1, 2, 3)).tolist()
+    assert repr(predicted) == repr([int(label) for batch in batches for label in batch])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint64, np.float16, ">i4", object])
+def test_classes_are_the_sorted_labels(dtype):
+    y = np.tile([127, 0, 3, 126, 0 if dtype is np.uint64 else -128], 60).astype(dtype)
+    model = fk.KNeighborsClassifier(1).fit(np.arange(300)[:, None], y)
+    assert_array_equal(model.classes_, np.unique(y))
+    assert_array_equal(model.predict(np.arange(300)[:, None]), y)
+
+
+def test_the_mean_of_huge_targets_is_finite():
+    model = fk.KNeighborsRegressor(2).fit(column(0, 1), [[1.5e308, 1, -1e308], [1.5e308, 2, -1e308]])
+    assert_array_equal(model.predict([[0]]), [[1.5e308, 1.5, -1e308]])
+
+
+def test_many_votes_are_counted_without_a_table_of_neighbours():
+    X, y = np.arange(4000.0)[:, None], np.arange(4000) // 1000
+    model = fk.KNeighborsClassifier(999, algorithm="brute", n_jobs=1).fit(X, y)
+    expected = neighbors.KNeighborsClassifier(999).fit(X, y).predict_proba(X + 0.25)
+    assert_allclose(model.predict_proba(X + 0.25), expected)
+    tracemalloc.start()
+    predicted, peak = model.predict(X + 0.25), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(predicted, expected.argmax(axis=1))
+    assert peak < 8 * 4000 * 999
+
+
+def test_predictions_follow_a_subclass_that_chooses_the_neighbours():
+    class Second(fk.KNeighborsRegressor):
+        def kneighbors(self, X):
+            return tuple(part[:, 1:].copy() for part in super().kneighbors(X, 2))
+
+    assert Second(1).fit(column(0, 1), [10, 20]).predict([[0]]) == [20]
+
+
+def test_copies_of_a_model_grow_apart():
+    first = fk.KNeighborsRegressor(1).fit(column(*range(9)), range(9)).partial_fit([[9]], [9])
+    second = copy.copy(first).partial_fit([[20]], [2])
+    assert first.partial_fit([[-20]], [1]).predict([[20], [-20]]).tolist() == [9, 1]
+    assert second.predict([[20], [-20]]).tolist() == [2, 0]
 
 
 def test_partial_fit_may_declare_classes_early():

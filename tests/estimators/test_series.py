@@ -62,9 +62,16 @@ def test_the_learned_curve_is_the_leave_one_out_score_at_each_window(form):
         fixed = fk.DTWClassifier(3, window=percent / 100, weights="distance").fit(series, y, weights)
         assert_allclose(classifier.window_scores_[percent], fixed.score(None, y, weights))
         errors = fk.DTWRegressor(2, window=percent / 100).fit(series, peaks).predict(None) - peaks
-        assert_allclose(regressor.window_scores_[percent], -np.mean(errors**2))
+        assert_allclose(regressor.window_scores_[percent], -np.sqrt(np.mean(errors**2)))
     for model in (classifier, regressor):
         assert model.window_ == np.flatnonzero(model.window_scores_ == model.window_scores_.max())[0] / 100
+
+
+@pytest.mark.parametrize("unit", [2.0**-700, 2.0**700])
+def test_the_learned_window_does_not_depend_on_the_unit_of_the_targets(unit):
+    plain, scaled = (fk.DTWRegressor(2, window="learn").fit(X, X.max(axis=1) * each) for each in (1, unit))
+    assert_allclose(scaled.window_scores_ / unit, plain.window_scores_, rtol=1e-15)
+    assert scaled.window_ == plain.window_ > 0
 
 
 @pytest.mark.parametrize("form", FORMS)

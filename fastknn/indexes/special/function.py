@@ -204,14 +204,6 @@ class FunctionIndex(Index):
         _flip_negatives(distances)
         distances[distances == _LARGEST] = np.nan
 
-    @functools.wraps(Index.map_radius, ["__doc__"])
-    def map_radius(self, digest: Callable[..., Any], *arguments: Any, **keywords: Any) -> list[Any]:
-        def restored(distances: np.ndarray, *places: np.ndarray) -> Any:
-            _flip_negatives(distances)
-            return digest(distances, *places)
-
-        return super().map_radius(restored, *arguments, **keywords)
-
 
 def _array(rows: Any) -> Any:
     return rows.matrix if isinstance(rows, SparseRows) else rows.array if isinstance(rows, Rows) else rows

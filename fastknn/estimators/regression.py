@@ -1,0 +1,42 @@
+"""Turning ballots into means."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from ..indexes import checks
+from ..kernels import votes
+from ..kernels.votes import Ballots
+from ..runtime.memory import frozen
+from .voting import Voter, can_grow
+
+
+class Regressor(RegressorMixin, Voter):
+    @available_if(can_grow)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add training rows. The result is that of one `fit` on all the rows."""
+        return self._partial_fit(X, y, sample_weight)
+
+    def _store_targets(self, y: np.ndarray, more: bool, classes: None) -> None:
+        if more and y.shape[1:] != self._y.shape[1:]:
+            raise ValueError(f"y has shape {y.shape}, but earlier rows have {self._y.shape}")
+        given = checks.real_array(y, "y").astype(np.float64, copy=False).reshape(len(y), -1)
+        values = checks.vectors(np.asarray(given), "y", copy=True, n_jobs=self.n_jobs).reshape(y.shape)
+        self._single: bool = y.dtype == np.float32 and (not more or self._single)
+        self._y: np.ndarray = self._appended("y", self._y, values) if more else values
+
+    @property
+    def _outputs(self) -> int:
+        return self._y.size // len(self._y)
+
+    def _tally(self, ballots: Ballots) -> np.ndarray:
+        means = np.zeros((len(ballots.starts) - 1, self._outputs))
+        self._count(votes.average, ballots, frozen(self._y.reshape(len(self._y), -1)), means)
+        return means
+
+    def _decide(self, means: np.ndarray) -> np.ndarray:
+        if self._single and self._weighting in ("uniform", None):  # as scikit-learn's plain mean does
+            means = means.astype(np.float32)
+        return means.reshape(-1, *self._y.shape[1:])
