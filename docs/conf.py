@@ -1,4 +1,4 @@
-"""The site's settings. See development.md for the command that builds it."""
+"""The site's settings. See developing.md for the command that builds it."""
 
 import fastknn
 
@@ -8,14 +8,15 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sp
 exclude_patterns = ["_templates"]
 templates_path = ["_templates"]
 myst_heading_anchors = 3
-smartquotes = False
+smartquotes_action = "D"  # dashes only
 
 default_role = "py:obj"  # a name in backquotes links to its entry, if it has one
 autodoc_typehints = "none"  # the docstrings give types and shapes
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = False
 napoleon_use_rtype = False
+strip_signature_backslash = True  # or the underscore of `classes_` is read as a link
 
 html_theme = "furo"
 html_title = f"fastknn {release}"

@@ -44,9 +44,9 @@ def classify(tmp_path, monkeypatch, capsys):
 def test_demo_prints_accuracy_and_time_beside_scikit_learn(capsys):
     assert main(["demo"]) == 0
     rows = re.findall(r"  (\S.*?) +([\d.]+)% +[\d.]+ ms +[\d.]+ s", capsys.readouterr().out)
-    accuracy = {name: float(percent) for name, percent in rows}
-    assert accuracy["fastknn"] == pytest.approx(accuracy["scikit-learn"], abs=0.3)
-    assert accuracy["fastknn, DTW"] > accuracy["scikit-learn, Euclidean"]
+    ours, theirs = ([float(p) for name, p in rows if name.startswith(own)] for own in ("fastknn", "scikit"))
+    assert len(ours) == 3 and ours[:2] == pytest.approx(theirs[:2], abs=0.3)
+    assert ours[2] > theirs[2]  # DTW against the Euclidean distance
 
 
 def test_the_package_runs_as_a_module():

@@ -12,7 +12,7 @@ def _race(models: dict[str, Any], train: Any, test: Any, labels: Any, truth: Any
     print(f"  {'':<24}{'accuracy':>9}{'fit + predict':>16}{'first run, extra':>19}")
     for name, model in models.items():
         times = []
-        for _ in range(10):
+        for _ in range(5):
             start = time.perf_counter()
             predictions = model.fit(train, labels).predict(test)
             times.append(time.perf_counter() - start)
@@ -28,7 +28,12 @@ def run(_: argparse.Namespace) -> None:
     X, y = datasets.load_digits(return_X_y=True)
     split = model_selection.train_test_split(X, y, test_size=0.5, random_state=0, stratify=y)
     print(f"Handwritten digits: {len(split[0])} training and {len(split[1])} test images, k = 3")
-    _race({"fastknn": fk.KNeighborsClassifier(3), "scikit-learn": neighbors.KNeighborsClassifier(3)}, *split)
+    models = {"fastknn": fk.KNeighborsClassifier(3), "scikit-learn": neighbors.KNeighborsClassifier(3)}
+    _race(models, *split)
+
+    X, y = datasets.make_classification(52_000, 64, n_informative=16, n_classes=4, random_state=0)
+    print("\nA larger, generated set: 50,000 training and 2,000 test rows of 64 columns, k = 3")
+    _race(models, X[2000:], X[:2000], y[2000:], y[:2000])
 
     X, y = cylinder_bell_funnel(930)
     print(f"\nCylinders, bells and funnels: 30 training and 900 test series of {X.shape[1]} samples, k = 1")

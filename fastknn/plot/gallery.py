@@ -64,8 +64,8 @@ def _grid(axes: Any, queries: int, k: int, width: float) -> np.ndarray:
             raise ValueError(f"axes must be {queries} by {1 + k} Matplotlib Axes, one for each panel")
         return given.reshape(queries, 1 + k)
     lines, across = -(-k // ACROSS), min(k, ACROSS)
-    figure = plt.figure(figsize=(width * (1 + across), 1.6 * queries * lines), layout="constrained")
-    cells = figure.add_gridspec(queries * lines, 1 + across)
+    figure = plt.figure(figsize=(width * (1 + across), 1.7 * queries * lines), layout="constrained")
+    cells = figure.add_gridspec(queries * lines, 1 + across, hspace=0.1)
     places = [(0, 0), *((j // ACROSS, 1 + j % ACROSS) for j in range(k))]
     return np.array(
         [[figure.add_subplot(cells[q * lines + y, x]) for y, x in places] for q in range(queries)]
