@@ -40,7 +40,7 @@ def group(name, sets, target, shares, k=10, environment=None, **options):
 CASES = [
     *group("euclidean", LARGE, 2, {"oneDAL": 1, "faiss": 0.2, "scikit-learn": 0.2}),
     *group("cosine", LARGE, 2, {"oneDAL": 0.2, "faiss": 0.2, "scikit-learn": 0.1}, metric="cosine"),
-    *group("k=5", {"MNIST": data.mnist}, 15, {"oneDAL": 1}, k=5),
+    *group("MNIST, k=5", {"uint8": data.mnist}, 15, {"oneDAL": 1}, k=5),
     *group("k=100", SPREAD, 2, {"oneDAL": 1, "faiss": 0.2, "scikit-learn": 0.2}, k=100),
     *group("small", SMALL, 2, dict.fromkeys(EVERY_PEER, 1)),
     *group("manhattan", SPREAD, 2, dict.fromkeys(EVERY_PEER, 0.04), metric="manhattan"),
