@@ -45,6 +45,7 @@ def kneighbors_graph(
     ----------
     X : array-like, sparse matrix or a fitted estimator
     n_neighbors : int
+        How many neighbours each row gets.
     mode : {"connectivity", "distance"}
         Whether the graph holds ones or distances.
     metric, p, metric_params

@@ -73,6 +73,7 @@ class KNeighborsClassifier(KClassifier):
     Parameters
     ----------
     n_neighbors : int
+        How many training rows vote.
     weights : {"uniform", "distance"} or callable
         "distance" weighs a vote by 1 / distance; neighbours at distance zero then share all the weight. A
         callable maps an array of distances to an array of weights.
@@ -94,13 +95,16 @@ class KNeighborsClassifier(KClassifier):
     class_weight : "balanced", dict, or a list of dicts with one for each output
         Multiplies the votes of each class. "balanced" gives every class the same total.
     device : {"cpu", "cuda"}
+        Where rows are ruled out. The answers are the same.
     progress : bool
         Show a progress bar while searching.
 
     Attributes
     ----------
     classes_ : ndarray, or a list with one for each output
-    index_ : the index that does the searching
+        The sorted labels, in the order of the columns of `predict_proba`.
+    index_ : index
+        What does the searching, as `build_index` chose it.
     effective_metric_, effective_metric_params_, n_features_in_, feature_names_in_, n_samples_fit_
         As in scikit-learn.
 

@@ -58,6 +58,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     offset_ : float
         The score below which a row is an outlier.
     n_neighbors_ : int
+        The number of neighbours in use.
 
     Examples
     --------

@@ -32,6 +32,7 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier):
     Parameters
     ----------
     radius : float
+        Training rows within this distance vote, the boundary included.
     outlier_label : label, "most_frequent", or a list with a label for each output
         The answer for a query with no neighbours. Without one, such a query is an error.
     weights, tie_break, class_weight, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
@@ -104,6 +105,7 @@ class RadiusNeighborsRegressor(RadiusVoter, Regressor):
     Parameters
     ----------
     radius : float
+        Training rows within this distance vote, the boundary included.
     weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
         As for `KNeighborsClassifier`.
 

@@ -69,6 +69,7 @@ class DTWClassifier(SeriesVoter, KClassifier):
     Parameters
     ----------
     n_neighbors : int
+        How many training series vote.
     window : float, "learn" or None
         The Sakoe-Chiba radius, as a fraction of the longer series. "learn" takes the smallest of 0, 1%, ...
         100% with the best leave-one-out accuracy; `partial_fit` keeps it. With no window or band, warping is

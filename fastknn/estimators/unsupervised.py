@@ -24,8 +24,9 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher):
     Parameters
     ----------
     n_neighbors : int
+        How many neighbours `kneighbors` finds by default.
     radius : float
-        The defaults of `kneighbors` and `radius_neighbors`.
+        The default radius of `radius_neighbors`.
     algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
         As for `KNeighborsClassifier`.
 
@@ -111,7 +112,9 @@ class RadiusNeighborsTransformer(RadiusNeighborsMixin, GraphTransformer):
     Parameters
     ----------
     mode : {"distance", "connectivity"}
+        Whether the graph holds distances or ones.
     radius : float
+        Rows within this distance are neighbours, the boundary included.
     algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
         As for `KNeighborsClassifier`.
 

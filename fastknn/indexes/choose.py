@@ -32,7 +32,9 @@ def build_index(
     Parameters
     ----------
     data : array-like, shape (rows, columns)
+        Or a sparse matrix, or a collection of series for ``metric="dtw"``.
     metric : str
+        One of those of `BruteForce` or `FunctionIndex`, "precomputed" or "dtw".
     algorithm : {"auto", "brute", "kd_tree", "ball_tree"}
         "auto" weighs the size of the data, its intrinsic dimension, the metric, `k` and `queries`.
     k : int
@@ -124,11 +126,13 @@ def search(
     Parameters
     ----------
     data : array-like, shape (rows, columns)
+        Or a sparse matrix, or a collection of series for ``metric="dtw"``.
     queries : array-like, shape (queries, columns), or None
         None searches each row against the others.
     k : int
+        How many neighbours to find for each query.
     metric : str
-        See `BruteForce`.
+        As for `build_index`.
     mask : array-like of bool, optional
         One for each row. Only rows marked True are returned.
     progress : bool

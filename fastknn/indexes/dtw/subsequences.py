@@ -178,6 +178,7 @@ def search_subsequences(
     pattern : array-like, shape (length,)
         Every window has this length.
     k : int
+        How many matches to find.
     window, band
         As for `dtw`.
     normalize : bool
