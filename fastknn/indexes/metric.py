@@ -1,6 +1,7 @@
 """Metrics by name: their options, and the referee that each one uses."""
 
 import dataclasses
+import functools
 import math
 import numbers
 from typing import Any
@@ -119,6 +120,15 @@ def resolve(metric: Any, width: int, p: Any = None, w: Any = None) -> Metric:
     """The metric that users call `metric`, with its options checked."""
     if not isinstance(metric, str):
         raise TypeError(f"metric must be a name, such as 'euclidean', not {metric!r}")
+    return _without_options(metric, width) if p is None and w is None else _resolved(metric, width, p, w)
+
+
+@functools.lru_cache(32)
+def _without_options(metric: str, width: int) -> Metric:
+    return _resolved(metric, width, None, None)
+
+
+def _resolved(metric: str, width: int, p: Any, w: Any) -> Metric:
     name = ALIASES.get(metric, metric)
     if name not in _REFEREES:
         raise ValueError(f"metric {metric!r} is not one of {', '.join(NAMES)}")

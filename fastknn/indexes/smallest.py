@@ -28,8 +28,25 @@ def _candidates(
             np.full(len(block), block.shape[1]),
         )
     found = np.empty(block.shape, np.int64), np.empty(block.shape, np.int64), np.empty(len(block), np.int64)
-    floats = np.require(block, checks.storage_type(block), ["C", "A"])
+    floats = block if checks.is_usable(block) else block.astype(checks.storage_type(block), order="C")
     return found if shortlist(frozen(floats), k, *found, work) else None
+
+
+def _select(
+    rows: np.ndarray, first: int, columns: list[slice], smallest: np.ndarray, indices: np.ndarray
+) -> Iterator[float]:
+    """Fill in the results for rows that are numbered from `first`, a span of columns at a time."""
+    k = indices.shape[1]
+    work, best = np.empty(selection.work_size(columns[0].stop, k), np.int64), np.empty_like(indices)
+    best.fill(selection.LAST)
+    indices.fill(selection.LAST)
+    for span in columns:
+        if (found := _candidates(rows[:, span], k, work)) is None:
+            raise checks.not_finite(rows, "values", first)
+        keys, places, counts = found
+        selection.admit(best, indices, keys, places, span.start, counts, work)
+        yield keys.size
+    smallest[:] = rows[0].take(indices) if len(rows) == 1 else rows[np.arange(len(rows))[:, None], indices]
 
 
 def smallest_k(
@@ -72,23 +89,17 @@ def smallest_k(
     table = array.reshape(math.prod(array.shape[:-1]), length)
     room.require(16.0 * len(table) * k, f"{k:,} values from each of {len(table):,} rows", "work in batches")
     smallest, indices = np.empty((len(table), k), table.dtype), np.empty((len(table), k), np.int64)
+    shape = *array.shape[:-1], k
+    if 0 < table.size <= BLOCK and not progress:  # a small call would spend longer sharing out the work
+        for _ in _select(table, 0, [slice(0, length)], smallest, indices):
+            pass
+        return smallest.reshape(shape), indices.reshape(shape)
     columns = threads.spans(length, max(BLOCK, 4 * k))
 
-    def select(part: slice) -> Iterator[float]:
-        work = np.empty(selection.work_size(columns[0].stop, k), np.int64)
-        for rows in threads.spans(part.stop - part.start, BLOCK // columns[0].stop):
-            own, best = table[part][rows], indices[part][rows]
-            best_keys = np.full(best.shape, selection.LAST)
-            best.fill(selection.LAST)
-            for span in columns:
-                if (found := _candidates(own[:, span], k, work)) is None:
-                    raise checks.not_finite(own, "values", part.start + rows.start)
-                keys, places, counts = found
-                selection.admit(best_keys, best, keys, places, span.start, counts, work)
-                yield keys.size
-            smallest[part][rows] = own[np.arange(len(own))[:, None], best]
+    def select(rows: slice) -> Iterator[float]:
+        return _select(table[rows], rows.start, columns, smallest[rows], indices[rows])
 
     team = threads.count(n_jobs, table.size + 100 * indices.size)
     with threads.bar(progress, table.size) as advance:
-        threads.run(select, threads.spans(len(table), 16 * BLOCK // length, team), team, advance)
-    return smallest.reshape(*array.shape[:-1], k), indices.reshape(*array.shape[:-1], k)
+        threads.run(select, threads.spans(len(table), BLOCK // columns[0].stop, team), team, advance)
+    return smallest.reshape(shape), indices.reshape(shape)

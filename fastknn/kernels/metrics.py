@@ -52,6 +52,10 @@ class Referee(NamedTuple):
     weights: np.ndarray  # one for each column
     p: float
 
+    def nothing(self, zeros: Lanes) -> Lanes:
+        """The total of no columns."""
+        return zeros
+
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         """The partial sums, with SUMS more columns in them."""
         raise NotImplementedError
@@ -74,10 +78,14 @@ class Referee(NamedTuple):
         """One distance, by a slower route that neither overflows nor underflows."""
         return np.nan
 
+    def settle(self, total: Lanes, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        """The distances that these totals stand for, to the rows that start at these elements."""
+        return _rescue(self, query, rows, starts, self.root(total), self.trusted(total))
+
     def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
         """From the query to the GROUP rows that start at these elements."""
         total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
-        return _rescue(self, query, rows, starts, self.root(total), self.trusted(total))
+        return self.settle(total, query, rows, starts)
 
 
 @inline
@@ -95,7 +103,7 @@ def _rescue(
     metric: Referee, query: np.ndarray, rows: np.ndarray, starts: Lanes, distances: Lanes, safe: Lanes
 ) -> Lanes:
     """Measure the rows that are not `safe` again, by `metric.rescaled`."""
-    unsafe = bits(safe) ^ ((1 << GROUP) - 1)
+    unsafe = bits(safe) ^ ((1 << lanes_of(safe)) - 1)
     while unsafe:
         slot = lowest_bit(unsafe)
         unsafe &= unsafe - 1
@@ -223,15 +231,24 @@ def _cosine(ab: Lanes, aa: Lanes, bb: Lanes) -> Lanes:
 class Cosine(Referee):
     """1 - a.b / (|a| |b|), and 1 where either is all zeros"""
 
+    def nothing(self, zeros: Lanes) -> Lanes:
+        return zeros, full(0.0, 1, 1), zeros
+
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return total[0] + a * b, total[1] + a * a, total[2] + b * b
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
-        zeros = full(0.0, GROUP, SUMS)
-        sums = _accumulate(self, query, rows, starts, (zeros, full(0.0, 1, SUMS), zeros))
-        ab, aa, bb = fold_sum(sums[0]), fold_sum(sums[1]), fold_sum(sums[2])
+    def join(self, total: Lanes, other: Lanes) -> Lanes:
+        return total[0] + other[0], total[1] + other[1], total[2] + other[2]
+
+    def settle(self, total: Lanes, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        ab, aa, bb = total
         safe = (minimum(aa, bb) > SAFE) & (maximum(aa, bb) < 1 / SAFE)
         return _rescue(self, query, rows, starts, _cosine(ab, like(ab, aa), bb), safe)
+
+    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+        zeros = full(0.0, GROUP, SUMS)
+        ab, aa, bb = _accumulate(self, query, rows, starts, (zeros, full(0.0, 1, SUMS), zeros))
+        return self.settle((fold_sum(ab), fold_sum(aa), fold_sum(bb)), query, rows, starts)
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
         a_peak = b_peak = ab = aa = bb = 0.0
@@ -269,7 +286,7 @@ class Haversine(Referee):
 def _partial_sum(
     metric: Referee, query: np.ndarray, block: np.ndarray, at: int, first: int, zeros: Lanes
 ) -> Lanes:
-    total = zeros
+    total = metric.nothing(zeros)
     for j in range(first, query.size, SUMS):
         column = cast(load(block, at + j * lanes_of(zeros), zeros), np.float64)
         total = metric.add(total, load(query, j, 1), column, load(metric.weights, j, 1))
