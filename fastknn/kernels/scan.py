@@ -1,16 +1,18 @@
 """The screened scan: score a tile of queries against a block of rows, and shortlist the rows that pass.
 
-Scoring has no branches. It stores every score, and a bit for each that is in reach. Each query then moves
-its marked rows to its shortlist, whose own bounds lower the reach (see `screens`). Nothing is measured here:
-when a shortlist is full of rows that the screen cannot tell apart, the scan returns to have them measured.
+Scoring has no branches. It stores every score, and flags each word of rows that may hold one in reach. Each
+query then marks those rows and moves them to its shortlist, whose own bounds lower the reach (see `screens`).
+Nothing is measured here: when a shortlist is full of rows that the screen cannot tell apart, the scan returns
+to have them measured.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.cpu import FLOATS
 from ..runtime.jit import inline, jit, piece
-from ..runtime.memory import load, load_down, store, store_rows
+from ..runtime.memory import load, local, store
 from ..runtime.simd import (
     bits,
     compress,
@@ -20,11 +22,15 @@ from ..runtime.simd import (
     greatest,
     least,
     lowest_bit,
+    max_pieces,
     maximum,
+    min_pieces,
     minimum,
+    rows_of,
     view,
     where,
 )
+from ..runtime.vector import Lanes
 from .screens import LANES, TILE, Codes, Screen, step_tile
 from .selection import kth_float
 
@@ -50,10 +56,32 @@ class Shortlists(NamedTuple):
 
 class Scratch(NamedTuple):
     scores: np.ndarray  # float32 [TILE][BLOCK]
-    marks: np.ndarray  # int64 [TILE][WORDS],
-    mark_bytes: np.ndarray  # and the same memory as uint8
+    flags: np.ndarray  # int64 [TILE][WORDS], zeros at first,
+    flag_bytes: np.ndarray  # and the same memory as uint8, of which each panel writes one
     seeds: np.ndarray  # float32 [2][BLOCK]: scores and slacks
     keys: np.ndarray  # int32, for BLOCK or a whole shortlist, plus LANES
+
+
+@inline
+def _flag(
+    screen: Screen,
+    total: Lanes,
+    panel: Lanes,
+    queries: Codes,
+    q: int,
+    reaches: np.ndarray,
+    out: Scratch,
+    at: int,
+) -> None:
+    """Store one query's scores for a panel, and flag it unless all are out of reach.
+
+    The rows that share a lane are judged together, by their least score and their largest slack.
+    """
+    slacks, numbers = panel
+    scores = screen.finish(total, numbers, queries, q)
+    store(out.scores, at, scores)
+    near = bits(min_pieces(scores, FLOATS) <= screen.power(load(reaches, q, 1) + slacks))
+    store(out.flag_bytes, at >> 3, full(np.uint8(near != 0), 1, 1))
 
 
 @piece
@@ -73,10 +101,15 @@ def _score(
         for j in range(depth):
             panel = load(rows.words, at * depth + j * members, total)
             total = step_tile(screen, total, queries.words, q * depth + j * TILE, 1, panel)
-        scores = screen.finish(total, rows, at, queries, q)
-        limits = screen.power(load_down(reaches, q, TILE) + load(rows.slacks, at, scores))
-        store_rows(out.scores, at - start, scores, BLOCK)
-        store_rows(out.mark_bytes, (at - start) >> 3, scores <= limits, BLOCK >> 3)
+        # One query after another, as in `step_tile`.
+        a, b, c, d, e, f = rows_of(total)
+        numbers = max_pieces(maximum(load(rows.slacks, at, total), 0.0), FLOATS), screen.numbers(rows, at)
+        _flag(screen, a, numbers, queries, q, reaches, out, at - start)
+        _flag(screen, b, numbers, queries, q + 1, reaches, out, at - start + BLOCK)
+        _flag(screen, c, numbers, queries, q + 2, reaches, out, at - start + 2 * BLOCK)
+        _flag(screen, d, numbers, queries, q + 3, reaches, out, at - start + 3 * BLOCK)
+        _flag(screen, e, numbers, queries, q + 4, reaches, out, at - start + 4 * BLOCK)
+        _flag(screen, f, numbers, queries, q + 5, reaches, out, at - start + 5 * BLOCK)
 
 
 @piece
@@ -139,6 +172,21 @@ def _seed(
 
 
 @inline
+def _mark(
+    screen: Screen, scores: np.ndarray, slacks: np.ndarray, reach: float, live: int, marks: np.ndarray
+) -> tuple[int, int]:
+    """Set a bit for each row in reach, in the `live` words. Returns the words that have any, and how many."""
+    left, hits = live, 0
+    while left:
+        word = lowest_bit(left)
+        left &= left - 1
+        limits = screen.power(load(slacks, word * WORD, WORD) + reach)
+        marks[word] = marked = bits(load(scores, word * WORD, WORD) <= limits)
+        live, hits = live ^ (np.int64(marked == 0) << word), hits + count_bits(marked)
+    return live, hits
+
+
+@inline
 def _harvest(
     screen: Screen,
     slacks: np.ndarray,
@@ -150,19 +198,16 @@ def _harvest(
     scratch: Scratch,
 ) -> bool:
     """Shortlist the marked rows of the block that starts at row `first`. False if the list fills up."""
-    scores, marks, words = scratch.scores[t], scratch.marks[t], slacks.size // WORD
+    scores, marks, words = scratch.scores[t], local(WORDS, np.int64), slacks.size // WORD
     unseen = ((1 << words) - 1) & (-1 << ((lists.cursors[q] - first) // WORD))
-    live = ~bits(load(marks, 0, WORDS) == 0) & unseen
-    if 2 * count_bits(live) > words:
-        hits = 0
-        for word in range(words):
-            hits += count_bits(marks[word])
-        if hits > 2 * lists.k + LANES:
-            lists.reaches[q] = least(_seed(screen, scores, slacks, lists.k, slack, scratch), lists.reaches[q])
-            for word in range(words):
-                limits = screen.power(load(slacks, word * WORD, WORD) + lists.reaches[q])
-                marks[word] = bits(load(scores, word * WORD, WORD) <= limits)
-            live = ~bits(load(marks, 0, WORDS) == 0) & unseen
+    live = ~bits(load(scratch.flags, t * WORDS, WORDS) == 0) & unseen
+    seeding = lists.reaches[q] == np.inf and slacks.size > 2 * lists.k + LANES
+    if not seeding:
+        live, hits = _mark(screen, scores, slacks, lists.reaches[q], live, marks)
+        seeding = hits > 2 * lists.k + LANES and 2 * count_bits(live) > words
+    if seeding:
+        lists.reaches[q] = least(_seed(screen, scores, slacks, lists.k, slack, scratch), lists.reaches[q])
+        live, hits = _mark(screen, scores, slacks, lists.reaches[q], live, marks)
 
     room = lists.indices.shape[1] - WORD
     while live:

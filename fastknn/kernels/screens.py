@@ -23,7 +23,7 @@ import numpy as np
 
 from ..runtime import cpu, packed
 from ..runtime.jit import inline, methods
-from ..runtime.memory import load, load_down, store
+from ..runtime.memory import load, store
 from ..runtime.simd import (
     cast,
     fma,
@@ -89,7 +89,11 @@ class Screen(NamedTuple):
         """The totals, with one more word of the queries (`a`) and of the rows (`b`) in them."""
         raise NotImplementedError
 
-    def finish(self, total: Lanes, rows: Codes, at: int, queries: Codes, q: int) -> Lanes:
+    def numbers(self, rows: Codes, at: int) -> Lanes:
+        """What `finish` needs to know about a panel of rows."""
+        return 0
+
+    def finish(self, total: Lanes, numbers: Lanes, queries: Codes, q: int) -> Lanes:
         return total
 
     def power(self, distance: Lanes) -> Lanes:
@@ -155,7 +159,7 @@ class Powers(Screen):
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return total + rough_power(abs(a - b), self.p)
 
-    def finish(self, total: Lanes, rows: Codes, at: int, queries: Codes, q: int) -> Lanes:
+    def finish(self, total: Lanes, numbers: Lanes, queries: Codes, q: int) -> Lanes:
         return total if self.p < 1 else rough_power(total, 1 / self.p)
 
 
@@ -218,10 +222,14 @@ class Products(Squares):
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return packed.dot(total, a, b)
 
-    def finish(self, total: Lanes, rows: Codes, at: int, queries: Codes, q: int) -> Lanes:
-        products = cast(total, np.float32) * load(rows.steps, at, PANEL)
-        norms = load(rows.norms, at, PANEL) + load_down(queries.norms, q, TILE)
-        return fma(products, load_down(queries.steps, q, TILE), norms)
+    def numbers(self, rows: Codes, at: int) -> Lanes:
+        return load(rows.steps, at, PANEL), load(rows.norms, at, PANEL)
+
+    def finish(self, total: Lanes, numbers: Lanes, queries: Codes, q: int) -> Lanes:
+        steps, norms = numbers
+        return fma(
+            cast(total, np.float32) * steps, load(queries.steps, q, 1), norms + load(queries.norms, q, 1)
+        )
 
 
 @inline
@@ -251,7 +259,7 @@ class GridGaps(Screen):
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return total + packed.sum_gaps(a, b)
 
-    def finish(self, total: Lanes, rows: Codes, at: int, queries: Codes, q: int) -> Lanes:
+    def finish(self, total: Lanes, numbers: Lanes, queries: Codes, q: int) -> Lanes:
         return cast(cast(total, np.int32), np.float32)
 
 
@@ -276,7 +284,7 @@ class GridPeaks(Screen):
         x, y = view(full(a, 1, PANEL), np.uint8), view(b, np.uint8)
         return view(maximum(view(total, np.uint8), maximum(x, y) - minimum(x, y)), np.int32)
 
-    def finish(self, total: Lanes, rows: Codes, at: int, queries: Codes, q: int) -> Lanes:
+    def finish(self, total: Lanes, numbers: Lanes, queries: Codes, q: int) -> Lanes:
         total = view(maximum(view(total, np.uint8), view(total >> 16, np.uint8)), np.int32)
         total = view(maximum(view(total, np.uint8), view(total >> 8, np.uint8)), np.int32)
         return cast(total & 255, np.float32)

@@ -140,20 +140,39 @@ def fold_sum(_: Any, a: Any) -> Any:
     return _fold(a, _add)
 
 
-def _halve(a: Vector, emit: Callable[..., ir.Value]) -> Any:
-    """Reduce a row to a scalar by joining halves: faster than `_fold`, but not in a referee's order."""
+def _halved(builder: Any, a: Vector, value: ir.Value, lanes: int, emit: Callable[..., ir.Value]) -> ir.Value:
+    """A row, narrowed by joining its halves: faster than `_fold`, but not in a referee's order."""
+    row = builder.extract_value(value, 0)
+    while (count := row.type.count) > lanes:
+        row = emit(
+            builder, a, *(shuffle(builder, row, row, range(at, at + count // 2)) for at in (0, count // 2))
+        )
+    return row
 
+
+def _halve(a: Vector, emit: Callable[..., ir.Value]) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        row = builder.extract_value(args[0], 0)
-        while (count := row.type.count) > 1:
-            row = emit(
-                builder,
-                a,
-                *(shuffle(builder, row, row, range(at, at + count // 2)) for at in (0, count // 2)),
-            )
-        return builder.extract_element(row, ir.IntType(32)(0))
+        return builder.extract_element(_halved(builder, a, args[0], 1, emit), ir.IntType(32)(0))
 
     return a.dtype(a), codegen
+
+
+def _narrow(a: Vector, lanes: Any, emit: Callable[..., ir.Value]) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        return cgutils.pack_array(builder, [_halved(builder, a, args[0], lanes.literal_value, emit)])
+
+    return Vector(a.dtype, 1, lanes.literal_value)(a, lanes), codegen
+
+
+@primitive
+def min_pieces(_: Any, a: Any, lanes: Any) -> Any:
+    """The lane-by-lane minimum of a row's pieces of this many lanes."""
+    return _narrow(a, lanes, _pick("<"))
+
+
+@primitive
+def max_pieces(_: Any, a: Any, lanes: Any) -> Any:
+    return _narrow(a, lanes, _pick(">"))
 
 
 @primitive

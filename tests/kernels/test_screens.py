@@ -28,7 +28,7 @@ def scores(screen, rows, queries):
         np.zeros(TILE, np.int64),
         2**40,
     )
-    floats, marks = np.empty((TILE + 2, BLOCK), np.float32), np.empty((TILE, WORDS), np.int64)
+    floats, marks = np.empty((TILE + 2, BLOCK), np.float32), np.zeros((TILE, WORDS), np.int64)
     scratch = Scratch(
         floats[:TILE], marks, marks.view(np.uint8), floats[TILE:], np.empty(2 * BLOCK, np.int32)
     )

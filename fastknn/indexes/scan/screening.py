@@ -89,9 +89,9 @@ class _Lists:
         reaches = np.full(self._queries.slacks.size, np.inf, np.float32)
         k = scan.collector.k if rung.bounds_above else Within.k
         self._lists = Shortlists(indices, scores, slacks, counts, quotas, reaches, cursors, k)
-        tile, marks = np.ndarray((TILE + 2, BLOCK), np.float32, space), np.empty((TILE, WORDS), np.int64)
+        tile, flags = np.ndarray((TILE + 2, BLOCK), np.float32, space), np.zeros((TILE, WORDS), np.int64)
         self._keys = np.empty(max(BLOCK, size) + LANES, np.int32)
-        self._scratch = Scratch(tile[:TILE], marks, marks.view(np.uint8), tile[TILE:], self._keys)
+        self._scratch = Scratch(tile[:TILE], flags, flags.view(np.uint8), tile[TILE:], self._keys)
         self._tighten()
 
     def fill(self, codes: Codes, first: int, start: int, stop: int, last: bool) -> int:

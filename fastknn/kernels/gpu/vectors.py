@@ -111,7 +111,7 @@ def kernels(kind: Any) -> Kernels:
                         totals[t, i] = step(screen, totals[t, i], queries[j, q + t], own[i])
             for t in range(TILE):
                 for i in range(ROWS):
-                    table[q + t, r + i * across] = finish(screen, totals[t, i], 0, 0, 0, 0)
+                    table[q + t, r + i * across] = finish(screen, totals[t, i], 0, 0, 0)
 
     if products:
 
