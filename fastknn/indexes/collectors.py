@@ -28,6 +28,18 @@ def too_large(query: int, row: int) -> ValueError:
     )
 
 
+def _admit(
+    best_keys: np.ndarray,
+    best: np.ndarray,
+    keys: np.ndarray,
+    indices: np.ndarray,
+    first: int,
+    counts: np.ndarray,
+) -> None:
+    work = np.empty(selection.work_size(keys.shape[1], best.shape[1]), np.int64)
+    selection.admit(best_keys, best, keys, indices, first, counts, work)
+
+
 class Nearest:
     """The k nearest rows of each query, sorted."""
 
@@ -47,22 +59,25 @@ class Nearest:
         return self.distances[:, -1]
 
     def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
-        self._admit(ALL, distances.view(np.int64), indices, 0, counts)
+        _admit(self.keys, self.indices, distances.view(np.int64), indices, 0, counts)
 
-    def branch(self, part: slice, first: int = 0) -> "Nearest":
+    def branch(self, part: slice | np.ndarray, first: int = 0) -> "Nearest":
         bounds = self.keys[part, -1:]
         branch = Nearest(len(bounds), self.k)
         branch.keys[:] = bounds
         return branch
 
     def absorb(self, part: slice, other: Self, first: int = 0) -> None:
-        self._admit(part, other.keys, other.indices, first, (other.indices != selection.LAST).sum(axis=1))
+        _admit(self.keys[part], self.indices[part], other.keys, other.indices, first, other._counts())
 
-    def _admit(
-        self, part: slice, keys: np.ndarray, indices: np.ndarray, first: int, counts: np.ndarray
-    ) -> None:
-        work = np.empty(selection.work_size(keys.shape[1], self.k), np.int64)
-        selection.admit(self.keys[part], self.indices[part], keys, indices, first, counts, work)
+    def absorb_among(self, chosen: np.ndarray, other: Self, numbers: np.ndarray) -> None:
+        """`absorb` for scattered queries, from a search of the rows that have these ascending numbers."""
+        keys, indices = self.keys[chosen], self.indices[chosen]
+        _admit(keys, indices, other.keys, numbers.take(other.indices, mode="clip"), 0, other._counts())
+        self.keys[chosen], self.indices[chosen] = keys, indices
+
+    def _counts(self) -> np.ndarray:
+        return (self.indices != selection.LAST).sum(axis=1)
 
     def answer(self, first: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices, once every row has been offered to the queries numbered from `first`.

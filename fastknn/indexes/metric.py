@@ -8,10 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import metrics
+from ..kernels import metrics, table
 from ..runtime import cpu
 from ..runtime.memory import frozen
 from . import checks, work
+
+TURNING_QUERIES, TURNING_WIDTH = (
+    12,
+    128,
+)  # fewer queries do not repay turning rows; wider rows leave the cache
+TURNED = 2**12  # values turned at a time, which every query then reads from the first-level cache
 
 ALIASES = {
     "l2": "euclidean",
@@ -93,6 +99,16 @@ class Metric:
         work.add("referee calls", counts)
         metrics.measure(self.referee, queries, rows, indices, counts, distances.reshape(-1), indices.shape[1])
         return distances
+
+    def tabulate(self, queries: np.ndarray, rows: np.ndarray, out: np.ndarray, stride: int) -> bool:
+        """Set out[q * stride + i] to the distance from float64 query q to row i. False if one overflows."""
+        count, width = rows.shape
+        if len(queries) < TURNING_QUERIES or width > TURNING_WIDTH or self.name == "haversine":
+            indices, counts = np.arange(count)[None], np.full(len(queries), count)
+            return metrics.measure(self.referee, queries, rows, indices, counts, out, stride)
+        block = TURNED // width // table.SIDE * table.SIDE
+        turned = np.empty((min(count, block) + table.SIDE + 8) * width)
+        return table.tabulate(self.referee, queries, rows, block, turned, out, stride)
 
 
 def _order(p: Any) -> float:

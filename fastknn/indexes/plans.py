@@ -7,6 +7,8 @@ from typing import Any
 from ..runtime import threads
 from .collectors import ALL, Collector, Crowded, Within
 
+ROUND = 8  # chunks that each thread takes between two reports of progress
+
 
 @dataclasses.dataclass
 class Plan:
@@ -46,6 +48,15 @@ class Plan:
                 for branch in branches:
                     found.absorb(ALL, branch)
                 finish(chunk, found)
+
+    def run_in_rounds(
+        self, begin: Callable[[slice], Any], finish: Callable[[slice, Any], None]
+    ) -> Iterator[int]:
+        """`run` as part of another plan's search. It yields, now and then, how many more queries are done."""
+        for part in threads.spans(len(self.chunks), ROUND * self.threads, 1, self.threads):
+            chunks = self.chunks[part]
+            Plan(self.search, self.threads, chunks, self.shares).run(begin, finish)
+            yield chunks[-1].stop - chunks[0].start
 
     def run_uncrowded(
         self, begin: Callable[[slice], Within], finish: Callable[[slice, Within], None], progress: bool

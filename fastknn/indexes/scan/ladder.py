@@ -114,6 +114,15 @@ def bound_in_frame(metric: Metric, width: int, scale: float) -> Callable[[Any], 
     )
 
 
+def absolute_error(metric: Metric, width: int, scale: float) -> float:
+    """The part of the referee's error that does not shrink with the distance, in the frame.
+
+    Angles err by a few ulp of 1 at any distance. Other distances do only where they underflow.
+    """
+    error = (width + 32) * 2.0**-50 if metric.name in ("cosine", "haversine") else width * 2.0**-1070
+    return bound_in_frame(metric, width, scale)(error)
+
+
 def pair_cost(kind: type, width: int) -> float:
     """The cycles that a screen takes for a pair."""
     word, columns, cycles = _LAYOUTS[kind]
@@ -170,10 +179,7 @@ class Rung:
 
         # s: float32 rounds a few times for each column, and the referee far less.
         margin = 1 + (width + 32) * 2.0**-23
-        # Angles err by a few ulp of 1 at any distance. Other distances do only where they underflow.
-        floor = in_frame(
-            (width + 32) * 2.0**-50 if metric.name in ("cosine", "haversine") else width * 2.0**-1070
-        )
+        floor = absolute_error(metric, width, scale)
         limit, looseness, spread = 2.0**40, 1.0, width ** (1 / max(p, 1))
         if self.kind is screens.Powers:
             margin, limit = margin * ROUGH_FACTOR, min(limit, 2 ** (100 / p - 1))

@@ -13,7 +13,7 @@ from ...runtime import threads
 from ..collectors import Collector
 from ..metric import Metric
 from ..plans import Plan
-from . import subspace
+from . import clusters, subspace
 from .copies import without_surplus
 from .glancing import Glancer, glancer
 from .kept import Coded, Kept
@@ -24,6 +24,7 @@ from .screening import finalist_cost, screened, shortlist_cost, shortlist_size
 CHUNK = 510  # queries that share one pass over the codes
 SETTING_UP = 600_000  # cycles that a screened search spends in Python
 READING = 1 / 16  # cycles for each byte that comes from beyond the core's own caches
+CLUSTERED_QUERIES = 200  # fewer would not repay gathering the rows of each cluster
 RADIUS_ROWS = 16  # a radius is priced as this many neighbours
 
 
@@ -64,9 +65,33 @@ class Planner:
         check: Callable[[], object] | None = None,
     ) -> Plan:
         """Rows that may not be finite come with a `check`, which raises the error if they are not."""
+        if k is None:
+            return self._plan_whole(rows, queries, k, mask, n_jobs, check)
+        mask = without_surplus(rows, mask, len(queries), k)
+        if len(queries) >= CLUSTERED_QUERIES and (rungs := self._rungs(rows).rungs):
+            scanning = len(queries) * len(rows) * rungs[0].cost
+            if scanning > 30 * clusters.study_cost(self._metric):
+                if check:
+                    check()
+                    check = None
+                if found := clusters.find(rungs[0], rows, len(queries), k, n_jobs):
+                    plan_part = functools.partial(self._plan_part, k, n_jobs)
+                    return found.plan(plan_part, queries, mask, n_jobs)
+        return self._plan_whole(rows, queries, k, mask, n_jobs, check)
+
+    def _plan_part(self, k: int, n_jobs: int | None, rows: np.ndarray, queries: np.ndarray) -> Plan:
+        return Planner(self._metric)._plan_whole(rows, queries, k, None, n_jobs, None)
+
+    def _plan_whole(
+        self,
+        rows: np.ndarray,
+        queries: np.ndarray,
+        k: int | None,
+        mask: np.ndarray | None,
+        n_jobs: int | None,
+        check: Callable[[], object] | None,
+    ) -> Plan:
         metric, count, wanted = self._metric, len(queries), k or RADIUS_ROWS
-        if k is not None:
-            mask = without_surplus(rows, mask, count, k)
         allowed = len(rows) if mask is None else int(np.count_nonzero(mask))
         glance, cycles = unscreened(metric, rows, count, wanted, allowed)
         foot = cycles / (count * len(rows))

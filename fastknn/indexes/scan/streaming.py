@@ -1,6 +1,5 @@
 """Searching rows a block at a time, so that each is read once and memory does not grow with their number."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 
@@ -15,7 +14,6 @@ from .ladder import ladder
 
 BLOCK_BYTES = 2**26  # what a block may take for its codes and its converted values
 RADIUS_BATCH = 2**14  # queries that share a pass, if the size of their results is unknown
-ROUND = 8  # chunks that each thread takes between two reports of progress
 
 BlockPlanner = Callable[[slice, np.ndarray, np.ndarray | None], Plan]  # (rows, queries, mask)
 
@@ -43,15 +41,11 @@ def streamed(
 
     def search(batch: slice, _: slice, collector: Collector) -> Iterator[float]:
         for span in spans:
-            plan = plan_block(span, queries[batch], None if mask is None else mask[span])
             branch = functools.partial(collector.branch, first=span.start)
             absorb = functools.partial(collector.absorb, first=span.start)
-            for part in threads.spans(len(plan.chunks), ROUND * plan.threads, 1, plan.threads):
-                chunks = plan.chunks[part]
-                own = dataclasses.replace(plan, chunks=chunks)
-                own.run(branch, absorb)
-                yield (chunks[-1].stop - chunks[0].start) * (span.stop - span.start)
-            del plan, own  # or two blocks' codes would exist at once
+            allowed = None if mask is None else mask[span]
+            for done in plan_block(span, queries[batch], allowed).run_in_rounds(branch, absorb):
+                yield done * (span.stop - span.start)
 
     batches = threads.spans(len(queries), len(queries) if k else RADIUS_BATCH)
     return Plan(search, 1, batches, [slice(0, spans[-1].stop)])
