@@ -28,7 +28,7 @@ SECONDS = 0.25  # a call is repeated until it has had this long
 def best_time(run, *inputs, at_least=1):
     """The least time that a call took, and its answers."""
     times = []
-    while len(times) < at_least or sum(times) < SECONDS:
+    while len(times) < at_least or sum(times[at_least - 1 :]) < SECONDS:
         start = time.perf_counter()
         answers = run(*inputs)
         times.append(time.perf_counter() - start)

@@ -13,10 +13,8 @@ from ..runtime import cpu
 from ..runtime.memory import frozen
 from . import checks, work
 
-TURNING_QUERIES, TURNING_WIDTH = (
-    12,
-    128,
-)  # fewer queries do not repay turning rows; wider rows leave the cache
+TURNING_QUERIES = 12  # fewer do not repay giving each row a lane
+TURNING_WIDTH = 128  # wider rows then leave the cache
 TURNED = 2**12  # values turned at a time, which every query then reads from the first-level cache
 
 ALIASES = {
