@@ -1,11 +1,21 @@
 """Series that break careless DTW searches: every generator of `hard`, and some that only warping notices."""
 
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from hypothesis import strategies as st
 
+import fastknn as fk
 from tests import hard
+
+ROUTES = "cascade", "referee"
+
+
+def forced(route):
+    """Send every search one way, whatever it costs. Small ones would otherwise never reach the cascade."""
+    costs = (1e15, 1e3) if route == "cascade" else (1e3, 1e15)
+    return mock.patch.object(fk.DTWIndex, "_cycles", return_value=costs)
 
 
 def walks(rng, n, length):

@@ -271,6 +271,8 @@ def classify(shape, count, queries, k=1):
 
 
 def subsequences(shape, samples, k=1):
+    """For several matches the peer measures every window, and is spared choosing among them."""
+
     def draw():
         rng = np.random.default_rng(0)
         return shape.kind(rng, 1, max(scaled(samples), 20 * k * shape.length))[0], shape.kind(
@@ -278,13 +280,12 @@ def subsequences(shape, samples, k=1):
         )
 
     def wildboar(recording, patterns):
-        from wildboar.distance import pairwise_subsequence_distance, subsequence_match
+        from wildboar.distance import distance_profile, pairwise_subsequence_distance
 
         options = {"metric": "scaled_dtw", "metric_params": {"r": shape.fraction()}}
         if k == 1:
             return np.ravel(pairwise_subsequence_distance(patterns[0], recording, **options))
-        options.update(max_matches=k, exclude=shape.length, return_distance=True)
-        return np.sort(subsequence_match(patterns[0], recording, **options)[1])[:1]
+        return distance_profile(patterns[0], recording, **options).min(keepdims=True)
 
     return Case(
         "search_subsequences",

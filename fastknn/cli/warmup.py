@@ -56,9 +56,12 @@ def _sparse(dtype: str, **metric: Any) -> None:
 
 
 def _series(dtype: str) -> None:
-    series = _rows(32, dtype, 100)
+    """Large searches go through the cascade, and small ones straight to the referee."""
+    series = _rows(32, dtype, 500)
     for normalize in False, True:
         _ask(fk.DTWIndex(series, window=0.1, normalize=normalize), series)
+        for band in 0, 1:
+            fk.dtw_matrix(series[:9], band=band, normalize=normalize)
         fk.dtw(series[0], series[1], normalize=normalize)
         fk.dtw_path(series[0], series[1], normalize=normalize)
         fk.search_subsequences(series.ravel(), series[0], normalize=normalize)

@@ -10,8 +10,8 @@ from matplotlib.collections import LineCollection
 
 from ..indexes import checks
 from ..indexes.dtw import series
+from ..indexes.dtw.band import band_of
 from ..indexes.dtw.pairs import dtw_path
-from ..indexes.dtw.warping import band_of
 from .canvas import LITERAL, axes_or_new
 
 LINKS = 80  # more lines than this between two series run together

@@ -6,7 +6,7 @@ Under NUMBA_BOUNDSCHECK=1 every access is checked.
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from .vector import I32, Vector, call, primitive, splat
 INTP = types.intp
 LENT = 2**23 - 64
 
+Allocator = Callable[[tuple[int, ...], Any], np.ndarray]
 _spare: list[np.ndarray] = []
 
 
@@ -41,6 +42,23 @@ def borrowed(size: int) -> Iterator[np.ndarray]:
     yield block
     if size <= LENT:
         _spare.append(block)
+
+
+@contextlib.contextmanager
+def temporaries() -> Iterator[Allocator]:
+    """`aligned`, for arrays that die with the block. It cuts up `borrowed` space while that lasts."""
+    used = 0
+
+    def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        nonlocal used
+        start, size = used, math.prod(shape) * np.dtype(dtype).itemsize
+        if start + size > LENT:
+            return aligned(shape, dtype)
+        used += size + -size % 64
+        return np.ndarray(shape, dtype, block, start)
+
+    with borrowed(LENT) as block:
+        yield allocate
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

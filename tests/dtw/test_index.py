@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
+from fastknn.indexes import work
+from fastknn.indexes.dtw import codes, scanning, warping, windows
 from fastknn.indexes.dtw import index as dtw_index
-from fastknn.indexes.dtw import scanning as dtw_scanning
-from fastknn.indexes.dtw import warping, windows
 from fastknn.runtime import threads
 from tests import hard_series, naive_dtw
-from tests.hard_series import Source
+from tests.hard_series import ROUTES, Source, forced
 
 
 def assert_same(found, expected):
@@ -31,11 +31,15 @@ def assert_searches(index, queries, table, k, mask=None):
     if queries is None:
         np.fill_diagonal(allowed, False)
     expected = naive_dtw.nearest(table, k, allowed)
-    assert_same(index.query(queries, k, mask=mask), expected)
     within = allowed & (table <= expected[0][:, -1:])
-    indices, distances = index.query_radius(queries, expected[0][:, -1], return_distance=True, mask=mask)
-    assert_array_equal([len(own) for own in indices], within.sum(axis=1))
-    assert_same((np.concatenate(distances), np.concatenate(indices)), (table[within], within.nonzero()[1]))
+    for route in ROUTES:
+        with forced(route):
+            assert_same(index.query(queries, k, mask=mask), expected)
+            indices, distances = index.query_radius(queries, expected[0][:, -1], True, mask=mask)
+        assert_array_equal([len(own) for own in indices], within.sum(axis=1))
+        assert_same(
+            (np.concatenate(distances), np.concatenate(indices)), (table[within], within.nonzero()[1])
+        )
 
 
 @pytest.mark.parametrize("name", hard_series.GENERATORS)
@@ -63,8 +67,9 @@ def test_segments_blocks_shares_and_masks_change_nothing(source, options, count,
     rows, queries = source.draw(210, count)
     mask = (np.arange(210) % 5 > 0) & (np.arange(210) // 50 != 1)
     with (
-        mock.patch.multiple(dtw_index, SEGMENT_VALUES=40 * source.length, TABLE=32),
-        mock.patch.object(dtw_scanning, "MOST_UPPERS", 10),
+        mock.patch.object(codes, "SEGMENT_VALUES", 40 * source.length),
+        mock.patch.object(dtw_index, "TABLE", 32),
+        mock.patch.object(scanning, "FIRST_BLOCK", 0),
         mock.patch.object(threads, "WAKING", 1),
     ):
         index = fk.DTWIndex(rows, n_jobs=3, **options)
@@ -77,9 +82,10 @@ def test_any_history_of_adding(sources, options, same_length):
     shape = {"channels": sources[0].channels, **({"length": 20, "ragged": None} if same_length else {})}
     batches = [source._replace(**shape).draw(41 - 12 * i, 2) for i, source in enumerate(sources)]
     rows, queries = batches[0]
-    with mock.patch.object(dtw_index, "SEGMENT_VALUES", 1):
+    with mock.patch.object(codes, "SEGMENT_VALUES", 1):
         index = fk.DTWIndex(rows, **options)
-        index.query(queries)
+        with forced("cascade"):
+            index.query(queries)
         for more, others in batches[1:]:
             rows, queries = rows + more, queries + others
             assert_searches(index.add(more), queries, naive_dtw.table(queries, rows, **options), 2)
@@ -99,9 +105,23 @@ def test_series_too_long_for_lanes(monkeypatch, limit):
 )
 def test_the_cascade_leaves_the_referee_few_pairs(source):
     rows, queries = source.draw(500, 20)
-    with mock.patch.object(warping, "measure_pairs", wraps=warping.measure_pairs) as referee:
+    with (
+        mock.patch.object(warping, "measure_pairs", wraps=warping.measure_pairs) as referee,
+        forced("cascade"),
+    ):
         fk.DTWIndex(rows, window=0.1).query(queries)
     assert 20 <= sum(len(call.args[2]) for call in referee.call_args_list) <= 30
+
+
+def test_codes_are_made_once_single_queries_have_paid_for_them():
+    rows = hard_series.walks(np.random.default_rng(0), 20_000, 32)
+    index, measured = fk.DTWIndex(rows, band=2, n_jobs=1), []
+    for query in rows[:12, None] + 0.1:
+        with work.counted() as counts:
+            index.query(query)
+        measured.append(counts["referee calls"])
+    assert measured[0] == len(rows)
+    assert measured[-1] < 20
 
 
 def test_every_form_of_collection_gives_one_answer():

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
 from fastknn.indexes.dtw import series, warping
-from fastknn.kernels.dtw import bounds, cascade, diagonals, lanes
+from fastknn.kernels.dtw import cascade, codes, diagonals, referee
 from fastknn.runtime.memory import frozen
 from tests import hard_series, naive_dtw
 
@@ -74,9 +74,11 @@ def test_array_layouts_compile_nothing_new():
     a, b = np.array(SHIFTED, float)
     for form in (a, frozen(a), a.astype(np.float32), a.astype(">f8"), np.repeat(a, 2)[::2]):
         assert fk.dtw(form, b, band=1) == fk.dtw(b, form, band=1) == 3
-        assert_array_equal(fk.DTWIndex([form] * 20, band=1).query(b[None])[0], 3)
-    assert len(diagonals.sweep_whole.signatures) == len(cascade.cascade.signatures) == 1
-    assert max(len(kernel.signatures) for kernel in (bounds.encode, lanes.measure)) <= 3
+        for route in hard_series.ROUTES:
+            with hard_series.forced(route):
+                assert_array_equal(fk.DTWIndex([form] * 20, band=1).query(b[None])[0], 3)
+    assert len(diagonals.short_distance.signatures) == len(cascade.cascade.signatures) == 1
+    assert max(len(kernel.signatures) for kernel in (codes.encode, referee.measure, referee.tabulate)) <= 3
 
 
 def test_a_table_made_in_many_parts():
@@ -90,8 +92,17 @@ def test_a_table_made_in_many_parts():
 @pytest.mark.parametrize("cells", [1, 200, 700])
 def test_a_pair_warped_in_stages(monkeypatch, cells):
     monkeypatch.setattr(warping, "TASK_CELLS", cells)
-    (a,), (b, _) = hard_series.Source("steps", channels=2, ragged=0.5).draw(1, 2)
-    assert fk.dtw_path(a, b, band=4) == naive_dtw.path(a, b, band=4)
+    (a,), (b, _) = hard_series.Source("steps", length=130, channels=2, ragged=0.5).draw(1, 2)
+    assert fk.dtw_path(a.tolist(), b, band=4) == naive_dtw.path(a, b, band=4)
+
+
+@pytest.mark.parametrize(("n", "m"), [(1, 5000), (5000, 2), (1980, 1990), (2100, 2090)])
+def test_pairs_around_the_size_that_the_stack_holds(n, m):
+    a, b = np.split(hard_series.walks(np.random.default_rng(0), 1, n + m)[0], [n])
+    distance = fk.dtw_matrix([a], [b] * 3, band=3)[0, 0]
+    path, length = fk.dtw_path(a, b, band=3)
+    assert fk.dtw(a, b, band=3) == length == distance
+    assert_allclose(sum((a[i] - b[j]) ** 2 for i, j in path), distance**2)
 
 
 @pytest.mark.parametrize("scale", [2.0**-1060, 2.0**-1000, 2.0**-520, 2.0**520, 2.0**1020])

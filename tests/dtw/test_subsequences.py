@@ -36,6 +36,7 @@ def test_matches_are_the_naive_ones(name, seed, length, band, normalize, gaps):
     with (
         mock.patch.multiple(subsequences, BLOCK=int(rng.choice([50, 300])), BATCH_VALUES=100 * length),
         mock.patch.object(threads, "WAKING", 1),
+        hard_series.forced(rng.choice(hard_series.ROUTES)),
     ):
         assert_matches(recording, pattern, [1, 3, 99], n_jobs=2, normalize=normalize, **band)
 
@@ -54,6 +55,12 @@ def test_offsets_spikes_gaps_and_flat_stretches_spoil_no_other_window(disturbanc
     recording[600:700] = disturbance
     assert_matches(recording, recording[701:733] * 3, [1, 5], band=2)
     assert_matches(recording, np.ones(32), [2], band=2)
+
+
+@pytest.mark.parametrize("gap", [0.0, np.nan])
+def test_flat_matches_are_taken_in_order(gap):
+    recording = np.r_[0, 0, gap, np.zeros(20), gap, np.ones(200), 5, 1]
+    assert_matches(recording, np.ones(7), [1, 2, 9], band=1)
 
 
 def test_the_first_bound_and_a_long_silence_leave_few_windows():

@@ -45,7 +45,7 @@ def test_counts_repeat_and_show_pruning(search, kind, least, unpruned):
 @pytest.mark.parametrize(("n", "m", "band"), [(9, 9, 0), (9, 9, 2), (5, 12, 1), (12, 5, 3), (6, 7, 20)])
 def test_one_pair_counts_the_cells_of_its_band(n, m, band):
     inside = sum(min(m - n, 0) - band <= j - i <= max(m - n, 0) + band for i in range(n) for j in range(m))
-    assert count(lambda: fk.dtw_path(WALKS[0, :n], WALKS[1, :m], band=band)) == {"DTW cells": inside}
+    assert count(lambda: fk.dtw_path(list(WALKS[0, :n]), WALKS[1, :m], band=band)) == {"DTW cells": inside}
 
 
 def test_a_table_counts_every_pair_and_cell_on_any_number_of_threads():

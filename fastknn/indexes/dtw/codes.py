@@ -1,26 +1,21 @@
 """Series as the DTW cascade reads them: the frame, the float32 codes, and their slacks."""
 
+import dataclasses
 import math
 
 import numpy as np
 
 from ...kernels import screens
-from ...kernels.dtw.bounds import LANES, Codes, encode
+from ...kernels.dtw.codes import LANES, SPACE, Codes, encode
 from ...kernels.dtw.series import SPARE, Series
 from ...runtime import threads
-from ...runtime.memory import aligned, frozen
-from .series import Collection
-from .warping import Band
+from ...runtime.memory import Allocator, aligned, frozen, temporaries
+from .collection import Collection
 
-SEGMENTS = 24  # in a sketch: more bound better, and cost more for every pair
+SKETCH = 24  # segments in a sketch: more bound better, and cost more for every pair
+SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
 _SAMPLE = np.arange(33)
 _SCATTER = _SAMPLE * 0.618 % 1
-
-
-def widest_radius(band: Band, a: Collection, b: Collection) -> int:
-    """The farthest that any pair's band reaches from the diagonal."""
-    longest = max(a.longest, b.longest)
-    return min(longest, band.radius_for(longest) + longest - min(a.shortest, b.shortest))
 
 
 class SeriesFrame:
@@ -28,7 +23,7 @@ class SeriesFrame:
 
     def __init__(self, rows: Collection, radius: int) -> None:
         self.radius, self.fitted_on = radius, len(rows)
-        self.segments = min(SEGMENTS, -(-rows.longest // 4))
+        self.segments = min(SKETCH, -(-rows.longest // 4))
         self.span = rows.longest // self.segments
         values, starts, lengths, channels = rows.series
         # The median and upper quartile of 33 scattered samples, which a few outliers cannot move.
@@ -45,24 +40,68 @@ class SeriesFrame:
         """Envelopes must be as wide as the band, and are no use if much wider."""
         return radius <= self.radius <= 2 * radius
 
-    def encode(self, source: Collection, span: slice, query: bool, n_jobs: int | None = 1) -> Codes:
+    def encode(
+        self,
+        source: Collection,
+        span: slice,
+        query: bool,
+        n_jobs: int | None = 1,
+        allocate: Allocator = aligned,
+    ) -> Codes:
         _, starts, lengths, channels = source.series
         starts, lengths = frozen(starts[span] - starts[span.start]), lengths[span]
         size, groups = int(starts[-1] + lengths[-1] * channels) + SPARE, -(-len(lengths) // LANES)
-        planes = aligned((5 if query else 3, size + -size % LANES), np.float32)
-        sketches = aligned((groups, 4, self.segments, channels, LANES), np.float32)
-        sketches[-1] = planes[:, size - SPARE :] = 0
-        peaks = np.full(groups * LANES, np.nan)
-        codes = Codes(Series(planes[0], starts, lengths, channels), planes, sketches, peaks)
+        planes = allocate((5 if query else 3, size + -size % LANES), np.float32)
+        sketches = allocate((groups, 4, self.segments, channels, LANES), np.float32)
+        codes = Codes(
+            Series(planes[0], starts, lengths, channels), planes, sketches, np.empty(groups * LANES)
+        )
 
         def fill(part: slice) -> None:
-            line = np.empty(3 * source.longest + 3 * LANES, np.float32)
             placing = self.centres, self.scale, self.radius, self.span
-            encode(source.series, span.start, part.start, part.stop, *placing, codes, line)
+            with temporaries() as temporary:
+                space = temporary((SPACE, (source.longest + LANES) * LANES), np.float32)
+                encode(source.series, span.start, part.start, part.stop, *placing, codes, space)
 
-        team = threads.count(n_jobs, 5 * size)
+        team = threads.count(n_jobs, 2 * size)
         threads.each(fill, threads.spans(len(lengths), len(lengths), team, LANES), team)
         return codes
+
+
+@dataclasses.dataclass(frozen=True)
+class Coded:
+    """The codes of the first `count` stored series, in segments of `size`."""
+
+    frame: SeriesFrame
+    size: int
+    segments: tuple[Codes, ...] = ()
+    count: int = 0
+
+    @classmethod
+    def none_of(cls, rows: Collection, radius: int) -> "Coded":
+        size = min(8192, SEGMENT_VALUES // (rows.longest * rows.channels) // LANES * LANES + LANES)
+        return cls(SeriesFrame(rows, radius), size)
+
+    def suits(self, rows: Collection, radius: int) -> bool:
+        return self.frame.suits(radius) and self.count <= len(rows) <= 2 * self.frame.fitted_on
+
+    def completed(self, rows: Collection, n_jobs: int | None) -> "Coded":
+        if self.count == len(rows):
+            return self
+        whole = self.count // self.size
+        spans = [slice(at, at + self.size) for at in range(whole * self.size, len(rows), self.size)]
+        fresh = [self.frame.encode(rows, span, False, n_jobs) for span in spans]
+        return Coded(self.frame, self.size, (*self.segments[:whole], *fresh), len(rows))
+
+    def block(self, span: slice) -> Codes:
+        """The codes of a run of series within one segment."""
+        codes, start = self.segments[span.start // self.size], span.start % self.size
+        stop, (values, starts, lengths, channels) = start + span.stop - span.start, codes.series
+        if stop - start == len(lengths):
+            return codes
+        groups = slice(start // LANES, -(-stop // LANES))
+        own = Series(values, starts[start:stop], lengths[start:stop], channels)
+        return Codes(own, codes.planes, codes.sketches[groups], codes.peaks[start : groups.stop * LANES])
 
 
 class Margins:
@@ -75,7 +114,8 @@ class Margins:
 
     def slacks(self, peaks: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
         floor = screens.TINY + 2.0**-1070 * self._scale  # the referee's own underflow
-        slacks = (self._margin * self._spread * (screens.PLACING * peaks + floor)).astype(np.float32)
+        factor = self._margin * self._spread
+        slacks = (factor * screens.PLACING * peaks + factor * floor).astype(np.float32)
         if allowed is not None:
             slacks[: len(allowed)][~allowed] = np.nan
         return slacks

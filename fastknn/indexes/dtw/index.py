@@ -1,43 +1,24 @@
 """The index of time series."""
 
-import dataclasses
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ...kernels.dtw.bounds import LANES, Codes
-from ...kernels.dtw.series import Series
+from ...kernels.dtw.codes import LANES
 from ...runtime import threads
 from ..base import Index
-from ..collectors import Collector
 from ..plans import Plan
 from . import series
-from .codes import SeriesFrame, widest_radius
-from .scanning import Cascade, settle
-from .series import Collection
-from .warping import STEPS, TASK_CELLS, band_of, fit_lanes
+from .band import band_of
+from .codes import Coded
+from .collection import Collection, pack
+from .scanning import by_cascade, by_referee
+from .warping import STEPS, TASK_CELLS, fit_lanes, is_unwarped, pair_cycles
 
-SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
-TABLE = 2**17  # the most pairs whose bounds are held at once; so few stay in cache
+TABLE = 2**17  # the most pairs whose bounds or distances are held at once; so few stay in cache
 CHUNK = 1024  # the most queries that share a kernel call
-
-
-@dataclasses.dataclass(frozen=True)
-class _Coded:
-    frame: SeriesFrame
-    size: int  # series in a segment
-    segments: tuple[Codes, ...] = ()
-    count: int = 0
-
-    def block(self, span: slice) -> Codes:
-        """The codes of a run of series within one segment."""
-        codes, start = self.segments[span.start // self.size], span.start % self.size
-        stop, (values, starts, lengths, channels) = start + span.stop - span.start, codes.series
-        groups = slice(start // LANES, -(-stop // LANES))
-        own = Series(values, starts[start:stop], lengths[start:stop], channels)
-        return Codes(own, codes.planes, codes.sketches[groups], codes.peaks[start : groups.stop * LANES])
+STARTING = 250_000  # cycles that the cascade takes to set up, in Python
 
 
 class DTWIndex(Index):
@@ -80,7 +61,8 @@ class DTWIndex(Index):
         super().__init__(n_jobs, device)
         self._band, self._normalize = band_of(window, band), normalize
         self._stored = series.collection(data, "data", normalize=normalize, n_jobs=n_jobs)
-        self._coded: _Coded | None = None
+        self._coded: Coded | None = None
+        self._forgone = 0.0  # cycles that codes would have saved so far
         self._on_device: Any = None
 
     def __repr__(self) -> str:
@@ -95,7 +77,7 @@ class DTWIndex(Index):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(data := state.get("data"), tuple):  # as a collection it is not normalised a second time
             values, lengths, channels = data
-            stored = series.pack(values, np.array(lengths, np.int64), channels, values.dtype.char)
+            stored = pack(values, np.array(lengths, np.int64), channels, values.dtype.char)
             state = {**state, "data": stored}
         super().__setstate__(state)
 
@@ -110,95 +92,60 @@ class DTWIndex(Index):
     def _plan(
         self, stored: Collection, queries: Collection | None, k: int | None, mask: np.ndarray | None
     ) -> Plan:
-        queries, count = stored if queries is None else queries, len(stored)
-        cells = self._band.cells(queries, stored)
-        values, in_lanes = (
-            max(queries.longest, stored.longest) * stored.channels,
-            fit_lanes(queries, stored, cells),
-        )
+        queries, count, band = stored if queries is None else queries, len(stored), self._band
+        cells, values = band.cells(queries, stored), max(queries.longest, stored.longest) * stored.channels
+        in_lanes = fit_lanes(queries, stored, cells)
         if self.device == "cuda" and in_lanes:
             return self._device_cascade(stored, queries).plan(queries, k, mask)
 
-        # `pairs` is the most that one step may take on, and `size` the most stored series among them.
-        allowed = count if mask is None else np.count_nonzero(mask)
-        if in_lanes and allowed > max(2 * (k or 0), 8 / len(queries)):
-            coded = self._codes(stored, queries)
+        # `pairs` is the most that one step may take on, and `most` the most stored series among them.
+        allowed = count if mask is None else int(np.count_nonzero(mask))
+        plain, filtered = self._cycles(stored, queries, k, allowed)
+        if in_lanes and (coded := self._codes(stored, queries, plain - filtered)):
             pairs = min(TABLE, max(LANES, 8 * TASK_CELLS // (cells + 20 * values)))
-            size = min(coded.size, pairs // LANES * LANES)
-            search = functools.partial(self._filter, coded, stored, queries, mask, size)
+            most, cycles = min(coded.size, pairs // LANES * LANES), filtered / STEPS
+            search = functools.partial(by_cascade, coded, band, stored, queries, mask, most)
         else:
             pairs = min(TABLE, TASK_CELLS // cells + 1)
-            size = min(1024, pairs)
-            search = functools.partial(self._measure_all, stored, queries, mask, size)
+            most, cycles = min(pairs, max(1024, pairs // len(queries))), plain / 2
+            search = functools.partial(by_referee, band, stored, queries, mask, most)
 
-        cycles = count * (30 + cells / 100) + (k or 1) * (cells / 2 + 20 * values)
-        team = threads.count(self.n_jobs, len(queries) * cycles / STEPS)
-        chunk = min(CHUNK, pairs // min(size, count), 2**22 // values)
+        team = threads.count(self.n_jobs, cycles)
+        chunk = min(CHUNK, pairs // min(most, count), 2**22 // values)
         if len(queries) < 2 * team and count >= 4 * LANES * team:
             shares = threads.spans(count, count, team, LANES)
             return Plan(search, team, threads.spans(len(queries), chunk), shares)
         return Plan(search, team, threads.spans(len(queries), chunk, team), [slice(0, count)])
 
-    def _filter(
-        self,
-        coded: _Coded,
-        stored: Collection,
-        queries: Collection,
-        mask: np.ndarray | None,
-        size: int,
-        chunk: slice,
-        share: slice,
-        collector: Collector,
-    ) -> Iterator[float]:
-        own, at = queries.part(chunk), share.start
-        cascade = Cascade(coded.frame, self._band, stored, own, collector)
-        while at < share.stop:
-            span = slice(at, min(at + size, share.stop, at - at % coded.size + coded.size))
-            cascade.scan(coded.block(span), at, None if mask is None else mask[span])
-            yield len(own) * (span.stop - at)
-            at = span.stop
-
-    def _measure_all(
-        self,
-        stored: Collection,
-        queries: Collection,
-        mask: np.ndarray | None,
-        size: int,
-        chunk: slice,
-        share: slice,
-        collector: Collector,
-    ) -> Iterator[float]:
-        own = queries.part(chunk)
-        for at in range(share.start, share.stop, size):
-            wanted = np.ones((len(own), min(size, share.stop - at)), bool)
-            if mask is not None:
-                wanted &= mask[at : at + wanted.shape[1]]
-            settle(own, stored, self._band, wanted, at, collector.bounds(), collector)
-            yield wanted.size
+    def _cycles(
+        self, stored: Collection, queries: Collection, k: int | None, rows: int
+    ) -> tuple[float, float]:
+        """What a search costs by the referee alone, and through the cascade once there are codes."""
+        pair, values = pair_cycles(queries, stored, self._band), stored.longest * stored.channels
+        whole = rows if is_unwarped(queries, stored, self._band) else min(rows, 16 * (k or 1))
+        plain = len(queries) * (5 * rows + pair * (whole + (rows - whole) / 3)) + rows * values / 2
+        each = 10 * values + rows * (15 + values / 20 + pair / 20) + (k or 1) * (3 * pair + 6 * values + 300)
+        return plain, STARTING + len(queries) * each
 
     def _device_cascade(self, stored: Collection, queries: Collection) -> Any:
         from ..gpu.cascade import DeviceCascade
 
-        kept, radius = self._on_device, widest_radius(self._band, queries, stored)
+        kept, radius = self._on_device, self._band.widest(queries, stored)
         if kept is None or kept.rows is not stored or not kept.frame.suits(radius):
             kept = self._on_device = DeviceCascade(stored, self._band, radius, self.n_jobs)
         return kept
 
-    def _codes(self, stored: Collection, queries: Collection) -> _Coded:
-        """Codes for every stored series, kept for as long as their envelopes suit the queries' lengths."""
-        coded, radius = self._coded, widest_radius(self._band, queries, stored)
-        if (
-            coded is None
-            or not coded.frame.suits(radius)
-            or not coded.count <= len(stored) <= 2 * coded.frame.fitted_on
-        ):
-            size = min(8192, SEGMENT_VALUES // (stored.longest * stored.channels) // LANES * LANES + LANES)
-            coded = _Coded(SeriesFrame(stored, radius), size)
-        if coded.count < len(stored):
-            whole = coded.count // coded.size
-            spans = [slice(at, at + coded.size) for at in range(whole * coded.size, len(stored), coded.size)]
-            fresh = [coded.frame.encode(stored, span, False, self.n_jobs) for span in spans]
-            coded = self._coded = _Coded(
-                coded.frame, coded.size, (*coded.segments[:whole], *fresh), len(stored)
-            )
+    def _codes(self, stored: Collection, queries: Collection, saving: float) -> Coded | None:
+        """Codes for every stored series, once going without has cost as much as making them.
+
+        They are kept for as long as their envelopes suit the queries' lengths.
+        """
+        coded, radius = self._coded, self._band.widest(queries, stored)
+        coded = coded if coded and coded.suits(stored, radius) else None
+        missing = len(stored) - (coded.count if coded else 0)
+        self._forgone += max(saving, 0)
+        if saving <= 0 or self._forgone < missing * (50 + 4 * stored.longest * stored.channels):
+            return None
+        self._coded = coded = (coded or Coded.none_of(stored, radius)).completed(stored, self.n_jobs)
+        self._forgone = 0.0
         return coded

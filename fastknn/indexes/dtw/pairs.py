@@ -1,22 +1,22 @@
 """DTW between given series: one distance, its path, or a whole table."""
 
-import itertools
+import functools
 from collections.abc import Callable, Iterator
 from math import inf, sqrt
 from typing import Any
 
 import numpy as np
-from numpy import empty, ndarray  # looking them up in `np` shows in a short pair
+from numpy import empty, int64, ndarray  # looking them up in `np` shows in a short pair
 
 from ...kernels.dtw import diagonals
 from ...kernels.metrics import SAFE
 from ...runtime import threads
 from .. import checks, room
 from . import series
-from .warping import TASK_CELLS, Pair, band_of, measure_pairs
+from .band import band_of
+from .warping import TASK_CELLS, Pair, measure_table, pair_cycles, table_by_pairs
 
-_SHORT = 2**22  # cells; a pair with fewer is warped in one call
-_FLOAT64 = np.dtype(np.float64)
+_FLOAT64, _PLAIN_OPTIONS = np.dtype(np.float64), (type(None), int, float)
 _TOO_LARGE = "too large for float64; rescale the series"
 
 
@@ -25,6 +25,34 @@ def _pair(a: Any, b: Any, window: Any, band: Any, normalize: bool) -> Pair:
     if len(a) != len(b):
         raise ValueError(f"a has {len(a)} channels and b has {len(b)}; a series has shape (channels, length)")
     return Pair(a, b, limits.radius_for(max(a.shape[1], b.shape[1])))
+
+
+@functools.lru_cache(256, typed=True)
+def _radius(window: float | None, band: int | None, length: int) -> int:
+    return band_of(window, band).radius_for(length)
+
+
+def _plain(a: Any, b: Any, window: Any, band: Any) -> tuple[ndarray, ndarray, int, int] | None:
+    """Ordinary arrays as the kernels for short pairs take them, which hand back anything unusual as NaN."""
+    if not (type(a) is type(b) is ndarray and a.ndim == b.ndim):
+        return None
+    if a.ndim == 1:
+        channels, n, m = 1, len(a), len(b)
+    elif a.ndim == 2 and 0 < len(a) == len(b) and a.shape[1] > 1 < b.shape[1]:
+        (channels, n), m, a, b = a.shape, b.shape[1], a.ravel(), b.ravel()
+    else:
+        return None
+    if not (a.dtype is b.dtype is _FLOAT64 and a.flags.carray and b.flags.carray):
+        if not (a.dtype.char in "dfl" and b.dtype.char in "dfl"):
+            return None
+        a, b = a.astype(_FLOAT64), b.astype(_FLOAT64)
+    if not (n and m):
+        return None
+    if window is None and (band is None or (type(band) is int and 0 <= band < n)):
+        return a, b, channels, n + m if band is None else band
+    if type(window) in _PLAIN_OPTIONS and type(band) in _PLAIN_OPTIONS:
+        return a, b, channels, _radius(window, band, n if n > m else m)
+    return None
 
 
 def _finite(distance: float) -> float:
@@ -67,16 +95,10 @@ def dtw(
     >>> fk.dtw([0, 0, 0, 3, 1, 0, 0, 0], [0, 2, 1, 0, 0, 0, 0, 0], band=1)
     3.0
     """
-    # Short plain arrays go straight to the kernel, which hands back anything unusual as NaN, 0 or infinity.
-    if type(a) is type(b) is ndarray and a.ndim == b.ndim == 1 and normalize is progress is False:
-        n, m = len(a), len(b)
-        if 0 < n * m < _SHORT and a.dtype.char in "df" and b.dtype.char in "df":
-            radius = n + m if window is band is None else band_of(window, band).radius_for(max(n, m))
-            x = a if a.dtype is _FLOAT64 and a.flags.carray else a.astype(_FLOAT64)
-            y = b if b.dtype is _FLOAT64 and b.flags.carray else b.astype(_FLOAT64)
-            total = diagonals.sweep_whole(x, y, radius, empty(diagonals.work_size(n, m, 1)))
-            if SAFE < total < inf:
-                return total if squared else sqrt(total)
+    if normalize is progress is False and (plain := _plain(a, b, window, band)):
+        total = diagonals.short_distance(*plain)
+        if SAFE < total < inf:
+            return total if squared else sqrt(total)
     return _finite(_pair(a, b, window, band, normalize).distance(squared, progress))
 
 
@@ -106,17 +128,30 @@ def dtw_path(
     >>> fk.dtw_path([1, 2, 3], [1, 2, 2, 3])
     ([(0, 0), (1, 1), (1, 2), (2, 3)], 0.0)
     """
+    if normalize is progress is False and (plain := _plain(a, b, window, band)):
+        path = empty((2, a.shape[-1] + b.shape[-1]), int64)
+        total, start = diagonals.short_path(*plain, path)
+        if SAFE < total < inf:
+            return list(zip(*path[:, start:].tolist())), total if squared else sqrt(total)  # noqa: B905
     pair = _pair(a, b, window, band, normalize)
-    n, m, _, radius = pair.shape
-    cells = min(n * m, (n + m) * pair.across)
-    size = cells // 4 + 2 * (n + m) + 2
     advice = "narrow the band, or use dtw() for the distance"
-    room.require(size, f"the path through {cells:,} cells", advice)
-    steps = np.empty(size, np.uint8)
+    room.require(pair.step_bytes, f"the path through {pair.cells:,} cells", advice)
+    steps, path = empty(pair.step_bytes, np.uint8), empty((2, pair.n + pair.m), int64)
     distance = _finite(pair.distance(squared, progress, steps))
-    path = np.empty((n + m, 2), np.int64)
-    path = path[diagonals.trace(steps, pair.recorded, n, m, radius, path) :]
-    return list(zip(*path.T.tolist(), strict=True)), distance
+    start = diagonals.trace(steps, pair.n, pair.m, pair.radius, path)
+    return list(zip(*path[:, start:].tolist(), strict=True)), distance
+
+
+def _blocks(m: int, n: int, pairs: int, team: int, upper: bool) -> list[tuple[slice, slice]]:
+    """Cut a table, or its `upper` triangle, into blocks of about `pairs` at most, and enough for the team."""
+    pairs = min(pairs, m * n // (2 * team - 1) + 8)
+    height = min(max(16, pairs // n), pairs // 8, max(8, m // 16) if upper else m)
+    return [
+        (down, slice(first + across.start, first + across.stop))
+        for down in threads.spans(m, height)
+        for first in [down.start * upper]
+        for across in threads.spans(n - first, pairs // (down.stop - down.start), 1, 8)
+    ]
 
 
 def dtw_matrix(
@@ -162,33 +197,30 @@ def dtw_matrix(
     queries = rows if same else series.collection(A, "A", channels=rows.channels, normalize=normalize)
     m, n, cells = len(queries), len(rows), limits.cells(queries, rows)
     room.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
-    table = np.zeros((m, n))
-    order = np.argsort(rows.series.lengths, kind="stable")  # like lengths share lanes
-    measure: Callable[..., np.ndarray] = measure_pairs
-    team = threads.count(n_jobs, m * n * (cells / 5 + 50))
-    pairs = min(2**16, max(8, TASK_CELLS // 8 // cells), m * n // (4 * team) + 8)
+    table = empty((m, n))
+    measure: Callable[..., ndarray] = measure_table
+    cycles = pair_cycles(queries, rows, limits) * m * n / (1 + same)
+    mirrored = same and cycles > threads.WAKING  # a small table is quicker done whole
+    team, pairs = threads.count(n_jobs, cycles), min(2**16, max(8, TASK_CELLS // 8 // cells))
     if device == "cuda":
         from ..gpu.pairs import DevicePairs
 
-        team, pairs, measure = 1, min(2**22, max(2**14, 2**38 // cells)), DevicePairs(rows).measure_pairs
+        team, pairs = 1, min(2**22, max(2**14, 2**38 // cells))
+        measure = functools.partial(table_by_pairs, DevicePairs(rows).measure_pairs)
 
-    def fill(part: tuple[slice, slice]) -> Iterator[float]:
-        down, across = part
-        own = queries.part(down)
-        qs, rs = np.repeat(np.arange(len(own)), len(order[across])), np.tile(order[across], len(own))
-        if same:
-            qs, rs = qs[qs + down.start < rs], rs[qs + down.start < rs]
-        radii = limits.radii(np.maximum(own.series.lengths[qs], rows.series.lengths[rs]))
-        distances = measure(own, rows, qs, rs, radii, np.full(len(qs), np.inf), squared)
-        table[qs + down.start, rs] = distances
-        if same:
-            table[rs, qs + down.start] = distances
-        if distances.max(initial=0) == np.inf:
-            i, j = down.start + qs[distances.argmax()], rs[distances.argmax()]
+    def fill(block: tuple[slice, slice]) -> Iterator[float]:
+        down, across = block
+        own, indices = queries.part(down), np.arange(across.start, across.stop)
+        table[block] = distances = measure(own, rows, limits, indices, np.full(len(own), inf), squared)
+        if mirrored:
+            table[across, down] = distances.T
+        if distances.item(worst := distances.argmax()) == inf:
+            i, j = down.start + worst // len(indices), indices[worst % len(indices)]
             raise ValueError(f"the distance from series {i} of A to series {j} of {name} is {_TOO_LARGE}")
-        yield len(own) * len(order[across])
+        yield distances.size
 
-    parts = list(itertools.product(threads.spans(m, pairs // n), threads.spans(n, pairs, 1, 8)))
-    with threads.bar(progress, m * n) as advance:
-        threads.run(fill, parts, team, advance)
+    blocks = _blocks(m, n, pairs, team, mirrored)
+    size = sum((down.stop - down.start) * (across.stop - across.start) for down, across in blocks)
+    with threads.bar(progress, size) as advance:
+        threads.run(fill, blocks, team, advance)
     return table

@@ -1,96 +1,12 @@
 """Turning users' time series into a collection that kernels may trust, or into a clear error."""
 
-import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...kernels.dtw.series import SPARE, Series, normalise
-from ...runtime.memory import frozen
 from .. import checks
-from ..storage import Rows
-
-
-@dataclasses.dataclass(frozen=True)
-class Collection:
-    """Finite series, without padding, end to end."""
-
-    values: Rows
-    starts: Rows
-    lengths: Rows
-    channels: int
-    shortest: int
-    longest: int
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    @functools.cached_property
-    def series(self) -> Series:
-        return Series(self.values.array, self.starts.array, self.lengths.array, self.channels)
-
-    @functools.cached_property
-    def can_underflow(self) -> bool:
-        """Whether two values could differ by so little that the square of their gap is lost."""
-        values = self.values.array
-        blocks = (np.abs(values[at : at + 2**16]) for at in range(0, values.size, 2**16))
-        return values.dtype == np.float64 and any(((some < 2.0**-400) & (some > 0)).any() for some in blocks)
-
-    def one(self, i: int) -> np.ndarray:
-        """Series i, as (channels, length)."""
-        start, length = self.series.starts[i], self.series.lengths[i]
-        return self.series.values[start : start + length * self.channels].reshape(self.channels, length)
-
-    def part(self, span: slice) -> "Collection":
-        """A run of the series, in float64."""
-        values, starts, lengths, channels = self.series
-        if values.dtype == np.float64 and span.stop - span.start == len(lengths):
-            return self
-        start, lengths = starts[span.start], lengths[span]
-        values = values[start : start + lengths.sum() * channels + SPARE]
-        return _around(values.astype(np.float64, copy=False), lengths, channels)
-
-    def normalised(self) -> "Collection":
-        values, starts, lengths, channels = self.series
-        runs = (starts[:, None] + lengths[:, None] * np.arange(channels)).ravel()
-        return normalised_runs(values, runs, lengths, channels)
-
-    def extended(self, more: "Collection") -> "Collection":
-        used = len(self.values) - SPARE
-        return Collection(
-            Rows(self.values.array[:used], self.values.buffer).extended(more.values.array),
-            self.starts.extended(more.starts.array + used),
-            self.lengths.extended(more.lengths.array),
-            self.channels,
-            min(self.shortest, more.shortest),
-            max(self.longest, more.longest),
-        )
-
-
-def _around(values: np.ndarray, lengths: np.ndarray, channels: int) -> Collection:
-    starts = (lengths.cumsum() - lengths) * channels
-    extremes = (int(lengths[lengths.argmin()]), int(lengths[lengths.argmax()])) if lengths.size else (1, 1)
-    return Collection(Rows(frozen(values)), Rows(frozen(starts)), Rows(frozen(lengths)), channels, *extremes)
-
-
-def pack(
-    values: np.ndarray, lengths: np.ndarray, channels: int, dtype: Any, n_jobs: int | None = 1
-) -> Collection:
-    """A collection with its own copy of `values`, which hold the series in order."""
-    packed = np.empty(values.size + SPARE, dtype)
-    copy, packed[values.size :] = packed[: values.size].reshape(values.shape), 0
-    checks.in_blocks(lambda part: copy.__setitem__(part, values[part]), copy, n_jobs)
-    return _around(packed, lengths, channels)
-
-
-def normalised_runs(values: np.ndarray, runs: np.ndarray, lengths: np.ndarray, channels: int) -> Collection:
-    """A z-normalised collection whose channels start at `runs` in `values`."""
-    out = np.empty(lengths.sum() * channels + SPARE)
-    out[-SPARE:] = 0
-    normalise(values, runs, np.repeat(lengths, channels), out)
-    return _around(out, lengths, channels)
+from .collection import Collection, pack
 
 
 def _trimmed(
@@ -144,7 +60,7 @@ def single(values: Any, name: str, normalize: Any = False) -> np.ndarray:
     flat, lengths = _trimmed(block, lambda _: name)
     if _checked_flag(normalize):
         return pack(flat, lengths, block.shape[1], np.float64).normalised().one(0)
-    return flat.reshape(block.shape[1], -1).astype(np.float64)
+    return flat.reshape(block.shape[1], -1).astype(np.float64, copy=False)
 
 
 def is_list_of_series(values: Any) -> bool:

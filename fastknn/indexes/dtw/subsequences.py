@@ -5,9 +5,8 @@ far bounds nothing. Witnesses do: k windows so far apart that no window overlaps
 overlapped by a better match of its own, so the k-th match is no worse than the worst witness.
 """
 
-import bisect
 import contextlib
-import functools
+import math
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,12 +16,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels.dtw import sliding
+from ...kernels.dtw.codes import HIGH, LOW, VALUE
 from ...runtime import threads
 from ...runtime.memory import frozen
 from .. import checks
 from . import series
+from .band import band_of
+from .collection import normalised_runs, pack
 from .index import DTWIndex
-from .warping import Pair, band_of
 
 BLOCK, SIFT_CELLS = 2**17, 2**30  # the most windows, and windows times length, that one kernel call sifts
 BATCH_VALUES = 2**18  # the windows that pass are normalised and searched this many values at a time
@@ -32,11 +33,13 @@ SEEDS = 2048  # windows sampled for a first bound
 def _greedy(starts: np.ndarray, k: int, apart: int) -> list[int]:
     """The places of the first k starts that are at least `apart` from all taken before them."""
     places: list[int] = []
-    taken: list[int] = []
+    taken: dict[int, int] = {}  # by stretches of `apart`, each of which can hold only one
     for place, start in enumerate(starts.tolist()):
-        after = bisect.bisect(taken, start)
-        if all(abs(start - other) >= apart for other in taken[max(after - 1, 0) : after + 1]):
-            taken.insert(after, start)
+        own = start // apart
+        if own in taken:
+            continue
+        if taken.get(own - 1, -math.inf) + apart <= start <= taken.get(own + 1, math.inf) - apart:
+            taken[own] = start
             places.append(place)
             if len(places) == k:
                 break
@@ -68,19 +71,15 @@ class _Matches:
 
 
 def _envelope(pattern: np.ndarray, radius: int) -> sliding.Pattern:
-    from scipy.ndimage import maximum_filter1d, minimum_filter1d
-
-    width = 2 * radius + 1  # the filters reflect at the ends, which adds no value from farther away
-    lows, highs = minimum_filter1d(pattern, width), maximum_filter1d(pattern, width)
-    floors, ceilings = maximum_filter1d(lows, width), minimum_filter1d(highs, width)
-    lows[[0, -1]] = highs[[0, -1]] = pattern[[0, -1]]
+    m, planes = len(pattern), np.empty((5, len(pattern)))
+    planes[VALUE] = pattern
+    sliding.envelop(planes, radius, sliding.run_space(m).line)
+    planes[LOW : HIGH + 1, :: max(m - 1, 1)] = pattern[:: max(m - 1, 1)]
     # Neighbouring samples say much the same, so each stretch gives its most extreme one in turn.
-    middle = np.sort(pattern)[len(pattern) // 2] / 2
-    times = np.argsort(-np.maximum(lows / 2 - middle, middle - highs / 2), kind="stable")
-    times = times[np.argsort(np.arange(len(times)) * 5 % 8, kind="stable")]
-    ends = np.isin(times, [0, len(pattern) - 1])
-    times = np.concatenate([times[ends], times[~ends]])
-    return sliding.Pattern(radius, times, *(one[times] for one in (pattern, lows, highs, floors, ceilings)))
+    middle, lows, highs = np.sort(pattern)[m // 2] / 2, planes[LOW, 1:-1] / 2, planes[HIGH, 1:-1] / 2
+    inner = 1 + np.minimum(middle - lows, highs - middle).argsort(kind="stable")
+    times = np.concatenate([[0, m - 1][:m], *(inner[turn * 5 % 8 :: 8] for turn in range(8))])
+    return sliding.Pattern(radius, times, *planes.take(times, axis=1))
 
 
 def _whole_windows(samples: np.ndarray, length: int, first: int) -> np.ndarray | None:
@@ -109,34 +108,23 @@ class _Search:
     def _index(self, values: np.ndarray, starts: np.ndarray, n_jobs: int | None) -> DTWIndex:
         lengths = np.full(len(starts), self._length)
         if self._normalize:
-            windows = series.normalised_runs(frozen(values), starts, lengths, 1)
+            windows = normalised_runs(frozen(values), starts, lengths, 1)
         else:
-            windows = series.pack(sliding_window_view(values, self._length)[starts], lengths, 1, np.float64)
+            windows = pack(sliding_window_view(values, self._length)[starts], lengths, 1, np.float64)
         return DTWIndex(windows, band=self._radius, n_jobs=n_jobs)
 
     def seed(self, n_jobs: int | None) -> None:
         """Take a first bound from a sample of windows, which are far enough apart to be witnesses."""
         m, k = self._length, self._k
-        windows = sliding_window_view(self._samples, m)
-        step = max(2 * m - 1, len(windows) // max(4 * k, min(SEEDS, 2**21 // m)))
-        seeds = windows[::step].astype(np.float64)
+        windows = len(self._samples) - m + 1
+        step = windows // max(4 * k, min(SEEDS, 2**21 // m, 2 * math.isqrt(windows)))
+        starts = np.arange(0, windows, max(step, 2 * m - 1 if k > 1 else 1))
+        seeds = self._samples[starts[:, None] + np.arange(m)].astype(np.float64)
         seeds = seeds[np.isfinite(seeds).all(axis=1)]
         if len(seeds) >= k:
             index = self._index(seeds.ravel(), np.arange(len(seeds)) * m, n_jobs)
             with contextlib.suppress(ValueError):  # a distance too large for float64 bounds nothing
                 self.matches.bound = float(index.query(self._query, k)[0][0, -1])
-
-    @functools.cached_property
-    def _flat_distance(self) -> float:
-        return Pair(self._query.one(0), np.zeros((1, self._length)), self._radius).distance(squared=False)
-
-    def _without_flat(self, values: np.ndarray, starts: np.ndarray, first: int) -> np.ndarray:
-        """Settle the flat windows, which `sift` never rules out and which all normalise to zeros."""
-        changes = np.concatenate([[0], np.cumsum(values[1:] != values[:-1])])
-        flat = changes[starts] == changes[starts + self._length - 1]
-        if flat.any() and self._flat_distance <= self.matches.bound:
-            self.matches.add(np.full(flat.sum(), self._flat_distance), first + starts[flat])
-        return starts[~flat]
 
     def scan(self, span: slice) -> Iterator[float]:
         m, size, matches = self._length, span.stop - span.start, self.matches
@@ -144,14 +132,14 @@ class _Search:
         values[: -sliding.LANES] = self._samples[span.start : span.stop + m - 1]
         whole, space = _whole_windows(values, m, span.start), sliding.run_space(m)
         limit = sliding.limit_for(matches.bound, m, self._normalize)
-        passed = passed[: sliding.sift(values, size, self._envelope, self._normalize, limit, space, passed)]
-        passed = passed if whole is None else passed[whole[passed]]
-        if self._normalize and len(passed) > size // 64:
-            passed = self._without_flat(values, passed, span.start)
+        # So many flat windows hold k witnesses, unless some stand for gaps.
+        flats = (self._k - 1) * (2 * m - 1) + 1 if whole is None else size
+        count = sliding.sift(values, size, self._envelope, self._normalize, limit, flats, space, passed)
+        passed = passed[:count] if whole is None else passed[:count][whole[passed[:count]]]
         for part in threads.spans(len(passed), BATCH_VALUES // m):
             index = self._index(values, passed[part], 1)
-            found, distances = index.query_radius(self._query, matches.bound, return_distance=True)
-            matches.add(distances[0], span.start + passed[part][found[0]])
+            ((distances, found, _),) = index.map_radius(lambda *lists: lists, self._query, matches.bound)
+            matches.add(distances, span.start + passed[part][found])
             yield 0
         yield size
 

@@ -8,6 +8,7 @@ every window between.
 """
 
 import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from ...runtime import threads
 from .. import checks, room
 from ..collectors import Nearest
 from . import series
+from .band import Band
+from .collection import Collection
 from .index import DTWIndex
-from .series import Collection
-from .warping import STEPS, Band, measure_pairs
+from .warping import STEPS, measure_pairs
 
 WINDOWS = 101
 SEARCHED = 0, 2, 8, 100  # fewer searches leave more candidates to each bracket
@@ -103,6 +105,12 @@ def _split(
     return pairs.only(np.argsort(pairs.low.astype(np.uint8), kind="stable"))
 
 
+def _within(index: DTWIndex, queries: Collection, radii: np.ndarray) -> Iterator[np.ndarray]:
+    """How many series each query has within its radius, and all their indices and distances in turn."""
+    parts = index.map_radius(lambda near, at, starts: (starts[1:] - starts[:-1], at, near), queries, radii)
+    return map(np.concatenate, zip(*parts, strict=True))
+
+
 def nearest_by_window(
     data: Any,
     k: int = 1,
@@ -124,10 +132,9 @@ def nearest_by_window(
             queries = rows.part(chunk)
             table, brackets = _Table(narrowest[0][chunk], narrowest[1][chunk]), []
             for (low, high), index in zip(itertools.pairwise(SEARCHED), indexes, strict=True):
-                found, near = index.query_radius(queries, table.distances[low, :, -1], return_distance=True)
-                query = np.repeat(np.arange(len(queries)), [len(own) for own in found])
-                ends = np.full(len(query), low), np.full(len(query), high)
-                pairs = _Candidates(*ends, query, np.concatenate(found), np.concatenate(near))
+                counts, row, distance = _within(index, queries, table.distances[low, :, -1])
+                query = np.arange(len(queries)).repeat(counts)
+                pairs = _Candidates(np.full(len(row), low), np.full(len(row), high), query, row, distance)
                 brackets.append(pairs.only(pairs.row != query + chunk.start))
                 table.record(brackets[-1])
             pairs = table.open(_joined(brackets))

@@ -11,9 +11,10 @@ from ...kernels.screens import Screen
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
 from ..collectors import Collector
+from ..dtw.band import Band
 from ..dtw.codes import Margins, SeriesFrame
-from ..dtw.series import Collection
-from ..dtw.warping import Band, measure_lists
+from ..dtw.collection import Collection
+from ..dtw.warping import measure_lists
 from ..plans import Plan
 from .finalists import FINALISTS, Finalists
 from .pairs import THREADS, Sent, Warper, send

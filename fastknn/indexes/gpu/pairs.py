@@ -8,9 +8,9 @@ from ...kernels.dtw.series import Series
 from ...kernels.gpu import warping as kernels
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..dtw.codes import widest_radius
-from ..dtw.series import Collection
-from ..dtw.warping import Band, refereed
+from ..dtw.band import Band
+from ..dtw.collection import Collection
+from ..dtw.warping import rescued
 
 THREADS = 2**17  # the most pairs warped at once; each keeps a row of its band in memory
 LAUNCH_CELLS = 2**39  # the most cells in one launch, which Ctrl-C has to wait for
@@ -32,7 +32,7 @@ class Warper:
 
     def __init__(self, band: Band, a: Collection, b: Collection) -> None:
         self.cells, self._channels = band.cells(a, b), a.channels
-        self._across = min(2 * widest_radius(band, a, b) + 1, a.longest + b.longest) + 2 * kernels.STRIP
+        self._across = min(2 * band.widest(a, b) + 1, a.longest + b.longest) + 2 * kernels.STRIP
 
     def bounds(self, a: Sent, b: Sent, qs: Array, rs: Array) -> Array:
         """Two rows: each pair's lower bound, and Keogh's bound on its rows alone."""
@@ -80,4 +80,4 @@ class DevicePairs:
         with gpu.using(self._device):
             pairs, unused = map(gpu.upload, (qs, rs, radii)), gpu.arrays().empty(len(qs))
             totals = gpu.download(warper.totals(_exact(a), self._rows, *pairs, unused, unused))
-        return refereed(a, b, qs, rs, radii, totals, bounds, squared)
+        return rescued(a, b, qs, rs, radii, totals if squared else np.sqrt(totals), bounds, squared)

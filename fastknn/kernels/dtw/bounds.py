@@ -1,12 +1,11 @@
-"""Lower bounds on DTW, and the float32 codes that they read.
+"""Lower bounds on DTW, from float32 codes.
 
 Series are placed in a frame and rounded to float32. Along one path, DTW is a Euclidean distance over at most
 (n + m) * channels terms. So rounding moves every path's distance, and hence the least, by at most
 sqrt((n + m) * channels) times the largest error in a value: that is a series' slack, and the inequalities
 in `screens` hold. Sums of that many float32 terms are covered by the factors s and t.
 
-The bounds are on the rounded series, channel by channel. A series' envelope at time t is the range of its
-values within the band's radius of t. Let b be a stored series and a the query.
+The bounds are on the rounded series, channel by channel. Let b be a stored series and a the query.
 
 Shares. Every column j of the matrix holds a cell of the path, which costs at least b[j]'s squared distance
 from a's envelope (Keogh). That is the column's share. The row's share is h * h - l * l. Here h is a[i]'s
@@ -22,119 +21,26 @@ mean from the range of a's envelope, by Jensen's inequality; likewise with a and
 is no worse than rounding each value again, which the slack also covers.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ...runtime import cpu
-from ...runtime.jit import inline, jit, piece
-from ...runtime.memory import load, load_some, store, store_some
+from ...runtime.jit import inline
+from ...runtime.memory import load, store
 from ...runtime.simd import (
-    cast,
     fma,
     full,
     greatest,
     lane,
     least,
-    like,
-    max_lanes,
     maximum,
-    min_lanes,
     minimum,
     ramp,
     sum_lanes,
     where,
 )
 from ...runtime.vector import Lanes
-from .series import Series
+from .codes import CEILING, FLOOR, HIGH, LANES, LOW, SHAPE, Codes
 
-LANES = cpu.FLOATS
-LIMIT = 2.0**40  # a series with a placed value beyond this could overflow a total
-VALUE, LOW, HIGH, FLOOR, CEILING = range(5)  # the last two: the greatest LOW and least HIGH within the radius
-MEAN, SHAPE = 0, 3  # in a sketch, beside LOW and HIGH
 SHAPE_WEIGHT = 0.05  # pairs are tried in order of their bound plus this much of the distance between shapes
-
-
-class Codes(NamedTuple):
-    """Series in float32. Stored series have three planes, and queries five."""
-
-    series: Series  # the plane VALUE, with starts that hold for every plane
-    planes: np.ndarray
-    sketches: np.ndarray  # [group][MEAN, LOW, HIGH, SHAPE][segment][channel][lane]
-    peaks: np.ndarray  # the largest magnitude in each series; infinity if the frame cannot hold it
-
-
-@piece
-def slide(source: np.ndarray, target: np.ndarray, radius: int, sign: float, line: np.ndarray) -> None:
-    """The greatest (sign 1) or least (sign -1) value within `radius`, by windows that double.
-
-    `line` is scratch space for the values, twice the radius and two vectors.
-    """
-    n, size, reach = source.size, source.size + 2 * radius, 1
-    for j in range(0, size + LANES, LANES):
-        store(line, j, like(load(line, 0, LANES), -np.inf))
-    for j in range(0, n, LANES):
-        store_some(line, radius + j, load_some(source, j, n - j, LANES) * sign, n - j)
-    while reach < 2 * radius + 1:
-        step = least(reach, 2 * radius + 1 - reach)
-        reach += step
-        for j in range(0, size - reach + 1, LANES):
-            store(line, j, maximum(load(line, j, LANES), load(line, j + step, LANES)))
-    for j in range(0, n, LANES):
-        store_some(target, j, load(line, j, LANES) * sign, n - j)
-
-
-@inline
-def _summary(planes: np.ndarray, start: int, n: int) -> tuple[float, float, float]:
-    """The mean of n values, and the range of their envelope."""
-    total, size = full(0.0, 1, LANES), planes.shape[1]
-    low, high = full(np.float32(np.inf), 1, LANES), full(np.float32(-np.inf), 1, LANES)
-    for j in range(start, start + n, LANES):
-        inside = ramp(low) < start + n - j
-        total = total + cast(where(inside, load(planes, j, LANES), 0.0), np.float64)
-        low = where(inside, minimum(low, load(planes, LOW * size + j, LANES)), low)
-        high = where(inside, maximum(high, load(planes, HIGH * size + j, LANES)), high)
-    return sum_lanes(total) / n, min_lanes(low), max_lanes(high)
-
-
-@jit
-def encode(
-    series: Series,
-    first: int,
-    start: int,
-    stop: int,
-    centres: np.ndarray,
-    scale: float,
-    radius: int,
-    span: int,
-    codes: Codes,
-    line: np.ndarray,
-) -> None:
-    """Fill places [start, stop) of `codes` from the series from `first` on. Segments are `span` long."""
-    planes, segments = codes.planes, codes.sketches.shape[2]
-    for i in range(start, stop):
-        n, source, target = codes.series.lengths[i], series.starts[first + i], codes.series.starts[i]
-        peak, near = full(np.float32(0), 1, LANES), least(radius, n - 1)
-        for channel in range(series.channels):
-            at = target + channel * n
-            for j in range(0, n, LANES):
-                some = cast(load_some(series.values, source + channel * n + j, n - j, LANES), np.float64)
-                placed = where(ramp(peak) < n - j, cast((some - centres[channel]) * scale, np.float32), 0.0)
-                peak = maximum(peak, abs(placed))
-                store_some(planes, at + j, minimum(maximum(placed, -LIMIT), LIMIT), n - j)
-            for plane in range(LOW, planes.shape[0]):
-                sign = 1.0 if HIGH <= plane <= FLOOR else -1.0
-                slide(planes[greatest(plane - 2, 0), at : at + n], planes[plane, at:], near, sign, line)
-            sketch = codes.sketches[i // LANES, :, :, channel, i % LANES]
-            for segment in range(segments):
-                mean, low, high = np.nan, -np.inf, np.inf  # a segment past the end bounds nothing
-                if (segment + 1) * span <= n:
-                    mean, low, high = _summary(planes, at + segment * span, span)
-                sketch[MEAN, segment], sketch[LOW, segment], sketch[HIGH, segment] = mean, low, high
-                if n // segments != span:  # the shape stretches the series over all the segments
-                    mean = _summary(planes, at + segment * n // segments, greatest(n // segments, 1))[0]
-                sketch[SHAPE, segment] = mean
-        codes.peaks[i] = max_lanes(where(peak < LIMIT, peak, np.inf))
 
 
 @inline

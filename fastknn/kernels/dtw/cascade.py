@@ -20,6 +20,7 @@ from ...runtime.simd import (
     least,
     lowest_bit,
     max_lanes,
+    maximum,
     minimum,
     ramp,
     view,
@@ -27,8 +28,9 @@ from ...runtime.simd import (
 )
 from ..screens import Screen
 from ..selection import bound_kth
-from .bounds import LANES, SHAPE_WEIGHT, Codes, shares, sketch_bounds
-from .lanes import Loom, gather, lay_out, warp
+from .bounds import SHAPE_WEIGHT, shares, sketch_bounds
+from .codes import LANES, Codes
+from .lanes import Loom, gather, lay_out, pick, warp
 
 GROWTH = 3  # from one wave to the next
 _ALL = int(np.float32(np.inf).view(np.int32))
@@ -44,18 +46,19 @@ class Search(NamedTuple):
     query_slacks: np.ndarray
     row_slacks: np.ndarray  # padded with NaN to whole groups
     reaches: np.ndarray
-    uppers: np.ndarray  # [query][k]: the least values of A + e(row) so far, ascending
-    found: np.ndarray  # [query][row]: A, where a pair was warped within reach, and NaN elsewhere
+    uppers: np.ndarray  # [query][k]: a heap of the least values of A + e(row) so far, the greatest first
 
 
 class Scratch(NamedTuple):
+    """The tables are [query][row], with some rows to spare."""
+
     loom: Loom
-    lowers: np.ndarray  # float32 [query][row]
-    promise: np.ndarray  # int32 [query][row and some to spare]: the bits of a float, the lower the likelier
+    lowers: np.ndarray
+    promise: np.ndarray  # int32: the bits of a float, the lower the likelier
+    found: np.ndarray  # A, where a pair was warped within reach, and NaN elsewhere
     waves: np.ndarray  # for each query, the promise up to which it has been served
-    pairs: np.ndarray  # [queries, rows][lane]: the group being filled
-    shares: np.ndarray  # float32 [rows, columns][lane][time]
-    limits: np.ndarray
+    pairs: np.ndarray  # [queries, rows][place]: the group being filled, and at the end the finalists
+    shares: np.ndarray  # [rows, columns][lane][time]
 
 
 @inline
@@ -72,6 +75,7 @@ def _sketch(queries: Codes, rows: Codes, search: Search, q: int, scratch: Scratc
         promise = where(wanted, minimum(fma(shapes, SHAPE_WEIGHT, lower), np.inf), np.inf)
         store(scratch.lowers[q], group * LANES, lower)
         store(scratch.promise[q], group * LANES, view(promise, np.int32))
+        store(scratch.found[q], group * LANES, full(np.float32(np.nan), 1, LANES))
 
 
 @inline
@@ -86,13 +90,15 @@ def _sum_from_end(values: np.ndarray, length: int) -> None:
 @inline
 def _shorten(search: Search, q: int, upper: float) -> None:
     """Put one more upper bound among a query's k least, and reach no farther than they need."""
-    uppers, place = search.uppers[q], search.k - 1
-    if upper < uppers[place]:
-        while place and uppers[place - 1] > upper:
-            uppers[place] = uppers[place - 1]
-            place -= 1
+    uppers, place, child = search.uppers[q], 0, 1
+    if upper < uppers[0]:
+        while child < search.k:
+            child += uppers[least(child + 1, search.k - 1)] > uppers[child]
+            if uppers[child] <= upper:
+                break
+            uppers[place], place, child = uppers[child], child, 2 * child + 1
         uppers[place] = upper
-        reach = search.screen.reach(np.float64(uppers[search.k - 1]), np.float64(search.query_slacks[q]))
+        reach = search.screen.reach(np.float64(uppers[0]), np.float64(search.query_slacks[q]))
         search.reaches[q] = least(reach, search.reaches[q])
 
 
@@ -102,7 +108,7 @@ def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch:
     pairs, loom, zero = scratch.pairs, scratch.loom, full(np.float32(0), 1, LANES)
     slots = ramp(full(0, 1, LANES))
     qs = where(slots < size, load(pairs, 0, LANES), pairs[0, 0])  # spare lanes repeat the first pair
-    rs = where(slots < size, load(pairs, LANES, LANES), pairs[1, 0])
+    rs = where(slots < size, load(pairs, pairs.shape[1], LANES), pairs[1, 0])
     n = lay_out(queries.series, qs, zero, loom.a)
     m = lay_out(rows.series, rs, zero + np.inf, loom.b)
     starts = where(slots < size, slots, 0) * scratch.shares.shape[2]
@@ -110,25 +116,37 @@ def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch:
     gather(scratch.shares, starts + LANES * scratch.shares.shape[2], m, 1, zero, loom.b_rest)
     _sum_from_end(loom.a_rest, max_lanes(n))
     _sum_from_end(loom.b_rest, max_lanes(m))
-    radii = slots
+    limits = zero
     for slot in range(LANES):
-        scratch.limits[slot] = _limit(search, lane(qs, slot), lane(rs, slot))
-        radii = where(slots == slot, search.radii[greatest(lane(n, slot), lane(m, slot))], radii)
-    warp(loom, rows.series.channels, n, m, radii, load(scratch.limits, 0, LANES))
+        limits = where(slots == slot, _limit(search, lane(qs, slot), lane(rs, slot)), limits)
+    totals = warp(loom, rows.series.channels, n, m, pick(search.radii, maximum(n, m)), limits)
 
     for slot in range(size):
-        if loom.results[slot] < np.inf:
+        if lane(totals, slot) < np.inf:
             q, r = pairs[0, slot], pairs[1, slot]
-            search.found[q, r] = math.sqrt(loom.results[slot])
+            scratch.found[q, r] = math.sqrt(lane(totals, slot))
             if search.k:
-                _shorten(search, q, search.found[q, r] + search.row_slacks[r])
+                _shorten(search, q, scratch.found[q, r] + search.row_slacks[r])
+
+
+@inline
+def _list_finalists(search: Search, scratch: Scratch) -> int:
+    size = 0
+    for q in range(search.reaches.size):
+        for at in range(0, search.row_slacks.size, LANES):
+            reach = load(search.row_slacks, at, LANES) + search.reaches[q]
+            passed = bits(load(scratch.found[q], at, LANES) <= reach)
+            while passed:
+                scratch.pairs[0, size], scratch.pairs[1, size] = q, at + lowest_bit(passed)
+                size, passed = size + 1, passed & (passed - 1)
+    return size
 
 
 @jit
-def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> int:
-    """Fill `search.found` for every pair that may be within its query's final reach.
+def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> tuple[int, int]:
+    """List in `scratch.pairs`, in order, every pair that may be within its query's final reach.
 
-    Returns how many pairs passed their sketches.
+    Returns how many there are, and how many passed their sketches.
     """
     count, places, bounded = search.reaches.size, search.row_slacks.size, 0
     for q in range(count):
@@ -161,5 +179,5 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> in
         if size:
             _warp_group(queries, rows, search, size, scratch)
         if 2 * wave >= places:
-            return bounded
+            return _list_finalists(search, scratch), bounded
         wave, size = wave * GROWTH, 0

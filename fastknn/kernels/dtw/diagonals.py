@@ -1,138 +1,159 @@
 """Warping one pair along its anti-diagonals, whose cells do not depend on each other.
 
-Diagonal d holds the cells with i + j = d, indexed by i. `work` holds a, then b, each as [channel][time], and
-after them the kernel's own space: b reversed, and the last three diagonals.
+A strip of ROWS rows stays in registers. At step s, lane l holds the strip's row l and column s - l, so each
+cell needs only the last two steps. Series are flat arrays, [channel][time]. `work` holds b reversed, and
+then the row above the strip, each with ROWS places to spare on both sides.
+
+A value that is not finite leaves none that is in its row or column, so the result is NaN or infinity.
 """
 
 import numpy as np
 
-from ...runtime.jit import inline, jit
-from ...runtime.memory import load, load_some, store, store_rows
-from ...runtime.simd import bits, full, greatest, least, minimum, ramp, where
+from ...runtime import cpu
+from ...runtime.jit import inline, jit, piece
+from ...runtime.memory import load, load_some, local, store, store_rows, store_some
+from ...runtime.simd import full, greatest, lane, least, like, maximum, minimum, ramp, shifted, where
+from ...runtime.vector import Lanes
 
-LANES = 8
-
-
-def work_size(n: int, m: int, channels: int) -> int:
-    return (n + 2 * m) * channels + 3 * n + 7 * LANES
-
-
-@inline
-def _rows(d: int, n: int, m: int, radius: int) -> tuple[int, int]:
-    """The range of i on a diagonal. The band widens by the difference in length, on the longer side."""
-    low, high = least(0, m - n) - radius, greatest(0, m - n) + radius  # of j - i
-    return greatest(greatest(0, d - m + 1), (d - high + 1) >> 1), least(least(n - 1, d), (d - low) >> 1) + 1
+ROWS = 4 * cpu.DOUBLES  # four registers hide the latency of a step
+_BYTES = ROWS // 8
+_SHORT_WORK, _SHORT_STEPS = 4096, 16384  # what the stack holds for a short pair
 
 
 @inline
-def _begin(work: np.ndarray, n: int, m: int, channels: int) -> bool:
-    """Reverse b and clear the diagonals. Returns whether the series are finite."""
-    given, finite = (n + m) * channels, True
-    for i in range(0, given, LANES):
-        finite &= bits(abs(load_some(work, i, given - i, LANES)) < np.inf) == 255
-    for i in range(m * channels):
-        store(work, given + i, load(work, given - 1 - i, 1))
-    for i in range(given + m * channels, work.size - LANES, LANES):
-        store(work, i, full(np.inf, 1, LANES))
-    return finite
+def _band(n: int, m: int, radius: int) -> tuple[int, int]:
+    """The range of j - i. It widens by the difference in length, on the longer side."""
+    return least(0, m - n) - radius, greatest(0, m - n) + radius
+
+
+@jit
+def sizes(n: int, m: int, channels: int, radius: int) -> tuple[int, int]:
+    """The size of `work`, and the bytes of `steps` for each strip."""
+    low, high = _band(n, m, radius)
+    return m * channels + m + 4 * ROWS, 2 * _BYTES * (least(m, high - low + ROWS) + ROWS)
 
 
 @inline
+def _begin(b: np.ndarray, m: int, work: np.ndarray, size: int) -> None:
+    for i in range(0, size, ROWS):
+        store_some(work, i, full(np.inf, 1, ROWS), size - i)
+    for i in range(b.size):
+        store(work, ROWS + i, load(b, b.size - 1 - i, 1))
+    store(work, size - m - ROWS - 1, full(0.0, 1, 1))  # the corner before the first cell
+
+
+@inline
+def _behind(totals: Lanes, first: Lanes) -> Lanes:
+    """For each lane, the total of the row above it."""
+    return where(ramp(totals) == 0, first, shifted(totals))
+
+
+@piece
 def _sweep(
-    work: np.ndarray,
-    n: int,
-    m: int,
+    a: np.ndarray,
+    b: np.ndarray,
     channels: int,
     radius: int,
     scale: float,
     start: int,
     stop: int,
-    steps: np.ndarray | None,
-    at: int,
-) -> tuple[float, int]:
-    if start == 0 and not _begin(work, n, m, channels):
-        return np.nan, at
-    reverse, size, far = (n + m) * channels, n + 2 * LANES, full(np.inf, 1, 1)
-    base = reverse + m * channels + LANES
-    new, last, older = base + start % 3 * size, base + (start + 2) % 3 * size, base + (start + 1) % 3 * size
+    work: np.ndarray,
+    steps: np.ndarray,
+) -> float:
+    n, m, far = a.size // channels, b.size // channels, full(np.inf, 1, ROWS)
+    (low, high), (size, pitch) = _band(n, m, radius), sizes(n, m, channels, radius)
+    above, lanes, totals = size - m - ROWS, ramp(far), far
     if start == 0:
-        work[older - 1] = 0
-    for d in range(start, stop):
-        first, end = _rows(d, n, m, radius)
-        for i in range(first, end, LANES):
-            b = reverse + channels * m - 1 - d + i
-            gap = (load(work, i, LANES) - load(work, b, LANES)) * scale
+        _begin(b, m, work, size)
+    for i in range(start * ROWS, stop * ROWS, ROWS):
+        height, first, at = least(ROWS, n - i), greatest(0, i + low), i // ROWS * pitch
+        opens = maximum(lanes + (i + low), 0.0) + lanes
+        closes = minimum(lanes + (i + high + 1), m) + lanes
+        rows, totals = load_some(a, i, height, ROWS), far
+        all_open = greatest(0, i + height - 1 + low) + height - 1
+        some_closed = least(m, i + high + 1)
+        corner = _behind(far, load(work, above + first - 1, 1))
+        for s in range(first, least(m, i + height + high) + height - 1):
+            column = ROWS + b.size - 1 - s
+            gap = (rows - load(work, column, ROWS)) * scale
             cost = gap * gap
-            for channel in range(1, channels):
-                gap = (load(work, channel * n + i, LANES) - load(work, b - channel * m, LANES)) * scale
+            for c in range(1, channels):
+                gap = (load_some(a, c * n + i, height, ROWS) - load(work, column - c * m, ROWS)) * scale
                 cost = cost + gap * gap
-            both = load(work, older + i - 1, LANES)
-            up, left = load(work, last + i - 1, LANES), load(work, last + i, LANES)
-            single = minimum(up, left)
-            store(work, new + i, where(ramp(cost) < end - i, cost + minimum(both, single), np.inf))
-            if steps is not None:
-                store_rows(steps, at, both <= single, 0)
-                store_rows(steps, at + 1, up <= left, 0)
-                at += 2
-        store(work, new + first - 1, far)
-        store(work, new + end, far)
-        new, last, older = older, new, last
-    return work[last + n - 1], at
+            if not all_open <= s < some_closed:
+                cost = where((opens <= s) & (closes > s), cost, far)
+            up = _behind(totals, load(work, above + s, 1))
+            best = minimum(up, minimum(corner, totals))
+            if steps.size:
+                store_rows(steps, at, corner == best, 0)
+                store_rows(steps, at + _BYTES, up <= totals, 0)
+                at += 2 * _BYTES
+            totals, corner = cost + best, up
+            store(work, above + s - (ROWS - 1), like(load(work, 0, 1), lane(totals, ROWS - 1)))
+    return lane(totals, (n - 1) % ROWS)
 
 
 @jit
 def sweep(
-    work: np.ndarray, n: int, m: int, channels: int, radius: int, scale: float, start: int, stop: int
-) -> float:
-    """Compute diagonals [start, stop) with every gap times `scale`.
-
-    After the last, n + m - 2, the result is the squared distance. It is NaN if a value is not finite.
-    """
-    return _sweep(work, n, m, channels, radius, scale, start, stop, None, 0)[0]
-
-
-@jit
-def sweep_whole(a: np.ndarray, b: np.ndarray, radius: int, work: np.ndarray) -> float:
-    """Fill `work` from series of one channel and `sweep` it all, which spares a short pair Python's time."""
-    n, m = a.size, b.size
-    for i in range(0, n, LANES):
-        store(work, i, load_some(a, i, n - i, LANES))
-    for i in range(0, m, LANES):
-        store(work, n + i, load_some(b, i, m - i, LANES))
-    return _sweep(work, n, m, 1, radius, 1.0, 0, n + m - 1, None, 0)[0]
-
-
-@jit
-def sweep_recording(
-    work: np.ndarray,
-    n: int,
-    m: int,
+    a: np.ndarray,
+    b: np.ndarray,
     channels: int,
     radius: int,
     scale: float,
     start: int,
     stop: int,
+    work: np.ndarray,
     steps: np.ndarray,
-    at: int,
-) -> tuple[float, int]:
-    """`sweep`, writing two bits for each cell to steps[at:]. Also returns where the next diagonal's go."""
-    return _sweep(work, n, m, channels, radius, scale, start, stop, steps, at)
+) -> float:
+    """Compute strips [start, stop), with every gap times `scale`. The last gives the squared distance.
+
+    Unless `steps` is empty, it receives two bits for each cell.
+    """
+    return _sweep(a, b, channels, radius, scale, start, stop, work, steps)
 
 
 @jit
-def trace(steps: np.ndarray, at: int, n: int, m: int, radius: int, path: np.ndarray) -> int:
-    """Follow the recorded steps back, filling `path` from its end. Returns where the path starts.
+def trace(steps: np.ndarray, n: int, m: int, radius: int, path: np.ndarray) -> int:
+    """Follow the recorded steps back, filling path[i, j][place] from its end. Returns where it starts.
 
     Among equal totals a step in both series is preferred, and then one in the first.
     """
-    i, j, place = n - 1, m - 1, path.shape[0]
-    for d in range(n + m - 2, -1, -1):
-        first, end = _rows(d, n, m, radius)
-        at -= 2 * ((end - first + LANES - 1) // LANES)
-        if d == i + j:
-            place -= 1
-            path[place, 0], path[place, 1] = i, j
-            byte, bit = at + 2 * ((i - first) // LANES), (i - first) % LANES
-            both, up = (steps[byte] >> bit) & 1, (steps[byte + 1] >> bit) & 1
-            i, j = i - (both | up), j - (both | (1 - up))
+    i, j, place = n - 1, m - 1, path.shape[1]
+    low, pitch = _band(n, m, radius)[0], sizes(n, m, 1, radius)[1]
+    while i >= 0 and j >= 0:
+        place -= 1
+        path[0, place], path[1, place] = i, j
+        row = i % ROWS
+        at = i // ROWS * pitch + (j + row - greatest(0, i - row + low)) * 2 * _BYTES + row // 8
+        both, up = (steps[at] >> row % 8) & 1, (steps[at + _BYTES] >> row % 8) & 1
+        i, j = i - (both | up), j - (both | (1 - up))
     return place
+
+
+@jit
+def short_distance(a: np.ndarray, b: np.ndarray, channels: int, radius: int) -> float:
+    """A whole `sweep` on the stack, which spares a short pair Python's time. NaN if the pair is not short."""
+    n, m = a.size // channels, b.size // channels
+    if sizes(n, m, channels, radius)[0] > _SHORT_WORK or n > _SHORT_WORK:
+        return np.nan
+    if radius == 0 and n == m == a.size:
+        total = 0.0
+        for i in range(n):
+            total += (a[i] - b[i]) * (a[i] - b[i])
+        return total
+    work, steps = local(_SHORT_WORK, np.float64), local(1, np.uint8)[:0]
+    return _sweep(a, b, channels, radius, 1.0, 0, -(-n // ROWS), work, steps)
+
+
+@jit
+def short_path(
+    a: np.ndarray, b: np.ndarray, channels: int, radius: int, path: np.ndarray
+) -> tuple[float, int]:
+    """`short_distance`, followed by `trace`."""
+    n, m = a.size // channels, b.size // channels
+    strips, (size, pitch) = -(-n // ROWS), sizes(n, m, channels, radius)
+    if size > _SHORT_WORK or strips * pitch > _SHORT_STEPS:
+        return np.nan, 0
+    work, steps = local(_SHORT_WORK, np.float64), local(_SHORT_STEPS, np.uint8)
+    total = _sweep(a, b, channels, radius, 1.0, 0, strips, work, steps)
+    return total, trace(steps, n, m, radius, path) if total < np.inf else 0

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import cpu
-from ...runtime.jit import inline, jit, piece
-from ...runtime.memory import load, load_each, load_some, store, store_rows, store_some
+from ...runtime.jit import inline, piece
+from ...runtime.memory import load, load_each, store, store_rows
 from ...runtime.simd import (
     bits,
     cast,
@@ -36,7 +35,6 @@ from ...runtime.vector import Lanes
 from .series import Series
 
 STRIP = 4  # rows that advance together, to hide the latency of min and add
-GROUP = cpu.DOUBLES
 
 
 class Loom(NamedTuple):
@@ -48,9 +46,7 @@ class Loom(NamedTuple):
     b_rest: np.ndarray  # and of the columns
     totals: np.ndarray  # [j + 1][lane]: the last row computed
     fences: np.ndarray  # [origin + j - i][lane]: 0 inside the band and infinity outside
-    results: np.ndarray
-    band: np.ndarray  # int64 [low, high][lane]: what the fences were last set for; at first, ones
-    cells: np.ndarray  # one int64: the cells computed so far, in all lanes
+    notes: np.ndarray  # int64, zeros at first: the cells computed, in all lanes, and the band that is fenced
 
 
 @piece
@@ -127,17 +123,18 @@ def _alive(loom: Loom, j: int, room: Lanes) -> int:
 def _fence(loom: Loom, low: Lanes, high: Lanes, far: Lanes) -> None:
     """Open each lane's fences for low <= j - i <= high, unless the last group left them so."""
     width = lanes_of(far)
-    if bits((low == load(loom.band, 0, low)) & (high == load(loom.band, width, low))) != (1 << width) - 1:
-        store(loom.band, 0, low)
-        store(loom.band, width, high)
+    fenced = (low == load(loom.notes, 1, low)) & (high + 1 == load(loom.notes, 1 + width, low))
+    if bits(fenced) != (1 << width) - 1:
+        store(loom.notes, 1, low)
+        store(loom.notes, 1 + width, high + 1)
         first = min_lanes(low) - STRIP
         for shift in range(first, max_lanes(high) + STRIP):
             store(loom.fences, (shift - first) * width, where((low <= shift) & (high >= shift), 0.0, far))
 
 
 @piece
-def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: Lanes) -> None:
-    """Set loom.results to the squared distances of series of lengths n and m; infinity beyond the limits."""
+def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: Lanes) -> Lanes:
+    """The squared distances of series of lengths n and m; infinity beyond the limits."""
     width, far = lanes_of(limits), like(limits, np.inf)
     low, high = maximum(minimum(m - n, 0) - radii, 1 - n), minimum(maximum(m - n, 0) + radii, m - 1)
     outer_low, outer_high, columns = min_lanes(low), max_lanes(high), max_lanes(m)
@@ -146,8 +143,8 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
     for j in range(columns):
         store(loom.totals, (j + 1) * width, far)
     store(loom.totals, 0, like(limits, 0))
-    store(loom.results, 0, far)
     i = first = stop = 0
+    results = far
     ending = min_lanes(n)  # the next row at which a lane is finished
     while True:
         height = STRIP if ending - i >= STRIP else 1
@@ -158,12 +155,12 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
         else:
             stop = _strip(loom, channels, i, height == STRIP, first, stop, end, origin, room)
         i += height
-        loom.cells[0] += height * (stop - first) * width
+        loom.notes[0] += height * (stop - first) * width
         while stop > first and not _alive(loom, stop - 1, room):
             store(loom.totals, stop * width, far)
             stop -= 1
         if stop <= first:
-            return
+            return results
         while not _alive(loom, first, room):
             first += 1
         if i == ending:
@@ -173,53 +170,24 @@ def warp(loom: Loom, channels: int, n: Lanes, m: Lanes, radii: Lanes, limits: La
                 done &= done - 1
                 total = loom.totals[lane(m, slot) * width + slot]
                 if lane(m, slot) > first and total <= lane(limits, slot):
-                    loom.results[slot] = total
+                    results = where(ramp(far) == slot, total, results)
             if not bits(n > i):
-                return
+                return results
             limits, ending = where(n > i, limits, -1.0), min_lanes(where(n > i, n, 2**62))
 
 
 @inline
-def _pick(values: np.ndarray, indices: Lanes) -> Lanes:
+def pick(values: np.ndarray, indices: Lanes) -> Lanes:
+    """values[indices], for int64."""
     picked = like(indices, 0)
     for slot in range(lanes_of(indices)):
-        picked = where(ramp(picked) == slot, values[lane(indices, slot)], picked)
+        picked = where(ramp(picked) == slot, load(values, lane(indices, slot), 1), picked)
     return picked
 
 
 @inline
 def lay_out(series: Series, indices: Lanes, pad: Lanes, out: np.ndarray) -> Lanes:
     """Gather the series with these indices, and return their lengths."""
-    lengths = _pick(series.lengths, indices)
-    gather(series.values, _pick(series.starts, indices), lengths, series.channels, pad, out)
+    lengths = pick(series.lengths, indices)
+    gather(series.values, pick(series.starts, indices), lengths, series.channels, pad, out)
     return lengths
-
-
-@inline
-def _group(values: np.ndarray, at: int) -> Lanes:
-    """GROUP values, repeating the first where they run out."""
-    some = load_some(values, at, values.size - at, GROUP)
-    return where(ramp(some) < values.size - at, some, lane(some, 0))
-
-
-@jit
-def measure(
-    a: Series,
-    b: Series,
-    a_indices: np.ndarray,
-    b_indices: np.ndarray,
-    radii: np.ndarray,
-    limits: np.ndarray,
-    loom: Loom,
-    out: np.ndarray,
-) -> None:
-    """The referee's squared distance for each listed pair, or infinity beyond its limit.
-
-    The loom's `a_rest` and `b_rest` must be zeros.
-    """
-    for at in range(0, out.size, GROUP):
-        own = _group(limits, at)
-        n = lay_out(a, _group(a_indices, at), like(own, 0), loom.a)
-        m = lay_out(b, _group(b_indices, at), like(own, np.inf), loom.b)
-        warp(loom, a.channels, n, m, _group(radii, at), own)
-        store_some(out, at, load(loom.results, 0, GROUP), out.size - at)

@@ -18,10 +18,11 @@ import numpy as np
 
 from ...runtime.jit import inline, jit
 from ...runtime.memory import load
-from ...runtime.simd import bits, fma, full, least, lowest_bit, sqrt
+from ...runtime.simd import bits, count_bits, fma, full, greatest, least, lowest_bit, sqrt
 from ...runtime.vector import Lanes
 from ..metrics import SAFE
-from .bounds import outside, row_share, slide
+from .bounds import outside, row_share
+from .codes import HIGH, LOW, envelope, source_of
 
 LANES = 16
 CHECK = 8  # samples between looks at whether any lane is still in reach
@@ -59,17 +60,30 @@ def limit_for(bound: float, m: int, normalize: bool) -> float:
     return reach * reach
 
 
+@jit
+def envelop(planes: np.ndarray, radius: int, line: np.ndarray) -> None:
+    """From a pattern's values, fill its other four planes."""
+    for plane in range(LOW, planes.shape[0]):
+        envelope(planes[source_of(plane)], planes[plane], plane, radius, 1, line)
+
+
+@inline
+def _square(value: float) -> float:
+    """It does not underflow to 0, so only a flat window's squares add up to that."""
+    return greatest(value * value, least(abs(value), SAFE * SAFE))
+
+
 @inline
 def _sums(values: np.ndarray, m: int, sums: np.ndarray, squares: np.ndarray) -> None:
     origin, total, square = values[m - 1], 0.0, 0.0
     for i in range(m - 1, -1, -1):
         moved = values[i] - origin
-        total, square = total + moved, square + moved * moved
+        total, square = total + moved, square + _square(moved)
         sums[i], squares[i] = total, square
     total = square = 0.0
     for i in range(1, values.size - m + 1):
         moved = values[m - 1 + i] - origin
-        total, square = total + moved, square + moved * moved
+        total, square = total + moved, square + _square(moved)
         sums[i], squares[i] = sums[i] + total, squares[i] + square
 
 
@@ -111,11 +125,19 @@ def _add_shares(
 
 @jit
 def sift(
-    values: np.ndarray, count: int, pattern: Pattern, normalize: bool, limit: float, run: Run, out: np.ndarray
+    values: np.ndarray,
+    count: int,
+    pattern: Pattern,
+    normalize: bool,
+    limit: float,
+    flats: int,
+    run: Run,
+    out: np.ndarray,
 ) -> int:
     """List in `out` the first `count` windows whose squared bound may be within `limit`; returns how many.
 
-    `values` is finite and has LANES samples after the last window. A bound that overflows to NaN passes.
+    `values` is finite and has LANES samples after the last window. A bound that overflows to NaN passes. Flat
+    windows all normalise to zeros, so they stop passing once `flats` have.
     """
     m, found, zero = pattern.times.size, 0, full(0.0, 1, LANES)
     for start in range(0, count, m):
@@ -129,12 +151,14 @@ def sift(
                 mean, squares = load(run.sums, at, LANES) * (1 / m), load(run.squares, at, LANES)
                 frame = zero + own[m - 1], mean, 1 / sqrt(squares * (1 / m) - mean * mean)
                 live &= bits((squares > SAFE) & (squares < 1 / SAFE))
+                flat = present & bits(squares == 0)
+                present, flats = present if flats > 0 else present & ~flat, flats - count_bits(flat)
             doubtful = present & ~live  # flat, or out of range
             total = _add_shares(zero, values, values, start + at, frame, pattern, False, limit, live)
             if live & ~bits(total > limit):
                 if not enveloped:
-                    slide(own, run.lows, pattern.radius, -1.0, run.line)
-                    slide(own, run.highs, pattern.radius, 1.0, run.line)
+                    envelope(own, run.lows, LOW, pattern.radius, 1, run.line)
+                    envelope(own, run.highs, HIGH, pattern.radius, 1, run.line)
                     enveloped = True
                 total = _add_shares(total, run.lows, run.highs, at, frame, pattern, True, limit, live)
             passed = doubtful | live & ~bits(total > limit)

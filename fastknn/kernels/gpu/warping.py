@@ -15,7 +15,7 @@ from numba import cuda
 from ...runtime import gpu
 from ...runtime.gpu import Array
 from ..dtw import bounds
-from ..dtw.bounds import CEILING, FLOOR, HIGH, LOW, MEAN, SHAPE, VALUE
+from ..dtw.codes import CEILING, FLOOR, HIGH, LOW, MEAN, SHAPE, VALUE
 from .scalars import maximum, on_device
 
 STRIP = 16
