@@ -35,7 +35,7 @@ def watched():
         seen.segments.add(first)
         return scan(screen, codes, first, *others)
 
-    def measured(metric, queries, rows, indices, counts, out):
+    def measured(metric, queries, rows, indices, counts, out=None):
         seen.measured.append(counts.sum())
         return measure(metric, queries, rows, indices, counts, out)
 

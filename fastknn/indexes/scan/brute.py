@@ -127,7 +127,7 @@ class BruteForce(Index):
         if self._keeps_codes(rows):
             return self._planner.plan(rows, queries, k, mask, self.n_jobs)
         plan_block = functools.partial(self._plan_block, rows, k)
-        return streaming.streamed(streaming.blocks(metric, rows), plan_block, queries, k, mask)
+        return streaming.streamed(streaming.blocks(metric, rows, len(queries)), plan_block, queries, k, mask)
 
     def _keeps_codes(self, rows: np.ndarray) -> bool:
         """Not for a file, nor where they would be large beside the rows."""

@@ -13,6 +13,7 @@ from ..plans import Plan
 from .ladder import ladder
 
 BLOCK_BYTES = 2**26  # what a block may take for its codes and its converted values
+FEW = 500  # queries
 RADIUS_BATCH = 2**14  # queries that share a pass, if the size of their results is unknown
 
 BlockPlanner = Callable[[slice, np.ndarray, np.ndarray | None], Plan]  # (rows, queries, mask)
@@ -23,13 +24,17 @@ def code_bytes(metric: Metric, rows: np.ndarray) -> int:
     return next((rung.row_bytes for rung in ladder(metric, rows)), 0)
 
 
-def blocks(metric: Metric, rows: np.ndarray) -> list[slice]:
-    """A file's blocks count their values too, since those should stay in the page cache while in use."""
+def blocks(metric: Metric, rows: np.ndarray, queries: int = 0) -> list[slice]:
+    """A file's blocks count their values too, since those should stay in the page cache while in use.
+
+    Every query starts each block afresh. When they are few, that costs less than new pages for more codes.
+    """
     if rows.size <= BLOCK_BYTES // 64:
         return [slice(0, len(rows))]
     in_place = checks.is_usable(rows) and not checks.mapping_mode(rows)
-    values = 0 if in_place else rows.shape[1] * max(rows.itemsize, 4)
-    return threads.spans(len(rows), BLOCK_BYTES // max(code_bytes(metric, rows) + values, 16))
+    codes = max(code_bytes(metric, rows), 16)
+    extra = 3 * codes * (queries < FEW) if in_place else rows.shape[1] * max(rows.itemsize, 4)
+    return threads.spans(len(rows), BLOCK_BYTES // (codes + extra))
 
 
 def streamed(

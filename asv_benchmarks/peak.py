@@ -1,0 +1,179 @@
+"""How near each main kernel runs to this CPU's peak, on one thread.
+
+    python -m asv_benchmarks.peak
+
+A peak is measured, not looked up: it is the rate of a loop that does nothing but the kernel's own arithmetic,
+on independent registers. A kernel's rate counts only useful work, over the time of the whole call.
+"""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+import fastknn as fk
+from fastknn.kernels import projection
+from fastknn.runtime import cpu, packed
+from fastknn.runtime.jit import inline, uncached
+from fastknn.runtime.memory import aligned, load, store
+from fastknn.runtime.simd import fma
+
+from . import compare, data, registry
+
+TURNS, CHAINS = 10**6, 12  # enough registers at once to hide the latency of any instruction here
+
+
+def seconds(call):
+    """The least CPU time of a call, after one that may compile."""
+    call()
+    times = []
+    while len(times) < 3 or sum(times) < 0.2:
+        start = time.thread_time()
+        call()
+        times.append(time.thread_time() - start)
+    return min(times)
+
+
+@functools.cache
+def spinning(step, dtype):
+    """Lanes a second of `total = step(total, a, b)`, where each chain has a `total` of its own."""
+    lanes = cpu.REGISTER_BYTES // np.dtype(dtype).itemsize
+    third, step = CHAINS // 3 * lanes, inline(step)
+
+    @uncached
+    def spin(values):
+        x, y, z = load(values, 0, third), load(values, third, third), load(values, 2 * third, third)
+        a, b = load(values, 0, 1), load(values, 1, 1)
+        for _ in range(TURNS):
+            x, y, z = step(x, a, b), step(y, a, b), step(z, a, b)
+        store(values, 0, x), store(values, third, y), store(values, 2 * third, z)
+
+    return TURNS * CHAINS * lanes / seconds(lambda: spin(np.full(3 * third, 0.5).astype(dtype)))
+
+
+def _dot(total, a, b):
+    return packed.dot(total, a, b)
+
+
+def _gaps(total, a, b):
+    return total + packed.sum_gaps(total, a)
+
+
+def _fused(total, a, b):
+    return fma(total, a, b)
+
+
+def _subtract_and_fuse(total, a, b):
+    return fma(total - a, a, b)
+
+
+def _referee(total, a, b):
+    return (total - a) * a * b + b
+
+
+def _bytes_multiplied():
+    if not cpu.DOT:
+        raise registry.Unavailable("this CPU has no 8-bit products")
+    return 4 * spinning(_dot, np.int32)
+
+
+def _byte_gaps():
+    if not cpu.HAS_BYTE_GAPS:
+        raise registry.Unavailable("this CPU has no sums of byte differences")
+    return 8 * spinning(_gaps, np.int64)
+
+
+def _memory():
+    values = np.ones(data.scaled(2**26), np.float32)
+    return values.nbytes / seconds(values.view(np.int32).max)
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    name: str
+    unit: str  # what is counted, which also names the resource that bounds the kernel
+    peak: Callable  # () -> units a second
+    prepare: Callable  # () -> (call, the units of useful work in it)
+
+    def rates(self):
+        peak, (call, units) = self.peak(), self.prepare()
+        return units / seconds(call), peak
+
+
+def _scan(width, metric="euclidean"):
+    rows, queries = data.gaussian(width, 100_000, 500)
+    return functools.partial(fk.BruteForce(rows, metric, n_jobs=1).query, queries, 10), rows.size * len(
+        queries
+    )
+
+
+def _direct(width, rows, count):
+    rows, queries = data.gaussian(width, rows, count)
+    call = functools.partial(fk.search, rows, queries, 10, algorithm="brute", n_jobs=1)
+    return call, rows.nbytes if count == 1 else rows.size * len(queries)
+
+
+def _table(width):
+    rows, queries = data.gaussian(width, 2000, 500, np.float64)
+    return functools.partial(fk.pairwise_distances, queries, rows, n_jobs=1), rows.size * len(queries)
+
+
+def _projection():
+    a, b, out = (aligned(shape, np.float32) for shape in [(384, 784), (784, 128), (384, 128)])
+    a.fill(1)
+    b.fill(1)
+    return functools.partial(projection.multiply, a, b, out), a.size * b.shape[1]
+
+
+_FUSED, _SQUARED = (functools.partial(spinning, step, np.float32) for step in (_fused, _subtract_and_fuse))
+_REFEREE = functools.partial(spinning, _referee, np.float64)
+
+KERNELS = [
+    *(
+        Kernel(
+            f"Euclidean screen, {width} columns",
+            "8-bit products",
+            _bytes_multiplied,
+            functools.partial(_scan, width),
+        )
+        for width in (16, 128, 784)
+    ),
+    Kernel("Manhattan screen, 256 columns", "8-bit differences", _byte_gaps, lambda: _scan(256, "manhattan")),
+    Kernel(
+        "Direct scan, 32 queries, 128 columns",
+        "float32 squared differences",
+        _SQUARED,
+        lambda: _direct(128, 5000, 32),
+    ),
+    Kernel("Direct scan, one query, 256 MB", "bytes from memory", _memory, lambda: _direct(128, 2**19, 1)),
+    Kernel("Projection, 784 columns to 128", "float32 products", _FUSED, _projection),
+    Kernel("Referee, a table of 64 columns", "float64 squared differences", _REFEREE, lambda: _table(64)),
+    Kernel("Referee, a table of 512 columns", "float64 squared differences", _REFEREE, lambda: _table(512)),
+]
+
+HEAD = "Kernel", "Counted", "Billions a second", "Peak", "Share of peak"
+
+
+def cells(kernel, rate, peak):
+    return (
+        kernel.name,
+        kernel.unit,
+        compare.digits(rate / 1e9),
+        compare.digits(peak / 1e9),
+        f"{rate / peak:.0%}",
+    )
+
+
+def main():
+    compare.print_head(*HEAD)
+    for kernel in KERNELS:
+        try:
+            compare.print_row(*cells(kernel, *kernel.rates()))
+        except registry.Unavailable as error:
+            compare.print_row(kernel.name, f"not measured: {error}")
+
+
+if __name__ == "__main__":
+    main()
