@@ -39,6 +39,8 @@ def _scan(dtype: str, **metric: Any) -> None:
     ):
         _ask(fk.BruteForce(rows, **metric), rows[:500])
         fk.pairwise_distances(rows[:100], rows[:100], **metric)
+    if metric["metric"] in ("euclidean", "sqeuclidean", "cosine"):  # these rows lie near a subspace
+        fk.BruteForce(np.tile(_rows(16, dtype, 8192), 24), **metric).query()
 
 
 def _tree(dtype: str, **metric: Any) -> None:
