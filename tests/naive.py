@@ -74,3 +74,22 @@ def within(table, radii, mask=None, own=False):
     """For each row of a table, the columns whose value is at most its radius."""
     inside = (table <= np.reshape(radii, (-1, 1))) & _allowed(table, mask, own)
     return [np.flatnonzero(row) for row in inside]
+
+
+def ballot(distances, weights):
+    """The weight of each of a query's neighbours."""
+    if weights == "uniform":
+        return np.ones(len(distances))
+    return 1 / distances if distances.min() else (distances == 0) * 1.0
+
+
+def winner(labels, weights, distances, everyone=None):
+    """The label with the most weight, then the lowest.
+
+    Given `everyone`'s label, a tie first goes to the nearest member and then to the larger class.
+    """
+    totals = {label: weights[labels == label].cumsum()[-1] for label in sorted(set(labels.tolist()))}
+    tied = [label for label, total in totals.items() if total == max(totals.values())]
+    if everyone is None:
+        return tied[0]
+    return min(tied, key=lambda label: (distances[labels == label].min(), -(everyone == label).sum()))

@@ -1,7 +1,6 @@
 import copy
 import pickle
 import tracemalloc
-from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 
 import fastknn as fk
+from tests import naive
 
 
 def column(*values):
@@ -116,22 +116,13 @@ def test_votes_equal_a_plain_count(seed, k, classes, weights, rule):
     X, y, row_weights = rng.integers(0, 6, (200, 2)), rng.integers(0, classes, 200), rng.integers(1, 3, 200)
     queries = rng.integers(0, 12, (10, 2)) / 2
     model = fk.KNeighborsClassifier(k, weights=weights, tie_break=rule).fit(X, y, row_weights)
-    for query, label, shares in zip(
-        queries, model.predict(queries), model.predict_proba(queries), strict=True
+    found = naive.nearest(naive.ordered_table(queries, X, "euclidean"), k)
+    for label, shares, distances, rows in zip(
+        model.predict(queries), model.predict_proba(queries), *found, strict=True
     ):
-        distances = np.sqrt(((X - query) ** 2).sum(axis=1))
-        totals, nearest = defaultdict(float), {}
-        for row in np.argsort(distances, kind="stable")[:k]:
-            d = distances[row]
-            totals[y[row]] += row_weights[row] * (
-                1 if weights == "uniform" else 1 / d if distances.min() else d == 0
-            )
-            nearest.setdefault(y[row], d)
-        tied = sorted(c for c in totals if totals[c] == max(totals.values()))
-        assert label == (
-            tied[0] if rule == "lowest" else min(tied, key=lambda c: (nearest[c], -(y == c).sum()))
-        )
-        assert_allclose(shares * sum(totals.values()), [totals[c] for c in model.classes_])
+        votes = naive.ballot(distances, weights) * row_weights[rows]
+        assert label == naive.winner(y[rows], votes, distances, y if rule == "nearest" else None)
+        assert_allclose(shares * votes.sum(), np.bincount(y[rows], votes, classes)[model.classes_])
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance", lambda d: np.exp(-d)])
