@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.datasets.parsing import (
+from .parsing import (
     LABEL_NAMES,
     Line,
     LineError,

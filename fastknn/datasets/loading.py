@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from fastknn.datasets.arff import read_arff
-from fastknn.datasets.parsing import Line, LineError, Record, class_key
-from fastknn.datasets.table import read_table
-from fastknn.datasets.ts import read_ts
+from .arff import read_arff
+from .parsing import Line, LineError, Record, class_key
+from .table import read_table
+from .ts import read_ts
 
 _ARFF_KEYWORD = re.compile(r"\s*@(relation|attribute)\s", re.IGNORECASE)
 _TS_KEYWORD = re.compile(r"\s*@(data\s*$|(problemname|classlabel|targetlabel)\s)", re.IGNORECASE)

@@ -4,6 +4,8 @@ from numbers import Integral
 
 import numpy as np
 
+from ..indexes import room
+
 
 def cylinder_bell_funnel(count: int, length: int = 128, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Generate noisy cylinders, bells and funnels (Saito, 1994).
@@ -34,11 +36,12 @@ def cylinder_bell_funnel(count: int, length: int = 128, seed: int = 0) -> tuple[
     >>> X.shape, y.tolist()
     ((4, 128), ['cylinder', 'bell', 'funnel', 'cylinder'])
     """
-    for name, value in (("count", count), ("length", length)):
-        if not isinstance(value, Integral):
+    for name, value, least in (("count", count, 1), ("length", length, 1), ("seed", seed, 0)):
+        if isinstance(value, bool) or not isinstance(value, Integral):
             raise TypeError(f"{name} must be an integer, not {value!r}")
-        if value < 1:
-            raise ValueError(f"{name} must be at least 1, not {value}")
+        if value < least:
+            raise ValueError(f"{name} must be at least {least}, not {value}")
+    room.require(18 * int(count) * int(length), "this count and length of series", "ask for fewer")
 
     rng = np.random.default_rng(seed)
     starts = rng.integers(16, 32, (count, 1), endpoint=True)

@@ -13,7 +13,7 @@ from itertools import pairwise, zip_longest
 
 import numpy as np
 
-from fastknn.datasets.parsing import (
+from .parsing import (
     GAPS,
     LABEL_NAMES,
     Line,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from fastknn.datasets.parsing import (
+from .parsing import (
     Line,
     LineError,
     Record,

@@ -11,13 +11,16 @@ from ..indexes.special.precomputed import check_graph_format
 from ..kernels.keys import keys_of
 from ..kernels.radius import sort_lists
 from ..kernels.selection import work_size
+from ..runtime import threads
 from .base import NeighborsBase
 from .inputs import stored_rows
 from .unsupervised import NearestNeighbors
 
+SORTED_AT_ONCE = 2**20  # entries of a graph, between looks at Ctrl-C
+
 
 def _model_and_queries(X: Any, mode: str, include_self: Any, **parameters: Any) -> tuple[Any, Any]:
-    if include_self not in (True, False, "auto"):
+    if not np.isscalar(include_self) or include_self not in (True, False, "auto"):
         raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}")
     include_self = mode == "connectivity" if include_self == "auto" else include_self
     if not isinstance(X, NeighborsBase):
@@ -116,7 +119,7 @@ def sort_graph_by_row_values(graph: Any, copy: bool = False, warn_when_not_sorte
     """
     if not issparse(graph):
         raise TypeError(f"graph must be a sparse matrix, not {type(graph).__name__}")
-    check_graph_format(graph)
+    check_graph_format(graph, "graph")
     if graph.format != "csr" and not copy:
         raise ValueError("graph is not in CSR format. Use copy=True to allow the conversion.")
     if graph.ndim != 2 or graph.dtype.kind not in "buif":
@@ -131,9 +134,11 @@ def sort_graph_by_row_values(graph: Any, copy: bool = False, warn_when_not_sorte
             "Precomputed sparse input was not sorted by row values.", EfficiencyWarning, stacklevel=2
         )
     rows = rows.copy() if copy and rows is graph else rows
-    keys, order = keys_of(rows.data), np.arange(rows.nnz)
-    work = np.empty(work_size(int(np.diff(rows.indptr).max()), 0), np.int64)
-    sort_lists(keys, order, rows.indptr[1:].astype(np.int64), work)
-    rows.data[:], rows.indices[:] = rows.data[order], rows.indices[order]
     rows.has_sorted_indices = rows.has_canonical_format = False
+    for part in threads.spans(rows.shape[0], SORTED_AT_ONCE * rows.shape[0] // rows.nnz):
+        offsets = rows.indptr[part.start : part.stop + 1].astype(np.int64)
+        values, columns = (flat[offsets[0] : offsets[-1]] for flat in (rows.data, rows.indices))
+        order, work = np.arange(len(values)), np.empty(work_size(int(np.diff(offsets).max()), 0), np.int64)
+        sort_lists(keys_of(values), order, offsets[1:] - offsets[0], work)
+        values[:], columns[:] = values[order], columns[order]
     return rows

@@ -116,10 +116,20 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
 
     def _density(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """One over the mean distance to the neighbours, none counting as nearer than its own k-th."""
-        return 1 / (np.maximum(distances, self._kth_distances[indices]).mean(axis=1) + LEAST_REACH)
+        kth = self._kth_distances
+        return 1 / (
+            self._means(lambda part: np.maximum(distances[part], kth[indices[part]]), indices) + LEAST_REACH
+        )
 
     def _scores(self, densities: np.ndarray, indices: np.ndarray, X: Any) -> np.ndarray:
-        return (-self._densities[indices].mean(axis=1) / densities).astype(_score_type(X))
+        around = self._means(lambda part: self._densities[indices[part]], indices)
+        return (-around / densities).astype(_score_type(X))
+
+    def _means(self, values: Callable[[slice], np.ndarray], indices: np.ndarray) -> np.ndarray:
+        """Each query's mean of a value for every neighbour, which `values` gives for a block of queries."""
+        means = np.empty(len(indices))
+        checks.in_blocks(lambda part: np.copyto(means[part], values(part).mean(axis=1)), indices, self.n_jobs)
+        return means
 
     @consistent
     def _predict(self, X: Any = None) -> np.ndarray:

@@ -33,7 +33,9 @@ class Regressor(RegressorMixin, Voter):
 
     def _tally(self, ballots: Ballots) -> np.ndarray:
         means = np.zeros((len(ballots.starts) - 1, self._outputs))
-        self._count(votes.average, ballots, frozen(self._y.reshape(len(self._y), -1)), means)
+        self._count(
+            votes.average, ballots, frozen(self._y.reshape(len(self._y), -1)), means, width=self._outputs
+        )
         return means
 
     def _decide(self, means: np.ndarray) -> np.ndarray:

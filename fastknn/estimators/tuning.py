@@ -135,7 +135,13 @@ class Tuned(KVoter):
             yield None, None
             return
         with checks.blaming("cv"):
-            yield from check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
+            numbers = np.arange(len(y))
+            for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups):
+                try:
+                    split = numbers[train], numbers[test]
+                except IndexError as error:
+                    raise ValueError(f"cv must give pairs of lists of rows: {error}") from None
+                yield split
 
     def _folds(self, X: Any, y: np.ndarray, most: int, groups: Any) -> Iterator[tuple[Any, ...]]:
         """For each split, a model that has searched, and the validation rows' targets and weights."""

@@ -17,7 +17,7 @@ from .inputs import count_rows
 from .snapshots import all_or_nothing, consistent
 
 VOTE_CYCLES = 10
-BLOCK = 2**22  # votes counted between looks at Ctrl-C
+STEP_CYCLES = 2**26  # the work between looks at Ctrl-C
 _NONE = np.empty(0)
 
 Tally = Callable[[Ballots], np.ndarray]
@@ -108,7 +108,9 @@ class Voter(NeighborsBase):
         given = self._sample_weight
         weights = self._weigh_rows(None if given is None else weighting.below_one(given))
         if weights is not None and not weights.any():
-            raise ValueError("The weights are all zero; at least one row must have a non-zero weight")
+            raise ValueError(
+                "sample_weight or class_weight is zero for all rows; some must have a non-zero weight"
+            )
         return _NONE if weights is None else weights
 
     @cached_property
@@ -136,19 +138,20 @@ class Voter(NeighborsBase):
         return Ballots(distances.ravel(), indices, starts, k, by_distance, given, weights)
 
     def _count(
-        self, kernel: Callable[..., None], ballots: Ballots, *arguments: Any, classes: int = 0
+        self, kernel: Callable[..., None], ballots: Ballots, *arguments: Any, classes: int = 0, width: int = 1
     ) -> None:
-        """Run a vote kernel over all the queries, with work space for any `classes`."""
+        """Run a vote kernel over all the queries, with space for any `classes`. A vote is `width` numbers."""
 
         def count(first: int, last: int) -> None:
             kernel(ballots, first, last, *arguments, *[np.empty(classes)] if classes else ())
 
-        queries, places = len(ballots.starts) - 1, ballots.indices.size + 1
-        if VOTE_CYCLES * places < threads.WAKING:
+        queries = len(ballots.starts) - 1
+        cycles = min(ballots.indices.size, queries * ballots.k) * (VOTE_CYCLES + width)
+        if cycles < threads.WAKING:
             count(0, queries)
             return
-        team = threads.count(self.n_jobs, VOTE_CYCLES * min(places, queries * ballots.k))
-        parts = threads.spans(queries, BLOCK * queries // places, team)
+        team = threads.count(self.n_jobs, cycles)
+        parts = threads.spans(queries, STEP_CYCLES * queries // cycles, team)
         threads.each(lambda part: count(part.start, part.stop), parts, team)
 
     def _require_table(self, queries: Any, width: int, copies: int = 1) -> None:

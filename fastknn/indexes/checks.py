@@ -12,6 +12,7 @@ import numpy as np
 from ..kernels.finite import all_finite
 from ..runtime import gpu, threads
 from ..runtime.memory import aligned, frozen
+from . import room
 
 BLOCK_BYTES = 2**23  # copied and checked together: whole huge pages, which one thread alone faults in
 SMALL_BYTES = 2**19  # below this, NumPy checks an array as fast as a kernel, which must first compile
@@ -125,7 +126,7 @@ def prepared(
 ) -> np.ndarray:
     """The second half of `vectors`. Errors number the rows from `first`."""
     in_place = is_usable(array) and (not copy or stays_on_disk(array, copy))
-    stored = array if in_place else aligned(array.shape, storage_type(array))
+    stored = array if in_place else _blank_copy(array, name)
     if stored is array and array.nbytes < SMALL_BYTES and is_finite(array):
         return array  # for a few queries, splitting the work would take longer than doing it
     faults: list[int] = []
@@ -141,6 +142,13 @@ def prepared(
     if faults:
         raise not_finite(stored[min(faults) :][: parts[0].stop], name, first + min(faults))
     return stored
+
+
+def _blank_copy(array: np.ndarray, name: str) -> np.ndarray:
+    dtype = storage_type(array)
+    advice = "pass contiguous uint8, float32 or float64 with copy=False, or a file mapping"
+    room.require(array.size * dtype.itemsize, f"a copy of {name}", advice)
+    return aligned(array.shape, dtype)
 
 
 def is_finite(block: np.ndarray) -> bool:
@@ -183,8 +191,13 @@ def enough_rows(k: int, rows: int, own: bool, masked: bool) -> None:
         raise ValueError(f"k is {k}, but there are only {max(rows - own, 0)} {which}")
 
 
+def metric(value: Any) -> None:
+    if not (isinstance(value, str) or callable(value) or hasattr(value, "pairwise")):
+        raise TypeError(f"metric must be a name or a function, not {type(value).__name__}")
+
+
 def device(name: Any) -> None:
-    if name not in ("cpu", "cuda"):
+    if not isinstance(name, str) or name not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {name!r}")
     if name == "cuda":
         gpu.arrays()

@@ -61,11 +61,12 @@ def _choose(
     data: Any, metric: Any, algorithm: str, k: int, queries: int | None, options: dict[str, Any], once: bool
 ) -> Index:
     """`once` promises a single search, of queries that are not the rows themselves."""
-    if algorithm not in ALGORITHMS:
+    if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
     k = checks.whole_number(k, "k")
     queries = None if queries is None else checks.whole_number(queries, "queries", 0)
-    on_cpu = options.get("device", "cpu") == "cpu"
+    checks.metric(metric)
+    on_cpu = str(options.get("device", "cpu")) == "cpu"
     if algorithm.endswith("tree"):
         from .trees.index import BallTree, KDTree
 
@@ -106,7 +107,10 @@ def index_for_search(
     once: bool = False,
 ) -> Index:
     """The index for one search, during which `data` stays as it is."""
-    sparseness = 1 if mask is None else np.size(mask) // (int(np.count_nonzero(mask)) or 1) or 1
+    sparseness = 1
+    if mask is not None:
+        with checks.blaming("mask"):
+            sparseness = np.size(mask) // (int(np.count_nonzero(mask)) or 1) or 1
     own = {"copy": False, **options}
     return _choose(data, metric, own.pop("algorithm", "auto"), k * sparseness, queries, own, once)
 

@@ -112,10 +112,14 @@ class Metric:
 def _order(p: Any) -> float:
     if isinstance(p, bool) or not isinstance(p, numbers.Real):
         raise TypeError(f"p must be a number, not {p!r}")
+    p = max(-1e300, min(p, 1e300)) if isinstance(p, int) else p  # a longer integer has no float
     if not float(p) > 0:
         raise ValueError(f"p must be above 0, not {p}")
-    if float(p) < 1e-9:  # the root multiplies rounding errors by 1 / p
-        raise ValueError(f"p={p} is too small for float64; use 1e-9 or more, or metric='hamming'")
+    if float(p) < 1e-9:
+        raise ValueError(
+            f"p={p} is too small for float64, since the root multiplies rounding errors by 1 / p; "
+            "use 1e-9 or more, or metric='hamming' for the limit at 0"
+        )
     return math.inf if float(p) > 1e20 else float(p)  # from there on, float64 cannot tell the two apart
 
 

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from ..runtime.memory import frozen
+from . import room
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Rows:
         except IndexError:
             buffer = None
         if buffer is None or new > len(buffer) or dtype != buffer.dtype:
+            room.require(new * dtype.itemsize * more[:1].size, "a longer copy of the rows", "add fewer")
             buffer = np.empty((max(new, old + old // 2), *more.shape[1:]), dtype)
             buffer[:old] = self.array
         buffer[old:new] = more

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import fastknn
+from fastknn.runtime import cache
+from fastknn.runtime.jit import jit
 
 # Prints a distance, and whether its kernel came from the cache.
 MEASURE = """
@@ -35,6 +37,33 @@ def test_the_cache_is_used_until_it_is_damaged_or_any_kernel_source_changes(run,
     callee.write_bytes(callee.read_bytes().replace(b'"sub": "sub"', b'"sub": "mul"'))
     os.utime(callee, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert measure() == "0.0 False"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs limits on file size")
+def test_a_full_disk_costs_only_the_compiling_and_leaves_no_litter(run, tmp_path):
+    full = "\n    import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert run(full + MEASURE, NUMBA_CACHE_DIR=tmp_path) == "2.0 False"
+    assert not list((tmp_path / "fastknn").iterdir())
+
+
+def test_a_cache_entry_that_is_empty_cut_short_or_a_folder_is_a_miss(tmp_path, monkeypatch):
+    def double(x):
+        return 2 * x
+
+    def hits():
+        kernel = jit(double)
+        assert kernel(4) == 8
+        return bool(kernel.stats.cache_hits)
+
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
+    assert [hits(), hits()] == [False, True]
+    (file,) = tmp_path.iterdir()
+    for size in (0, 20, 200):
+        file.write_bytes(file.read_bytes()[:size])
+        assert [hits(), hits()] == [False, True]
+    file.unlink()
+    file.mkdir()
+    assert [hits(), hits()] == [False, False]
 
 
 def test_the_stamp_covers_subpackages(run, package, tmp_path):

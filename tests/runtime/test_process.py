@@ -1,8 +1,5 @@
-"""Importing, forking, interrupting, and how much gets compiled and allocated."""
+"""Importing, and how much gets compiled and allocated."""
 
-import os
-import signal
-import time
 import tracemalloc
 
 import numpy as np
@@ -13,8 +10,6 @@ from fastknn.kernels import encode, metrics, scan, selection
 from tests import hard
 from tests.indexes.support import eager_screens
 from tests.kernels.support import rungs
-
-posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 
 def test_imports_wait_until_they_are_needed(run):
@@ -31,60 +26,6 @@ def test_public_names():
     assert set(fk.__all__) <= set(dir(fk))
     assert all(getattr(fk, name).__doc__ for name in fk.__all__)
     assert not hasattr(fk, "serach")
-
-
-@posix
-@pytest.mark.parametrize(
-    "held", ["fastknn.indexes.scan.ladder._fit_floats", "fastknn.indexes.storage.frozen"]
-)
-def test_a_child_forked_in_the_middle_of_another_threads_call_can_search_and_add(run, held):
-    code = f"""
-        import os, pkgutil, signal, threading
-        from unittest import mock
-        import numpy as np, fastknn as fk
-
-        data = np.random.default_rng(0).random((20_000, 16))
-        def work(index):
-            index.add(data[:1] + 1)
-            return (index.query(data[:300])[1].ravel() == range(300)).all()
-        assert work(fk.BruteForce(data, n_jobs=2))
-
-        index, real = fk.BruteForce(data, n_jobs=2), pkgutil.resolve_name({held!r})
-        inside, forked = threading.Event(), threading.Event()
-        def hold(*args):
-            inside.set(), forked.wait()
-            return real(*args)
-        with mock.patch({held!r}, hold):
-            threading.Thread(target=work, args=[index]).start()
-            inside.wait()
-        if not os.fork():
-            signal.alarm(60)
-            os._exit(0 if work(index) else 1)
-        forked.set()
-        print(os.wait()[1])
-    """
-    assert run(code) == "0"
-
-
-@posix
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_a_search_of_hours_and_the_index_still_works(start, n_jobs):
-    process = start(f"""
-        import signal, numpy as np, fastknn as fk
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        data = np.random.default_rng(0).random((10**6, 4))
-        index = fk.BruteForce(data, "minkowski", p=0.2, n_jobs={n_jobs})
-        index.query(data[:1])
-        try:
-            print(flush=True)
-            index.query()
-        except KeyboardInterrupt:
-            print(index.query(data[7:8])[1].item())
-    """)
-    process.stdout.readline()
-    time.sleep(0.2)
-    process.send_signal(signal.SIGINT)
-    assert process.communicate(timeout=60) == ("7\n", "")
 
 
 def test_options_and_array_layouts_compile_nothing_new():

@@ -108,7 +108,7 @@ def refereed(rng, rows, options, queries):
 
 
 def draw(rng, count, width, asked):
-    """Rows and queries from one source, with some rows among the queries. Or None, for the rows themselves."""
+    """Rows, and queries from the same source with some rows among them. None stands for all the rows."""
     both = pick(rng, *SOURCES)(rng, count + asked, width)
     if both.dtype == np.float64 and np.abs(both).max() < 1e30 and rng.random() < 0.3:
         both = both.astype(np.float32)

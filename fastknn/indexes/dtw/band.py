@@ -2,7 +2,7 @@
 
 import functools
 import numbers
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def band_of(window: Any, band: Any) -> Band:
         raise ValueError("pass window, a fraction of the length, or band, a number of samples, but not both")
     if isinstance(window, bool) or not isinstance(window, float | numbers.Real):
         raise TypeError(f"window must be a fraction from 0.0 to 1.0, not {window!r}")
-    if not 0 <= float(window) <= 1 or (window == 1 and isinstance(window, numbers.Integral)):
+    if not 0 <= cast(float, window) <= 1 or (window == 1 and isinstance(window, numbers.Integral)):
         raise ValueError(
             f"window is a fraction of the length, from 0.0 to 1.0, not {window}; "
             "for a radius in samples use band"

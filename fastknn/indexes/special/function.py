@@ -127,6 +127,7 @@ class FunctionIndex(Index):
         self, data: Any, metric: Any, *, copy: bool = True, n_jobs: int | None = None, **options: Any
     ) -> None:
         super().__init__(n_jobs)
+        checks.metric(metric)
         if metric == "pyfunc":
             metric = options.pop("func", None)
         self._metric, self._options = metric, deepcopy(options)
@@ -197,7 +198,8 @@ class FunctionIndex(Index):
             return table
 
         cost, n_jobs = (PYTHON_CYCLES, 1) if self._in_python else (10, self.n_jobs)
-        return table_plan(block, (asked.shape[0], len(stored)), k, mask, cost + 4 * self._width, n_jobs)
+        shape = asked.shape[0], len(stored)
+        return table_plan(block, shape, k, mask, cost + 4 * self._width, n_jobs, guessed=True)
 
     @staticmethod
     def _restore(distances: np.ndarray) -> None:

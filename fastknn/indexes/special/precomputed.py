@@ -19,10 +19,11 @@ from .tables import table_plan
 CYCLES = 4  # to offer one distance to a collector
 
 
-def check_graph_format(graph: Any) -> None:
+def check_graph_format(graph: Any, name: str) -> None:
     if graph.format not in ("csr", "csc", "coo", "lil"):
         raise TypeError(
-            f"Sparse matrix in {graph.format!r} format is not supported due to its handling of explicit zeros"
+            f"Sparse matrix in {graph.format!r} format is not supported due to its handling of explicit "
+            f"zeros; pass {name}.tocsr()"
         )
 
 
@@ -72,7 +73,7 @@ class PrecomputedIndex(Index):
 
     def _table(self, values: Any, name: str, width: int | None, copy: bool) -> np.ndarray | SparseRows:
         if sparse.issparse(values):
-            check_graph_format(values)
+            check_graph_format(values, name)
             graph = finite_csr(values, name, width)
             if graph.data.min(initial=0) < 0:
                 raise _negative(name, locate(graph, graph.data.argmin()))

@@ -69,6 +69,7 @@ class _TreeIndex(Index):
     ) -> None:
         super().__init__(n_jobs)
         checks.whole_number(leaf_size, "leaf_size")
+        checks.metric(metric)
         if hasattr(data, "tocsr"):
             raise ValueError("trees do not serve sparse rows; use SparseIndex, or pass data.toarray()")
         if callable(metric) or (isinstance(metric, str) and metric not in NAMES):
