@@ -1,12 +1,12 @@
 """Turning ballots into labels and probabilities."""
 
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from ..indexes.lazy import lazy
 from ..kernels import votes
 from ..kernels.votes import Ballots
 from ..runtime.memory import frozen
@@ -67,7 +67,7 @@ class Classifier(ClassifierMixin, Voter):
         ]
         return np.prod(factors if weights is None else [*factors, weights], axis=0)
 
-    @cached_property
+    @lazy
     def _sizes(self) -> list[np.ndarray]:
         """For each output, how many candidate rows each class has."""
         return [

@@ -1,12 +1,12 @@
 """Classification and regression by the neighbours within a radius."""
 
 import warnings
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..indexes.base import split
+from ..indexes.lazy import lazy
 from .classification import Classifier
 from .queries import RadiusNeighborsMixin
 from .regression import Regressor
@@ -68,7 +68,7 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier):
     ) -> None:
         self._keep(locals())
 
-    @cached_property
+    @lazy
     def outlier_label_(self) -> list[Any] | None:
         """The label of each output for a query with no neighbours."""
         given, outputs = self.outlier_label, self._labels

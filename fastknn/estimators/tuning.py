@@ -51,8 +51,9 @@ def _takes_weights(scorer: Any) -> bool:
     return asked() if asked else "sample_weight" in inspect.signature(scorer).parameters
 
 
-def _choices(values: Any) -> list[Any]:
-    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+def _choices(values: Any, name: str) -> list[Any]:
+    with checks.blaming(name):
+        return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
 
 
 class Tuned(KVoter):
@@ -87,8 +88,10 @@ class Tuned(KVoter):
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
-        ks = [checks.whole_number(k, "each of n_neighbors") for k in _choices(self.n_neighbors)]
-        weightings = _choices(self.weights)
+        ks = [
+            checks.whole_number(k, "each of n_neighbors") for k in _choices(self.n_neighbors, "n_neighbors")
+        ]
+        weightings = _choices(self.weights, "weights")
         grid = [{"n_neighbors": k, "weights": weights} for k in ks for weights in weightings]
         if not grid:
             raise ValueError("n_neighbors and weights must each offer at least one candidate")

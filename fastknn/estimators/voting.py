@@ -1,12 +1,12 @@
 """What classifiers and regressors share, whichever way their neighbours are found."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..indexes import room
+from ..indexes.lazy import lazy
 from ..indexes.storage import Rows
 from ..kernels.votes import Ballots
 from ..runtime import threads
@@ -36,7 +36,7 @@ class Voter(NeighborsBase):
     """
 
     _sample_weight: np.ndarray | None = None
-    # Cached properties that read every row. `partial_fit` leaves them to the next query.
+    # Lazy attributes that read every row. `partial_fit` leaves them to the next query.
     _derived: ClassVar[tuple[str, ...]] = ("_row_weights", "_mask")
 
     @all_or_nothing
@@ -102,7 +102,7 @@ class Voter(NeighborsBase):
         self._growing = {**growing, key: rows.extended(more)}
         return self._growing[key].array
 
-    @cached_property
+    @lazy
     def _row_weights(self) -> np.ndarray:
         """Empty if all are one."""
         given = self._sample_weight
@@ -113,7 +113,7 @@ class Voter(NeighborsBase):
             )
         return _NONE if weights is None else weights
 
-    @cached_property
+    @lazy
     def _mask(self) -> np.ndarray | None:  # type: ignore[override]
         return None if self._row_weights.all() else self._row_weights > 0
 

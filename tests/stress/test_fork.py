@@ -54,14 +54,14 @@ def test_children_forked_at_random_moments_can_predict_and_fit(run):
 
         for _ in range(2):
             threading.Thread(target=keep_working, daemon=True).start()
-        statuses = set()
         for _ in range(20):
             time.sleep(0.002)
             if not os.fork():
                 signal.alarm(60)
                 os._exit(0 if work() else 1)
-            statuses.add(os.wait()[1])
-        print(statuses, flush=True)
+            if status := os.wait()[1]:
+                break
+        print(status, flush=True)
         os._exit(0)
     """
-    assert run(code) == "{0}"
+    assert run(code) == "0"

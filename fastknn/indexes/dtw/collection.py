@@ -1,6 +1,5 @@
 """Series as the DTW indexes hold them."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ...kernels.dtw.series import SPARE, Series, normalise
 from ...runtime.memory import frozen
 from .. import checks
+from ..lazy import lazy
 from ..storage import Rows
 
 
@@ -22,7 +22,7 @@ class Collection:
     def __len__(self) -> int:
         return len(self.series.lengths)
 
-    @functools.cached_property
+    @lazy
     def can_underflow(self) -> bool:
         """Whether two values could differ by so little that the square of their gap is lost."""
         values = self.series.values
