@@ -246,7 +246,7 @@ class Index(abc.ABC):
         if ordinary and (found := self._within_at_once(queries, r)):
             return found if return_distance else found[0]
         if count_only:
-            counts = self._within(lambda _, found: found.counts, queries, r, True, mask, progress)
+            counts = self._within(lambda _, found: found.counts, queries, r, 0, mask, progress)
             return np.concatenate([np.empty(0, np.intp), *counts])
 
         columns = 2 if return_distance else 1
@@ -283,12 +283,12 @@ class Index(abc.ABC):
 
         The chunk's q-th query has places starts[q] to starts[q + 1] of the two flat arrays. `digest` runs on
         any thread, and its results come back in the order of the queries. Without `return_distance`, the
-        distances are zeros. `row_bytes` says how much memory the results take for each row found, so that a
+        distances are empty. `row_bytes` says how much memory the results take for each row found, so that a
         search too large for it is refused.
         """
 
         def finish(chunk: slice, found: Within) -> T:
-            near, at = found.lists(return_distance or sort_results, sort_results)
+            near, at = found.lists(sort_results)
             starts = np.concatenate([[0], np.cumsum(found.counts)])
             if return_distance and near.max(initial=0) == np.inf:
                 raise too_large(
@@ -297,14 +297,16 @@ class Index(abc.ABC):
             self._restore(near)
             return digest(near, at, starts)
 
-        return self._within(finish, queries, r, False, mask, progress, row_bytes)
+        return self._within(
+            finish, queries, r, 2 if return_distance or sort_results else 1, mask, progress, row_bytes
+        )
 
     def _within(
         self,
         finish: Callable[[slice, Within], T],
         queries: Any,
         r: Any,
-        count_only: bool,
+        columns: int,
         mask: Any,
         progress: bool,
         row_bytes: int = 0,
@@ -316,12 +318,12 @@ class Index(abc.ABC):
         radii = checks.radii(r, len(stored if own else queries))
         results: dict[int, T] = {}
 
-        def begin(chunk: slice, count_only: bool = count_only) -> Within:
-            most = math.inf if count_only or chunk.stop - chunk.start == 1 else CROWDED
-            return Within(radii[chunk], count_only, np.arange(chunk.start, chunk.stop) if own else None, most)
+        def begin(chunk: slice, columns: int = columns) -> Within:
+            most = math.inf if not columns or chunk.stop - chunk.start == 1 else CROWDED
+            return Within(radii[chunk], columns, np.arange(chunk.start, chunk.stop) if own else None, most)
 
         def count(q: int) -> int:
-            found = begin(slice(q, q + 1), True)
+            found = begin(slice(q, q + 1), 0)
             threads.run(lambda share: plan.search(slice(q, q + 1), share, found), plan.shares, 1)
             return int(found.counts[0])
 
@@ -332,7 +334,7 @@ class Index(abc.ABC):
         if not len(radii):
             return []
         growth = room.Growth(row_bytes, len(radii), count)
-        if count_only:
+        if not columns:
             plan = self._plan(stored, queries, None, mask)
             plan.run(begin, keep, progress)
         else:

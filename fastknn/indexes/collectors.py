@@ -108,14 +108,15 @@ class Within:
     k = 2**40  # no number of nearer rows rules a row out
 
     def __init__(
-        self, radii: np.ndarray, count_only: bool, own: np.ndarray | None, most: float = math.inf
+        self, radii: np.ndarray, columns: int, own: np.ndarray | None, most: float = math.inf
     ) -> None:
-        """`own` gives each query's index, if it is a stored row and must not find itself.
+        """`columns` is 0 to keep only counts, 1 for the indices, and 2 for the distances too.
 
-        Finding more than `most` rows raises `Crowded`.
+        `own` gives each query's index, if it is a stored row and must not find itself. Finding more than
+        `most` rows raises `Crowded`.
         """
         self.radii, self.counts = radii, np.zeros(len(radii), np.intp)
-        self.count_only, self.own, self.taken, self._most = count_only, own, 0, most
+        self.columns, self.own, self.taken, self._most = columns, own, 0, most
         self._pieces: list[tuple[np.ndarray, ...]] = []
 
     def bounds(self) -> np.ndarray:
@@ -137,12 +138,13 @@ class Within:
         self.taken += len(indices)
         if self.taken > self._most:
             raise Crowded
-        if len(indices) and not self.count_only:
-            self._pieces.append((distances.view(np.int64).copy(), indices.copy(), queries, counts))
+        if len(indices) and self.columns:
+            keys = distances[: len(indices) * (self.columns - 1)].view(np.int64)
+            self._pieces.append((keys.copy(), indices.copy(), queries, counts))
 
     def branch(self, part: slice, first: int = 0) -> "Within":
         own = None if self.own is None else self.own[part] - first
-        return Within(self.radii[part], self.count_only, own, self._most - self.taken)
+        return Within(self.radii[part], self.columns, own, self._most - self.taken)
 
     def absorb(self, part: slice, other: Self, first: int = 0) -> None:
         self.counts[part] += other.counts
@@ -150,12 +152,12 @@ class Within:
         for keys, indices, queries, counts in other._pieces:
             self._pieces.append((keys, indices + first, queries + (part.start or 0), counts))
 
-    def lists(self, with_distances: bool, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
+    def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices found, query after query, in index order or by (distance, index)."""
         ends = np.cumsum(self.counts)
         room.require(16.0 * ends[-1], "the rows within the radius", "use a smaller radius")
-        keys, indices = np.zeros(ends[-1], np.int64), np.empty(ends[-1], np.int64)
-        for column, out in [(0, keys), (1, indices)] if with_distances else [(1, indices)]:
+        keys, indices = np.empty(ends[-1] * (self.columns - 1), np.int64), np.empty(ends[-1], np.int64)
+        for column, out in [(1, indices), (0, keys)][: self.columns]:
             cursors = ends - self.counts
             for piece in self._pieces:
                 radius.append_packed(piece[column], piece[2], piece[3], out, cursors)
@@ -164,7 +166,7 @@ class Within:
             radius.sort_lists(keys, indices, ends, np.empty(selection.work_size(longest, 0), np.int64))
         elif _has_descent(indices, ends):
             spare = np.empty((2, longest + radius.SHORT), np.int64)
-            radius.sort_by_index(indices, keys if with_distances else keys[:0], ends, spare)
+            radius.sort_by_index(indices, keys, ends, spare)
         return keys.view(np.float64), indices
 
 

@@ -151,6 +151,19 @@ def test_a_walk_hands_control_back_so_that_ctrl_c_is_answered(monkeypatch):
     assert max(reads) < walk.BUDGET / 40 + 1000
 
 
+@each_tree
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
+def test_a_few_queries_get_the_answers_of_a_batch(tree, dtype):
+    data, queries = hard.draw("ties", 0, 3000, 3, 12)
+    queries, index, scan = np.asfortranarray(queries, dtype), tree(data), fk.BruteForce(data)
+    for k in (1, 16, 17, 3000):
+        assert_same(index.query(queries, k), scan.query(queries.tolist(), k))
+    for count, r in itertools.product((1, 12), (0.0, 1.0, 1e9)):
+        found, expected = (own.query_radius(queries[:count], r, True) for own in (index, scan))
+        for ours, theirs in zip(itertools.chain(*found), itertools.chain(*expected), strict=True):
+            assert_array_equal(ours, theirs, strict=True)
+
+
 def test_long_radius_lists_are_found_a_few_queries_at_a_time():
     data = np.random.default_rng(0).random((3000, 2))
     sizes = fk.KDTree(data).map_radius(lambda _, indices, __: len(indices), data, 2)

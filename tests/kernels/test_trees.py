@@ -19,6 +19,17 @@ def test_boxes_of_every_fullness(rows):
             check_within(index, queries, distances, radii)
 
 
+def test_runs_of_equal_queries_are_walked_once():
+    data, queries = hard.draw("ties", 0, 6500, 3, 20)
+    data, queries = data * 0.5, queries.repeat(15, axis=0)
+    index, distances = fk.KDTree(data[:5400]).add(data[5400:]), table(queries, data, {})
+    for k in (1, 5, 40):
+        check_nearest(index, queries, distances, k)
+    for radii in (np.sort(distances)[:, 1500], np.arange(len(queries)) // 7 % 3):
+        check_within(index, queries, distances, radii)
+    assert index.count_reads(queries, 40) < index.count_reads(queries[::15], 40) / 2
+
+
 def test_balls_of_directions():
     data, queries = hard.draw("zero_rows", 0, 700, 5, 40)
     for k in (1, 7):

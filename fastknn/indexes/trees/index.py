@@ -6,25 +6,29 @@ O(log n) times, and a query walks O(log n) trees.
 """
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ...kernels.trees.takers import FEW
 from ...runtime import threads
 from ...runtime.memory import frozen
 from .. import checks
 from ..base import Index
 from ..collectors import Collector, Nearest, Within
+from ..lazy import lazy
 from ..metric import NAMES, Metric, resolve
 from ..plans import Plan
 from ..storage import Rows
-from .tree import BuiltTree, Geometry, Layout
+from .building import Layout
+from .geometry import Geometry
+from .tree import BuiltTree
 
 TAIL = 1024
 MOST_ROWS = 2**31 - 1  # a tree's order is int32
 CHUNK_PAIRS = 2**19  # about how many rows a chunk of radius queries may find
+_FLOAT64 = np.dtype(np.float64)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +39,11 @@ class _Forest:
 
     def __len__(self) -> int:
         return self.planted + len(self.tail)
+
+    @lazy
+    def only(self) -> BuiltTree | None:
+        """The tree that holds every row, if one does."""
+        return self.trees[0] if len(self.trees[0]) == len(self) else None
 
     def rows(self, first: int = 0) -> np.ndarray:
         """The rows from those of tree `first` on."""
@@ -144,23 +153,41 @@ class _TreeIndex(Index):
         >>> fk.KDTree([[0, 0], [3, 4], [1, 0]]).query([[3, 0]], k=2)
         (array([[2., 3.]]), array([[2, 0]]))
         """
-        # One plain query goes straight to the kernel, which hands back anything unusual.
+        return Index.query(self, queries, k, mask=mask, return_distance=return_distance, progress=progress)
+
+    def _cycles(self, rows: int, k: int | None) -> float:
+        """Roughly what a query costs."""
+        return (300 + 100 * (k or 16)) * min(self._geometry.spread, 1 + rows / 500)
+
+    def _few(self, queries: Any, k: int | None) -> tuple[BuiltTree, np.ndarray, np.ndarray] | None:
+        """The one tree, with the points and float64 queries for it, if the search is small and ordinary."""
         stored, geometry = self._stored, self._geometry
         if (
-            type(queries) is np.ndarray
-            and queries.shape == (1, geometry.width)
-            and queries.dtype.char in "df"
-            and type(k) is int
-            and 0 < k <= FEW
-            and k <= stored.planted
-            and mask is None
-            and not progress
-            and not (geometry.embedded or len(stored.trees) > 1 or len(stored.tail.array))
+            type(queries) is not np.ndarray
+            or queries.shape[1:] != geometry.shape
+            or not (tree := stored.only)
         ):
-            found = stored.trees[0].nearest(queries.astype(np.float64, "C"), k)
-            if found:
-                return found if return_distance else found[1]
-        return super().query(queries, k, mask=mask, return_distance=return_distance, progress=progress)
+            return None
+        count = len(queries)
+        if (k or 1) > stored.planted or not count or queries.dtype.char not in "dfl":
+            return None
+        if count > 1 and count * self._cycles(stored.planted, k) > 2 * threads.WAKING:
+            return None
+        if geometry.embedded:
+            queries = np.ascontiguousarray(self._checked(queries, "queries"), _FLOAT64)
+            return tree, geometry.points(queries, query=True), queries
+        queries = np.ascontiguousarray(queries, _FLOAT64)
+        return tree, queries, queries
+
+    def _nearest_at_once(self, queries: Any, k: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        if type(k) is int and k > 0 and (few := self._few(queries, k)):
+            return few[0].nearest(few[1], few[2], k)
+        return None
+
+    def _within_at_once(self, queries: Any, r: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        if isinstance(r, float) and 0 <= r < math.inf and (few := self._few(queries, None)):
+            return few[0].within(few[1], few[2], float(r))
+        return None
 
     def count_reads(self, queries: Any, k: int = 1) -> float:
         """How many leaves and nodes a search reads for the average query: how well the tree prunes.
@@ -171,7 +198,7 @@ class _TreeIndex(Index):
         >>> fk.KDTree([[row] for row in range(1000)]).count_reads([[500]])
         1.0
         """
-        own = self._checked(queries, "queries").astype(np.float64)
+        own = frozen(self._checked(queries, "queries").astype(np.float64))
         points, found = self._geometry.points(own, query=True), Nearest(len(own), checks.whole_number(k, "k"))
         reads = sum(read for tree in self._stored.trees for _, read in tree.search(points, own, None, found))
         return reads / max(len(own), 1)
@@ -188,7 +215,7 @@ class _TreeIndex(Index):
             waiting = waiting[mask[stored.planted + waiting]]
 
         def search(chunk: slice, _: slice, collector: Collector) -> Iterator[float]:
-            own = queries[chunk].astype(np.float64)
+            own = frozen(np.ascontiguousarray(queries[chunk], np.float64))
             points = geometry.points(own, query=True)
             for tree in trees:
                 for done, _reads in tree.search(points, own, mask, collector):
@@ -199,7 +226,7 @@ class _TreeIndex(Index):
                 collector.take(distances, waiting[None] + stored.planted, counts)
 
         # Long chunks sort into runs of queries that share leaves. Short ones balance the threads.
-        each = (300 + 100 * (k or 16)) * min(1.5 ** min(geometry.width, 20) / 3, 1 + len(stored) / 500)
+        each = self._cycles(len(stored), k)
         team = threads.count(self.n_jobs, len(queries) * each)
         size = min(2**18, 2**21 // max(k or 1, geometry.width))
         size = min(size, max(64, int(2e7 / each), len(queries) // (4 * team)))
@@ -212,7 +239,7 @@ class _TreeIndex(Index):
         if plan.chunks[0].stop * len(stored) <= CHUNK_PAIRS or len(queries) < 64:
             return plan
         few = slice(0, len(queries), len(queries) // 32 | 1)
-        found = Within(radii[few].copy(), True, None)
+        found = Within(radii[few].copy(), 0, None)
         for _ in plan.search(few, plan.shares[0], found):
             pass
         size = min(plan.chunks[0].stop, int(CHUNK_PAIRS / (1 + found.counts.mean())))

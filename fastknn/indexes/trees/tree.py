@@ -1,114 +1,33 @@
-"""One tree over a run of rows: building it, and walking it for a chunk of queries."""
+"""One tree over a run of rows, and walking it for a chunk of queries."""
 
 import dataclasses
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ...kernels import metrics, selection
-from ...kernels.trees import FAN, FAN_BITS, LEAF, build, spaces, takers
-from ...kernels.trees.nodes import Balls, Boxes, describe
+from ...kernels import radius, selection
+from ...kernels.trees import LEAF, takers
 from ...kernels.trees.walk import Tree, sort_by_home, walk
 from ...runtime import threads
-from ...runtime.memory import aligned, frozen
+from ...runtime.jit import entry
+from ...runtime.memory import frozen
 from .. import work
 from ..collectors import Collector, Nearest, Within
-from ..embedding import directions, on_sphere
-from ..metric import Metric
+from .building import Layout, plant
+from .geometry import Geometry
 
-TASK_LEAVES = 2**12  # a subtree of this size is built by one kernel call
-NO_MASK, NO_TURNS = np.empty(0, bool), np.empty((2, 0), np.int32)
-
-
-class Geometry:
-    """The space in which trees prune for a metric, and the kind of node that they do it with."""
-
-    def __init__(self, metric: Metric, boxes: bool) -> None:
-        self.metric, self.boxes, self.width = metric, boxes, metric.referee.weights.size
-        self.embedded = metric.name in ("cosine", "haversine")
-        # A total rounds once for each column, and its root may move it by p times a few ulp.
-        rounding, p = (self.width + 32) * 2.0**-50, metric.p if metric.name == "minkowski" else 1.0
-        stretch = math.exp(rounding * max(p, 2)) if rounding * p < 700 else math.inf
-        # A root that underflows is off by up to 2**-1074. Below p = 1, that is far more as a total.
-        floor, weights = max(metrics.SAFE, 2.0 ** (-1070 * min(p, 1))), metric.referee.weights
-        self.space: Any
-        if self.embedded:
-            self.scales = frozen(np.ones(self.width + 1))
-            chords, in_float32 = metrics.Euclidean(self.scales, 2.0), 2.0**-23
-            kind = spaces.Directions if metric.name == "cosine" else spaces.Sphere
-            error = math.sqrt(2 * rounding) if metric.name == "cosine" else rounding
-            self.space = kind(chords, stretch, floor, metric.referee, error + in_float32)
-        else:
-            self.scales = frozen(np.where(weights > 0, weights ** (1 / max(metric.p, 1)), 0))
-            self.space = spaces.Direct(metric.referee, stretch, floor)
-
-    def points(self, rows: np.ndarray, query: bool) -> np.ndarray:
-        """Rows as the tree sees them. Queries are float64."""
-        if not self.embedded:
-            return rows
-        points = np.empty((len(rows), self.width + 1), np.float64 if query else np.float32)
-        cosine = self.metric.name == "cosine"
-        with np.errstate(under="ignore"):
-            for span in threads.spans(len(rows), 2**16 // self.width):
-                points[span] = directions(rows[span], query) if cosine else on_sphere(rows[span])
-        return points if query else frozen(points)
+NO_MASK, NO_TURNS, NO_OWN = np.empty(0, bool), np.empty((2, 0), np.int32), np.empty(0, np.int64)
+_INT64 = np.dtype(np.int64)
 
 
-class Layout(NamedTuple):
-    """The order of a tree's rows, and the halvings that made it. It does not depend on the CPU."""
-
-    order: np.ndarray
-    axes: np.ndarray
-    cuts: np.ndarray
-
-
-def _lay_out(points: np.ndarray, scales: np.ndarray, team: int) -> Layout:
-    leaves = -(-len(points) // LEAF)
-    span = 1 << (leaves - 1).bit_length()
-    layout = Layout(np.arange(len(points), dtype=np.int32), np.zeros(span, np.int32), np.full(span, np.inf))
-
-    def halve(task: tuple[int, int, int]) -> None:
-        room = min(task[1] * LEAF, len(points) - task[0] * LEAF) + build.LANES
-        build.divide(points, scales, *layout, *task, np.empty((2, room)), np.empty(room, np.int32))
-
-    while span > 1:
-        whole = span <= TASK_LEAVES and (team == 1 or leaves >= 3 * team * span or span == 2)
-        threads.each(halve, [(first, span, 2 if whole else span) for first in range(0, leaves, span)], team)
-        span = 1 if whole else span // 2
-    return layout
-
-
-def _bound(geometry: Geometry, leaves: np.ndarray, ahead: np.ndarray, team: int) -> tuple[Any, np.ndarray]:
-    """The nodes above some leaves, and the first node of each level."""
-    width, sizes = leaves.shape[1], [-(-len(leaves) // FAN)]
-    while sizes[-1] > 1:
-        sizes.append(-(-sizes[-1] // FAN))
-    levels = np.cumsum([0, *sizes[:-1]])
-    planes = aligned((sum(sizes), 1 + 2 * width if geometry.boxes else 2 + width, FAN), float)
-    planes[levels + sizes - 1] = 0  # the last node of a level may lack children
-    metric = geometry.metric
-    strict = metric.weights is None and metric.p >= 1 and metric.name != "sqeuclidean"  # squares underflow
-    nodes: Any = Boxes(planes, strict) if geometry.boxes else Balls(planes, metric.name == "hamming")
-
-    def bound(task: tuple[int, int, int]) -> None:
-        describe(nodes, geometry.space, leaves, ahead, levels, *task, np.empty(width))
-
-    tasks = [
-        (level, part.start, part.stop)
-        for level, size in enumerate(sizes)
-        for part in threads.spans(size * FAN, (2**17 // width) >> FAN_BITS * level, team)
-    ]
-    threads.each(bound, tasks, team)
-    return nodes, levels
-
-
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class BuiltTree:
     geometry: Geometry
     arrays: Tree
     nodes: Any
+    _walks: dict[type, Callable[..., tuple[int, int]]] = dataclasses.field(default_factory=dict)  # by taker
 
     @classmethod
     def over(
@@ -120,19 +39,7 @@ class BuiltTree:
         layout: Layout | None = None,
     ) -> "BuiltTree":
         """The rows' indices start at `offset`. The tree keeps `rows` only if the geometry is embedded."""
-        points = geometry.points(rows, query=False)
-        count, width = -(-len(rows) // LEAF), points.shape[1]
-        team = threads.count(n_jobs, len(rows) * (100 + 4 * width))
-        order, axes, cuts = layout or _lay_out(points, geometry.scales, team)
-        leaves, ahead = aligned((count, width, LEAF), points.dtype), np.empty(count)
-        parts = threads.spans(count, 2**17 // width, team)
-        threads.each(
-            lambda part: build.fill_leaves(points, order, leaves, part.start, part.stop), parts, team
-        )
-        build.count_copies(rows, order, ahead)
-        nodes, levels = _bound(geometry, leaves, ahead, team)
-        kept = rows if geometry.embedded else frozen(np.empty((0, width), rows.dtype))
-        return cls(geometry, Tree(leaves, order, levels, axes, cuts, kept, offset), nodes)
+        return cls(geometry, *plant(geometry, rows, offset, n_jobs, layout))
 
     def __len__(self) -> int:
         return len(self.arrays.order)
@@ -159,13 +66,52 @@ class BuiltTree:
         sort_by_home(self.arrays, points, np.empty(count, np.int32), starts, turns)
         return turns
 
-    def nearest(self, query: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """The k nearest to one unchecked query, for k up to FEW. None if anything is not finite."""
-        taker = takers.Few(k, np.empty((1, k)), np.empty((1, k), np.intp), True)
-        space, row = self.geometry.space, np.empty(query.size)
-        done, read = walk(space, self.nodes, self.arrays, taker, query, query, NO_TURNS, 0, NO_MASK, row)
-        work.add("tree nodes", read)
-        return (taker.near, taker.indices) if done and taker.near.item(k - 1) < math.inf else None
+    def _walk_all(self, kind: type, taker: tuple[Any, ...], points: np.ndarray, queries: np.ndarray) -> bool:
+        """Walk a few queries in their own order, given a taker's fields. False if one is not finished."""
+        space, row, start = self.geometry.space, np.empty(points.shape[1]), 0
+        if not (code := self._walks.get(kind)):
+            examples = kind(*taker), frozen(points), frozen(queries), NO_TURNS, 0, NO_MASK, row
+            code = self._walks[kind] = entry(walk, space, self.nodes, self.arrays, *examples)
+        while start < len(points):
+            stop, read = code(
+                space, self.nodes, self.arrays, taker, points, queries, NO_TURNS, start, NO_MASK, row
+            )
+            work.add("tree nodes", read)
+            if stop == start:
+                return False
+            start = stop
+        return True
+
+    def nearest(
+        self, points: np.ndarray, queries: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The k nearest to a few unchecked queries. None if anything is not finite."""
+        shape = len(queries), k
+        near, indices = np.empty(shape), np.empty(shape, _INT64)
+        if k <= takers.FEW:
+            done = self._walk_all(takers.Few, (k, near, indices, True), points, queries)
+        else:
+            done = self._walk_all(
+                takers.Many, _nearest(Nearest(*shape, (near, indices)), True), points, queries
+            )
+        return (near, indices) if done and near.item(near.argmax()) < math.inf else None
+
+    def within(
+        self, points: np.ndarray, queries: np.ndarray, r: float
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Likewise, lists of the indices and distances within a finite radius. None also if they are long."""
+        count = len(queries)
+        counts, used = np.empty(count, _INT64), np.zeros(1, _INT64)
+        found, radii = np.empty((2, 128 * count + 1024), _INT64), np.array([r] * count)
+        if not self._walk_all(takers.Inside, (Within.k, radii, NO_OWN, counts, found, used), points, queries):
+            return None
+        kept, ends = found[:, : used.item()].copy(), np.add.accumulate(counts) if count > 1 else counts
+        indices, distances, start = kept[0], kept[1].view(np.float64), 0
+        radius.sort_by_index(indices, kept[1], ends, found)
+        lists = np.empty(count, object), np.empty(count, object)
+        for q, stop in enumerate(ends.tolist()):
+            lists[0][q], lists[1][q], start = indices[start:stop], distances[start:stop], stop
+        return lists
 
     def search(
         self, points: np.ndarray, queries: np.ndarray, mask: np.ndarray | None, collector: Collector
@@ -174,18 +120,14 @@ class BuiltTree:
         count, start, row = len(points), 0, np.empty(points.shape[1])
         turns = self._turns(points) if count > 32 else NO_TURNS
         space, fresh = self.geometry.space, self.arrays.offset == 0
-        taker = _within(collector) if isinstance(collector, Within) else _nearest(collector, fresh)
+        taker: Any = _within(collector) if isinstance(collector, Within) else _nearest(collector, fresh)
         mask = NO_MASK if mask is None else mask
         while start < count:
             stop, read = walk(space, self.nodes, self.arrays, taker, points, queries, turns, start, mask, row)
             work.add("tree nodes", read)
             if isinstance(collector, Within):
                 done = turns[0, start:stop].astype(np.intp) if turns.size else np.arange(start, stop)
-                keys, indices = taker.found[:, : taker.used[0]]
-                collector.take_packed(keys, indices, done, taker.counts[done])
-                taker.used[0] = 0
-                if stop == start:  # one query has more rows than there was room for
-                    taker = taker._replace(found=np.empty((2, 4 * taker.found.shape[1]), np.int64))
+                taker = _hand_over(taker, done, collector)
             yield stop - start, read
             start = stop
 
@@ -195,13 +137,26 @@ def _nearest(collector: Nearest, fresh: bool) -> Any:
     if k <= takers.FEW:
         return takers.Few(k, collector.distances, collector.indices, fresh)
     room = k + k // 2 + LEAF
-    spare = np.empty(selection.work_size(room, k), np.int64)
-    return takers.Many(k, collector.keys, collector.indices, np.empty((2, room), np.int64), spare)
+    spare = np.empty(selection.work_size(room, k), _INT64)
+    return takers.Many(k, collector.keys, collector.indices, np.empty((2, room), _INT64), spare)
 
 
-def _within(collector: Within) -> Any:
+def _within(collector: Within) -> takers.Inside:
     count = len(collector.radii)
-    found = np.empty((2, 0 if collector.count_only else min(2**18, 1024 * count)), np.int64)
-    own = np.empty(0, np.int64) if collector.own is None else collector.own
-    counts, used = np.empty(count, np.intp), np.zeros(1, np.int64)
-    return takers.Inside(collector.k, collector.radii, own, counts, found, used)
+    found = np.empty((collector.columns, min(2**17, 1024 * count)), _INT64)
+    own = NO_OWN if collector.own is None else collector.own
+    return takers.Inside(
+        collector.k, collector.radii, own, np.empty(count, _INT64), found, np.zeros(1, _INT64)
+    )
+
+
+def _hand_over(taker: takers.Inside, done: np.ndarray, collector: Within) -> takers.Inside:
+    """Give the collector the lists of the queries that are `done`, and return the taker to go on with."""
+    found = taker.found[:, : taker.used[0]] if collector.columns else np.empty((1, 0), _INT64)
+    collector.take_packed(found[-1], found[0], done, taker.counts[done])
+    taker.used[0] = 0
+    if done.size:
+        return taker
+    return taker._replace(
+        found=np.empty((collector.columns, 4 * taker.found.shape[1]), _INT64)
+    )  # one long list

@@ -2,17 +2,21 @@
 
 `open` and `take` return the farthest distance that the query still wants. `take` is given a leaf's distances
 and indices and the lanes that matter, and returns -1 if it has no room for them. `keys` and `places` are
-scratch space for FEW numbers each, kept from `open` to `close`.
+scratch space for FEW numbers each, kept from `open` to `close`. `repeat` gives a query the answer of an equal
+one, the last to be closed, and returns whether it could.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime import cpu
 from ...runtime.jit import inline, methods
 from ...runtime.memory import load, load_some, prefetch, store, store_some
 from ...runtime.simd import (
     bits,
+    cast,
+    compress,
     count_bits,
     full,
     lane,
@@ -28,6 +32,14 @@ from ..selection import LAST, admit_one
 from . import LEAF
 
 FEW = 16
+_PART = 8  # lanes that are packed at once
+_PACKS = cpu.REGISTER_BYTES == 64  # narrower registers have no instruction for it
+
+
+@inline
+def _copy(values: np.ndarray, source: int, target: int, count: int) -> None:
+    for i in range(0, count, FEW):
+        store_some(values, target + i, load_some(values, source + i, count - i, FEW), count - i)
 
 
 @inline
@@ -92,7 +104,10 @@ class Few(NamedTuple):
             distance, index = distances[slot], order[slot] + offset
             if bits(best == distance):  # comparing indices too takes twice as long, and is seldom needed
                 later = (best > distance) | ((best == distance) & (at > index))
-                at = where(later, where(shifted(later), shifted(at), index), at)
+                moves = (shifted(best) > distance) | ((shifted(best) == distance) & (shifted(at) > index))
+                at = where(later, where(moves, shifted(at), index), at)
+                if not bits(later) >> (self.k - 1) & 1:  # it came too late, and so will the leaf's other ties
+                    passed &= bits(near < distance)
             else:
                 at = where(best > distance, where(shifted(best) > distance, shifted(at), index), at)
             best = minimum(best, maximum(shifted(best), distance))
@@ -104,24 +119,41 @@ class Few(NamedTuple):
         store_some(self.near, q * self.k, load(keys, 0, FEW), self.k)
         store_some(self.indices, q * self.k, load(places, 0, FEW), self.k)
 
+    def repeat(self, q: int, last: int) -> bool:
+        _copy(self.near, last * self.k, q * self.k, self.k)
+        _copy(self.indices, last * self.k, q * self.k, self.k)
+        return True
+
 
 @inline
 def _append(
     distances: np.ndarray, order: np.ndarray, offset: int, passed: int, found: np.ndarray, count: int
 ) -> int:
-    """Add the lanes that passed to found[keys, indices], which holds `count`. Returns the new count."""
+    """Add the lanes that passed to found[indices, keys], which holds `count`. Returns the new count.
+
+    There must be room for a whole leaf. Keys are kept only if `found` has a row for them.
+    """
+    keyed, size = found.shape[0] > 1, found.shape[1]
+    if _PACKS:
+        for at in range(0, LEAF, _PART):
+            own, indices = passed >> at, cast(load_some(order, at, order.size - at, _PART), np.int64)
+            store(found, count, compress(indices + offset, own))
+            if keyed:
+                store(found, size + count, compress(view(load(distances, at, _PART), np.int64), own))
+            count += count_bits(own & (1 << _PART) - 1)
+        return count
     while passed:
         slot = np.uintp(lowest_bit(passed))
-        passed &= passed - 1
-        store(found, count, view(load(distances, slot, 1), np.int64))
-        found[1, np.uintp(count)] = order[slot] + offset
-        count += 1
+        found[0, np.uintp(count)] = order[slot] + offset
+        if keyed:
+            store(found, size + count, view(load(distances, slot, 1), np.int64))
+        count, passed = count + 1, passed & (passed - 1)
     return count
 
 
 @inline
 def _admit(many: "Many", q: int, count: int) -> float:
-    admit_one(many.keys[q], many.indices[q], many.found[0], many.found[1], 0, count, many.work)
+    admit_one(many.keys[q], many.indices[q], many.found[1], many.found[0], 0, count, many.work)
     return lane(view(load(many.keys, (q + 1) * many.k - 1, 1), np.float64), 0)
 
 
@@ -132,7 +164,7 @@ class Many(NamedTuple):
     k: int
     keys: np.ndarray
     indices: np.ndarray
-    found: np.ndarray  # [keys, indices][place]
+    found: np.ndarray  # [indices, keys][place]
     work: np.ndarray
 
     def expect(self, q: int) -> None:
@@ -160,6 +192,11 @@ class Many(NamedTuple):
     def close(self, q: int, keys: np.ndarray, places: np.ndarray) -> None:
         _admit(self, q, places[0])
 
+    def repeat(self, q: int, last: int) -> bool:
+        _copy(self.keys, last * self.k, q * self.k, self.k)
+        _copy(self.indices, last * self.k, q * self.k, self.k)
+        return True
+
 
 @methods
 class Inside(NamedTuple):
@@ -169,7 +206,7 @@ class Inside(NamedTuple):
     radii: np.ndarray
     own: np.ndarray  # each query's own index, or empty
     counts: np.ndarray
-    found: np.ndarray  # [keys, indices][place], or empty if only counts are wanted
+    found: np.ndarray  # [indices, keys][place], less the rows that are not wanted
     used: np.ndarray  # one number: the places in `found` that finished queries have filled
 
     def expect(self, q: int) -> None:
@@ -203,3 +240,12 @@ class Inside(NamedTuple):
     def close(self, q: int, keys: np.ndarray, places: np.ndarray) -> None:
         self.counts[q] = places[0]
         self.used[0] += places[0]
+
+    def repeat(self, q: int, last: int) -> bool:
+        used, count, size = self.used[0], self.counts[last], self.found.shape[1]
+        if self.own.size or self.radii[q] != self.radii[last] or (self.found.size and used + count > size):
+            return False
+        for row in range(self.found.shape[0]):
+            _copy(self.found, row * size + used - count, row * size + used, count)
+        self.counts[q], self.used[0] = count, used + count
+        return True

@@ -6,6 +6,8 @@ children that are in reach, nearest first. Queries go in order of home, so neigh
 A query equal to a cut goes left, so no copy of it lies before its home. The boxes that hold its copies all
 have gap 0 and are visited from the left, so the copies are met in order of index. Where only a copy is at
 distance 0, a search that has found k of them is therefore over.
+
+Equal queries share a home, so they often follow each other, and then only the first is walked.
 """
 
 from typing import NamedTuple
@@ -134,6 +136,7 @@ def _walk_one(
     enough = 2.0**62 if mask.size else float(taker.k)  # only an allowed row can stand in for another
     radius = space.radius(taker.open(q, keys, places))
     limit = guarded(space, space.metric.power(radius))
+    nearest = taker.k < 2**31  # whether what is found shortens the search
     leaf, node, level, opened, read = home, home >> FAN_BITS, 0, 0, 0
     while True:
         totals, passed = _sift(space, tree, leaf, point, limit, mask, enough if leaf == home else np.inf)
@@ -143,7 +146,7 @@ def _walk_one(
             bound = taker.take(q, distances, order, tree.offset, passed, keys, places)
             if bound < 0:
                 return -1
-            if bound == 0 and taker.k < 2**31 and nodes.settled_by_copies():
+            if bound == 0 and nearest and nodes.settled_by_copies():
                 taker.close(q, keys, places)
                 return read + 1
             radius = space.radius(bound)
@@ -161,16 +164,27 @@ def _walk_one(
                 opened, read = opened + (not entered), read + 1
             else:
                 gaps = load(stack, level * FAN, FAN)
-            entered = bits(gaps <= threshold) != 0
+            in_reach = bits(gaps <= threshold)
+            entered = in_reach != 0
             if not entered:
                 level, node = level + 1, node >> FAN_BITS
                 continue
-            child = lowest_bit(bits(gaps == min_lanes(minimum(gaps, np.inf))))
+            if nearest:
+                in_reach = bits(gaps == min_lanes(minimum(gaps, np.inf)))
+            child = lowest_bit(in_reach)
             store(stack, level * FAN, where(ramp(full(0, 1, FAN)) == child, np.nan, gaps))
             if level == 0:
                 break
             level, node = level - 1, node * FAN + child
         leaf, read = node * FAN + child, read + 1
+
+
+@inline
+def _same(queries: np.ndarray, q: int, other: int) -> bool:
+    for j in range(queries.shape[1]):  # noqa: SIM110
+        if queries[np.uintp(q), j] != queries[np.uintp(other), j]:
+            return False
+    return True
 
 
 @jit
@@ -192,7 +206,7 @@ def walk(
     place reached, and the leaves and nodes read. It stops early when tired, out of room, or at a query that
     is not finite.
     """
-    count, width, read = points.shape[0], points.shape[1], 0
+    count, width, read, last = points.shape[0], points.shape[1], 0, 0
     for place in range(start, count):
         if turns.size:
             q, home = turns[0, place] + 0, turns[1, place] + 0  # adding widens to int64
@@ -207,9 +221,11 @@ def walk(
             while home < tree.cuts.size:
                 home = _descend(tree, points, q, home)
             home -= tree.cuts.size
-        point, query = points[np.uintp(q)], queries[np.uintp(q)]
-        more = _walk_one(space, nodes, tree, taker, q, home, point, query, mask, row)
-        read += more
+        more = 1
+        if not (place > start and _same(queries, q, last) and taker.repeat(q, last)):
+            point, query = points[np.uintp(q)], queries[np.uintp(q)]
+            more = _walk_one(space, nodes, tree, taker, q, home, point, query, mask, row)
+        read, last = read + more, q
         if more < 0 or read * width > BUDGET:
             return place + (more >= 0), read
     return count, read
