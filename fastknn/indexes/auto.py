@@ -5,7 +5,6 @@ which is estimated from a sample. Where building is cheap beside scanning, the t
 """
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,10 @@ from .base import Index
 from .collectors import Nearest
 from .metric import Metric, resolve
 from .scan.ladder import ladder
+from .scan.planner import SETTING_UP, unscreened
 from .scan.screening import shortlist_cost
 
-STARTING = 250_000  # cycles that even a small tree or screen takes to set up, in Python
+STARTING = 350_000  # cycles that even a small tree takes to set up, in Python
 STUDYING = 3_000_000  # unless a tree could save this many, looking at the data costs more than a wrong guess
 PROBES, NEIGHBOURS = 32, 8
 
@@ -54,29 +54,28 @@ class _Job:
         self.count, self.width = self.data.shape
         self.angles = self.metric.name in ("cosine", "haversine")
         self.boxes = not self.angles and self.metric.name != "hamming"
-        self.cached = self.data.nbytes < 2**24
+        self.cached = self.count < 2**16 and self.data.nbytes < 2**24
 
     def scanning(self) -> float:
-        cost = self.metric.cost
-        plain = self.queries * (self.count * cost + 200 * self.k)
-        if plain < STARTING or not (rungs := ladder(self.metric, self.data)):
+        """The scan's own estimates, scaled to what its whole calls take."""
+        plain = 1.2 * unscreened(self.metric, self.data, self.queries, self.k, self.count)[1]
+        if plain < SETTING_UP or not (rungs := ladder(self.metric, self.data)):
             return plain
-        if self.count * (cost - rungs[0].cost) < shortlist_cost(self.metric, self.k):
-            return plain  # as BruteForce judges, a screen would let too many rows through
-        finalist = 30 + (2.2 + cost / 12) * math.log2(self.count / self.k) ** 2
-        each = 1300 + 1.6 * self.count * rungs[0].cost + self.k * finalist
-        return min(plain, STARTING + self.count * rungs[0].encoding_cost + self.queries * each)
+        shortlist = shortlist_cost(self.metric, self.k) * (0.7 if self.metric.name == "haversine" else 1.6)
+        each = self.count * rungs[0].cost + shortlist
+        return min(plain, SETTING_UP + self.count * rungs[0].encoding_cost + self.queries * each)
 
     def building(self) -> float:
         embedding = 150 + 22 * self.width if self.angles else 0
-        return STARTING + self.count * (90 + (2.5 if self.cached else 14) * self.width + embedding)
+        each = (60 + 2.5 * self.width if self.cached else 130 + 14 * self.width) + embedding
+        return STARTING * (1 + self.angles) + self.count * each
 
     def walking(self, reads: float) -> float:
-        cost, column = self.metric.cost, 72 / cpu.DOUBLES + (0 if self.cached else 3)
+        cost, column = self.metric.cost, (48 if self.cached else 96) / cpu.DOUBLES
         leaf = 32 * cost if self.metric.name == "minkowski" else column * self.width
-        each_read = leaf + (45 if self.k <= 16 else 135)  # more neighbours than that leave the registers
-        neighbour = 75 + 2 * cost * self.angles
-        return self.queries * (100 + 500 * self.angles + self.k * neighbour + reads * each_read)
+        each_read = leaf + (35 if self.k <= 16 else 120)  # more neighbours than that leave the registers
+        neighbour = 50 + 2 * cost * self.angles
+        return self.queries * (140 + 400 * self.angles + self.k * neighbour + reads * each_read)
 
     def reads(self, dimension: float) -> float:
         """Leaves and nodes for each query. Boxes fit loosely around a tilted subspace."""
@@ -89,7 +88,7 @@ def tree_if_faster(
     data: np.ndarray, name: str, k: int, queries: int | None, options: dict[str, Any]
 ) -> Index | None:
     """None also for bad data, which is left for the scan to refuse."""
-    if data.ndim != 2 or not data.size or not max(256, 8 * k) < len(data) < 2**31:
+    if data.ndim != 2 or not data.size or not max(32, 4 * k) < len(data) < 2**31:
         return None
     metric = resolve(name, data.shape[1], options.get("p"), options.get("w"))
     job = _Job(data, metric, len(data) // 2 + 500 if queries is None else queries, k)
