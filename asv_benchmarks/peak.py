@@ -14,13 +14,15 @@ from collections.abc import Callable
 import numpy as np
 
 import fastknn as fk
+from fastknn.indexes import work
 from fastknn.kernels import projection
+from fastknn.kernels.trees import LEAF
 from fastknn.runtime import cpu, packed
 from fastknn.runtime.jit import inline, uncached
 from fastknn.runtime.memory import aligned, load, store
-from fastknn.runtime.simd import fma
+from fastknn.runtime.simd import fma, minimum
 
-from . import compare, data, registry
+from . import compare, data, registry, series_data
 
 TURNS, CHAINS = 10**6, 12  # enough registers at once to hide the latency of any instruction here
 
@@ -71,6 +73,10 @@ def _subtract_and_fuse(total, a, b):
 
 def _referee(total, a, b):
     return (total - a) * a * b + b
+
+
+def _cell(total, a, b):
+    return fma(total - a, total - a, b) + minimum(minimum(total, a), b)
 
 
 def _bytes_multiplied():
@@ -127,8 +133,34 @@ def _projection():
     return functools.partial(projection.multiply, a, b, out), a.size * b.shape[1]
 
 
+def _walk(width):
+    """A node counts as a leaf, though it has less arithmetic, so this flatters the walk."""
+    rows, queries = data.uniform(width, 100_000, 20_000 // width)
+    tree = fk.KDTree(rows, n_jobs=1)
+    return functools.partial(tree.query, queries, 10), tree.count_reads(queries, 10) * queries.size * LEAF
+
+
+def _warped_table(length):
+    series = series_data.walks(64, length)
+    return functools.partial(fk.dtw_matrix, series, series, n_jobs=1), series.size**2
+
+
+def _warped_noise():
+    """Bounds rule out little of it, and cells that are skipped do not count."""
+    rows, queries = data.gaussian(256, 200, 50)
+    call = functools.partial(fk.DTWIndex(rows, n_jobs=1).query, queries)
+    with work.counted() as counts:
+        call()
+    return call, counts["DTW cells"]
+
+
+def _warped_pair(length):
+    return functools.partial(fk.dtw, *series_data.walks(2, length)), length**2
+
+
 _FUSED, _SQUARED = (functools.partial(spinning, step, np.float32) for step in (_fused, _subtract_and_fuse))
 _REFEREE = functools.partial(spinning, _referee, np.float64)
+_CELLS, _EXACT_CELLS = (functools.partial(spinning, _cell, dtype) for dtype in (np.float32, np.float64))
 
 KERNELS = [
     *(
@@ -151,6 +183,13 @@ KERNELS = [
     Kernel("Projection, 784 columns to 128", "float32 products", _FUSED, _projection),
     Kernel("Referee, a table of 64 columns", "float64 squared differences", _REFEREE, lambda: _table(64)),
     Kernel("Referee, a table of 512 columns", "float64 squared differences", _REFEREE, lambda: _table(512)),
+    Kernel("Tree walk, 3 columns", "float64 squared differences", _REFEREE, lambda: _walk(3)),
+    Kernel("Tree walk, 8 columns", "float64 squared differences", _REFEREE, lambda: _walk(8)),
+    Kernel("DTW cascade, noise of length 256", "float32 cells", _CELLS, _warped_noise),
+    Kernel("DTW lanes, a table of length 128", "float64 cells", _EXACT_CELLS, lambda: _warped_table(128)),
+    Kernel(
+        "DTW diagonals, a pair of length 2,000", "float64 cells", _EXACT_CELLS, lambda: _warped_pair(2000)
+    ),
 ]
 
 HEAD = "Kernel", "Counted", "Billions a second", "Peak", "Share of peak"
