@@ -9,7 +9,6 @@ import numpy as np
 from dask.base import tokenize
 from dask.core import flatten
 from dask.delayed import Delayed, delayed
-from dask.graph_manipulation import checkpoint
 from dask.highlevelgraph import HighLevelGraph
 from dask.layers import ArraySliceDep
 from dask.sizeof import sizeof
@@ -36,6 +35,10 @@ def _layer(name: str, tasks: list[Task], *needed: Any) -> Delayed:
 
 def _shard(rows: Any, place: tuple[slice, ...], mask: Any, *, job: Job, after: None) -> Shard:
     return Shard(job, rows, place[0].start, mask)
+
+
+def _done(*_: Any) -> None:
+    """A task that only waits for others."""
 
 
 class Graph:
@@ -66,6 +69,12 @@ class Graph:
         tasks = [Task((name, b), Batch, TaskRef(keys[b]), first) for b, first in enumerate(self._firsts)]
         return _layer(name, tasks, self._batches)
 
+    def _all_ready(self, batches: Delayed) -> Delayed:
+        """A task that waits for every numbered batch, and moves none of them to its worker."""
+        name, numbers = self._name("ready"), range(len(self._firsts))
+        each = [Task((name, b), _done, TaskRef((self._name("batch"), b))) for b in numbers]
+        return _layer(name, [Task(name, _done, *(task.ref() for task in each)), *each], batches)
+
     def _blockwise(self, step: str, function: Any, *arguments: Any, **keywords: Any) -> da.Array:
         """A task for each chunk of the data. Dask fuses a run of these with the reading of the chunk."""
         keywords |= {"name": self._name(step), "align_arrays": False, "meta": np.empty(0, object)}
@@ -90,7 +99,7 @@ class Graph:
         """
         job, name, batches = self._job, self._name("search"), self._numbered_batches()
         rows_stream = self._data.nbytes > self._batches.nbytes + job.queries * job.result_bytes
-        shards = self._shards(checkpoint(self._batches) if rows_stream else None)
+        shards = self._shards(self._all_ready(batches) if rows_stream else None)
         places, numbers = list(enumerate(_keys(shards))), range(len(self._firsts))
         tasks = [
             Task((name, i, b), Shard.search, TaskRef(shard), TaskRef((self._name("batch"), b)))
