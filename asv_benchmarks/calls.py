@@ -50,6 +50,10 @@ def _within(kind, data, **options):
     return partial(index.query_radius, data[1], np.median(index.query(data[1][:50], 20)[0][:, -1]))
 
 
+def _digested(kind, data):
+    return partial(kind(data[0], n_jobs=1).map_nearest, lambda distances, _: distances.max(), data[1], 10)
+
+
 def _masked(kind, data):
     return partial(_query(kind, data), mask=np.arange(len(data[0])) % 10 == 0)
 
@@ -132,6 +136,7 @@ WALKS = {
     "KDTree, k=10": lambda: _query(fk.KDTree, _rows(3, 20_000, 10_000)),
     "KDTree, 8 columns": lambda: _query(fk.KDTree, _rows(8, 20_000, 1000)),
     "KDTree, k=100": lambda: _query(fk.KDTree, _rows(3, 20_000, 1000), 100),
+    "KDTree, digested": lambda: _digested(fk.KDTree, _rows(3, 20_000, 5000)),
     "KDTree, radius": lambda: _within(fk.KDTree, _rows(3, 20_000, 5000)),
     "BallTree, haversine": lambda: _query(fk.BallTree, _rows(2, 20_000, 3000), metric="haversine"),
 }
