@@ -70,8 +70,8 @@ class Nearest:
     def absorb(self, part: slice, other: Self, first: int = 0) -> None:
         _admit(self.keys[part], self.indices[part], other.keys, other.indices, first, other._counts())
 
-    def absorb_among(self, chosen: np.ndarray, other: Self, numbers: np.ndarray) -> None:
-        """`absorb` for scattered queries, from a search of the rows that have these ascending numbers."""
+    def absorb_among(self, chosen: slice | np.ndarray, other: Self, numbers: np.ndarray) -> None:
+        """`absorb` for any queries, from a search of the rows that have these ascending numbers."""
         keys, indices = self.keys[chosen], self.indices[chosen]
         _admit(keys, indices, other.keys, numbers.take(other.indices, mode="clip"), 0, other._counts())
         self.keys[chosen], self.indices[chosen] = keys, indices

@@ -27,7 +27,7 @@ from ..runtime.simd import (
 )
 from ..runtime.vector import Lanes
 from .finite import is_finite
-from .glances import MOVED, Glance
+from .glances import Glance
 from .metrics import GROUP, measure_group
 from .selection import FARTHEST, LANES, LAST, admit_one, as_distance, kth_float
 
@@ -60,7 +60,7 @@ def _read(glance: Glance, query: np.ndarray, lines: np.ndarray, at: int) -> floa
         values = load_some(query, j, query.size - j, LANES) * scale
         store(lines, at + j, cast(values, lines))
         moved = glance.step(moved, values - cast(cast(values, lines), np.float64), zeros)
-    return glance.floor + glance.factor * (MOVED + 1) * sum_lanes(moved)
+    return glance.floor + glance.factor * glance.drift(sum_lanes(moved))
 
 
 @inline
@@ -214,7 +214,8 @@ def scan(
 
     Without `radii`, `keys` and `indices` hold each query's nearest so far, as `selection` keeps them. With
     them, the rows within each radius are appended there and counted. `allowed` is empty, or has a byte for
-    each row. If the call is the `whole` search, the nearest are cleared first.
+    each row. If the call is the `whole` search, the nearest are cleared first. `floats` and `work` are
+    scratch space, of the `scratch_sizes`.
 
     TROUBLE is returned if a value is not finite, or if a whole search meets a distance that is not.
     """

@@ -6,9 +6,9 @@ score S and the total T that stands for the referee's distance satisfy
     S <= factor * T + allowance        and        T <= factor * S + allowance.
 
 The factor covers a few roundings for each column, and the allowance what underflows. A float64 query may
-also move by some distance e when it is read as float32. By the triangle inequality that moves a sum of gaps
-by e at most, and a sum of squares t by 2 e sqrt(t) + e * e <= t / MOVED + (MOVED + 1) * e * e. So the factor
-holds 1 / MOVED, and the allowance (MOVED + 1) times the total between the query and its float32 self.
+also move by some distance e when it is read as float32. By the triangle inequality that changes a distance
+by e at most, and so a sum of squares t by 2 e sqrt(t) + e * e <= t / MOVED + (MOVED + 1) * e * e. The factor
+holds that 1 / MOVED, and the allowance the rest.
 
 A score of infinity stands for a total beyond float32, and NaN for one that is not known.
 """
@@ -37,6 +37,10 @@ class Glance(NamedTuple):
     def scale(self, query: np.ndarray) -> float:
         """What the query is multiplied by."""
         return 1.0
+
+    def drift(self, moved: float) -> float:
+        """What the allowance gains from this total between a query and its float32 self."""
+        return moved
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         """The partial totals, with more columns of the query (`a`) and of the rows (`b`) in them."""
@@ -69,6 +73,9 @@ class GapsGlance(Glance):
 @methods
 class SquaresGlance(GapsGlance):
     """For Euclidean distance and its square."""
+
+    def drift(self, moved: float) -> float:
+        return (MOVED + 1) * moved
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return fma(a - b, a - b, total)

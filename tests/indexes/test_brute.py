@@ -10,8 +10,9 @@ from hypothesis import assume, given
 
 import fastknn as fk
 from fastknn.indexes import work
+from fastknn.indexes.collectors import Nearest
 from fastknn.indexes.metric import Metric
-from fastknn.indexes.scan import glancing, kept, ladder, planner, scanning, screening
+from fastknn.indexes.scan import gathering, glancing, kept, ladder, planner, scanning, screening
 from tests import hard
 from tests.indexes.support import check_nearest, check_within, eager_screens, table
 from tests.kernels.support import each_rung, rungs
@@ -157,6 +158,51 @@ def test_codes_are_made_once_they_pay_and_outlive_an_add():
             assert index.query(data[-20:])[1].ravel().tolist() == list(range(39_980, 40_000))
     assert seen.screens
     assert encode.call_count == 1
+
+
+def test_twins_that_add_different_rows_keep_their_own_codes():
+    data, more = hard.draw("float32", 0, 400, 16, 900)
+    with eager_screens():
+        index = fk.BruteForce(data)
+        index.query(data)
+        twins = [index.with_rows(more[:300]), index.with_rows(more[300:600]), index.add(more[600:])]
+        for twin, own in zip(twins, np.split(more, 3), strict=True):
+            check_nearest(twin, own, table(own, np.concatenate([data, own]), {}), 2)
+
+
+@pytest.mark.parametrize("name", ["float32", "ties"])
+@pytest.mark.parametrize("own", [False, True])
+def test_the_rows_that_a_sparse_mask_allows_are_gathered(name, own, monkeypatch):
+    data, queries = hard.draw(name, 0, 1500, 12, 500)
+    mask, distances = np.arange(1500) % 9 == 4, table(data if own else queries, data, {})
+    monkeypatch.setattr(gathering, "PIECE_BYTES", 2**11)
+    monkeypatch.setattr(gathering, "BATCH", 400)
+    with eager_screens(), spy(planner, "gathered") as gathered:
+        for k in (1, 60):
+            check_nearest(fk.BruteForce(data), None if own else queries, distances, k, mask)
+        assert gathered.call_count == 2
+        data[0, 0] = 99
+        with pytest.raises(ValueError, match="NaN in row 0"):
+            fk.search(np.where(data == 99, np.nan, data), queries, mask=mask, algorithm="brute")
+
+
+def test_the_referee_takes_a_sparse_masks_rows_together():
+    data, queries = hard.draw("float32", 0, 50_000, 3, 100)
+    mask = np.arange(50_000) % 2000 == 7
+    with watched() as seen:
+        counts = fk.BruteForce(data, n_jobs=1).query_radius(queries, np.inf, count_only=True, mask=mask)
+    assert counts.tolist() == [25] * 100
+    assert seen.measured == [2500]
+
+
+@pytest.mark.parametrize("setting", [contextlib.nullcontext, eager_screens])
+def test_a_block_with_fewer_rows_than_k_is_merged_at_once(setting):
+    data, queries = hard.draw("float32", 0, 20_000, 4, 1)
+    index, found = fk.BruteForce(data, n_jobs=1), Nearest(1, 50_000)
+    with setting(), spy(Nearest, "take") as take:
+        index._plan(index._stored, queries, found.k, None).run(lambda _: found, lambda *_: None)
+    assert take.call_count == 1
+    assert found.indices[0, :20_000].tolist() == table(queries, data, {})[0].argsort(kind="stable").tolist()
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])

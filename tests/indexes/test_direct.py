@@ -45,6 +45,17 @@ def test_most_rows_are_ruled_out_over_several_spans(metric, count, masked):
     assert 4 * count <= counts["referee calls"] < distances.size / 30
 
 
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "hamming"])
+def test_rounding_a_query_costs_no_more_than_it_must(metric):
+    rng = np.random.default_rng(0)
+    data = (rng.integers(4, size=(3000, 32)) + 10_000).astype(np.float32)
+    queries = data[:1] + np.where(np.arange(32) < 3, 0.1, 0)
+    distances = table(queries, data, {"metric": metric})
+    with eager_glances(), work.counted() as counts:
+        check_nearest(fk.BruteForce(data, metric), queries, distances, 1)
+    assert counts["referee calls"] < 600
+
+
 @each_glance
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize(("rows", "count"), [(50, 1), (50, 9), (3 * SPAN, 2), (3 * SPAN, 9), (3 * SPAN, 300)])

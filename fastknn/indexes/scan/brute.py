@@ -102,6 +102,7 @@ class BruteForce(Index):
                 size, "a copy of the mapped rows, with room for more,", "write one file with them all"
             )
             stored = Rows(self._block(stored.array, slice(0, len(stored))))
+        self._planner = self._planner.forked(len(stored))  # a twin from `with_rows` may add other rows
         return stored.extended(rows)
 
     def _nearest_at_once(self, queries: Any, k: Any) -> tuple[np.ndarray, np.ndarray] | None:

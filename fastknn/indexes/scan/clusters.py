@@ -19,18 +19,17 @@ from ...runtime.memory import frozen
 from ..collectors import Nearest
 from ..metric import Metric
 from ..plans import Plan
+from .gathering import BATCH, gathering_cost, pieces
 from .ladder import Rung, absolute_error, bound_in_frame
 from .screening import finalist_cost, shortlist_cost
 
 SAMPLE, PROBES = 512, 24  # rows among which centres are chosen, and those of them that stand for queries
 COUNTS = 2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128  # the numbers of centres to choose among
 APART = 0.4  # of the usual distance: rows whose neighbours are farther than this are not clustered
-PIECE_BYTES = 2**24  # of a cluster's rows, gathered at a time
-BATCH = 2**16  # queries that share those gathers
 VISITING = 1_000_000  # cycles of Python for each gather
 MARGIN = 1 + 2.0**-20  # far more than the referee's relative error
 
-PartPlanner = Callable[[np.ndarray, np.ndarray], Plan]  # (rows, queries)
+PartPlanner = Callable[[np.ndarray, np.ndarray, int | None], Plan]  # (rows, queries, n_jobs)
 
 
 def _straightened(metric: Metric, distances: np.ndarray) -> np.ndarray:
@@ -97,25 +96,27 @@ class Clusters:
         team = threads.count(n_jobs, len(self.members) * VISITING * 100)
 
         def visit(
-            asked: np.ndarray, found: Nearest, chosen: np.ndarray, members: np.ndarray
+            asked: np.ndarray, found: Nearest, chosen: np.ndarray, members: np.ndarray, jobs: int | None
         ) -> Iterator[float]:
             def keep(chunk: slice, branch: Nearest) -> None:
                 with lock:
                     found.absorb_among(chosen[chunk], branch, members)
 
-            plan = plan_part(frozen(rows.take(members, axis=0)), frozen(asked.take(chosen, axis=0)))
+            plan = plan_part(frozen(rows.take(members, axis=0)), frozen(asked.take(chosen, axis=0)), jobs)
             yield from plan.run_in_rounds(lambda chunk: found.branch(chosen[chunk]), keep)
 
         def visit_all(asked: np.ndarray, found: Nearest, visitors: Iterator[np.ndarray]) -> Iterator[float]:
             tasks = [
-                (asked, found, chosen, members[piece])
+                (chosen, members)
                 for chosen, everyone in zip(visitors, self.members, strict=False)
-                for members in [everyone if mask is None else everyone[mask[everyone]]]
-                for piece in threads.spans(len(members) * bool(len(chosen)), PIECE_BYTES // rows.strides[0])
+                if len(chosen)
+                for members in pieces(rows, everyone if mask is None else everyone[mask[everyone]])
             ]
-            tasks.sort(key=lambda task: -len(task[2]) * len(task[3]))
+            tasks.sort(key=lambda task: -len(task[0]) * len(task[1]))
+            # A visit may enlist threads that fall idle, but under a limit the visits must divide it up.
+            jobs = n_jobs if n_jobs in (None, -1) else max(1, team // max(len(tasks), 1))
             for wave in threads.spans(len(tasks), 8 * team):
-                threads.run(lambda task: visit(*task), tasks[wave], team)
+                threads.run(lambda task: visit(asked, found, *task, jobs), tasks[wave], team)
                 yield len(asked) * len(rows) / 2 * (wave.stop - wave.start) / len(tasks)
 
         def search(batch: slice, _: slice, found: Any) -> Iterator[float]:
@@ -129,10 +130,11 @@ class Clusters:
     def _in_reach(self, queries: np.ndarray, homes: np.ndarray, bounds: np.ndarray) -> Iterator[np.ndarray]:
         """For each group, the queries from other homes that may want one of its rows."""
         metric, width = self.metric, queries.shape[1]
+        # Each side of the triangle has the referee's absolute error.
         reaches = _straightened(metric, bounds) + 3 * absolute_error(metric, width, 1.0)
         for number, radius in enumerate(self.radii):
             distances = _from_each(metric, self.centres[number : number + 1], queries)[0]
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore", under="ignore"):
                 beyond = (distances > MARGIN * (reaches + radius)) & (distances < np.inf)
             yield np.flatnonzero(~beyond & (homes != number))
         yield np.arange(len(queries))
@@ -141,7 +143,7 @@ class Clusters:
 def _visiting(whole: Rung, rows: int, queries: int, k: int, count: int, share: float) -> float:
     """The cycles of a search by `count` clusters, in which a query sees this share of the rows."""
     visits = max(share * count, 1)
-    gathering = min(visits, 2) * (rows * (whole.encoding_cost + whole.rows.strides[0] / 4) + count * VISITING)
+    gathering = min(visits, 2) * (rows * gathering_cost(whole) + count * VISITING)
     each = 2 * count * whole.metric.cost + visits * (
         shortlist_cost(whole.metric, k) + 2 * whole.encoding_cost
     )

@@ -51,7 +51,8 @@ class Glancer:
             each = queries * self._along
         else:
             each = (queries + 2) * self._across + (queries // direct.BATCH + 1) * self._turning
-        return rows * each + queries * (500 + k * self._finalist * (1 + (rows // direct.SPAN).bit_length()))
+        spans = rows // direct.SPAN  # each is merged into the nearest k, though ever fewer of its rows pass
+        return rows * each + queries * (500 + k * (self._finalist * (1 + spans.bit_length()) + 6 * spans))
 
     def _compiled(self) -> Any:
         queries, rows, table = (np.empty((0, 0), dtype) for dtype in (float, self._dtype, np.int64))

@@ -26,6 +26,13 @@ class Kept:
         self.rung, self._coded = rung, Coded()
         self._regret = 0.0  # cycles that codes for the other rows would have saved so far
 
+    def forked(self, rows: int) -> "Kept":
+        """One that has these codes, if they stand for no more than the first `rows`, and goes on apart."""
+        twin, coded = Kept(self.rung), self._coded
+        if coded.rows <= rows:
+            twin._coded, twin._regret = coded, self._regret
+        return twin
+
     def codes(self, rows: np.ndarray, saving: float, n_jobs: int | None) -> Coded:
         """The codes for a search that would save `saving` cycles if every row had them."""
         rung, coded = self.rung, self._coded

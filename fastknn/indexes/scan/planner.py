@@ -15,6 +15,7 @@ from ..metric import Metric
 from ..plans import Plan
 from . import clusters, subspace
 from .copies import without_surplus
+from .gathering import gathered, gathering_cost
 from .glancing import Glancer, glancer
 from .kept import Coded, Kept
 from .ladder import Rung, ladder
@@ -55,6 +56,14 @@ class Planner:
         self._metric = metric
         self._screens: _Screens | None = None
 
+    def forked(self, rows: int) -> "Planner":
+        """A planner that knows what this one does of the first `rows`, and shares no later codes with it."""
+        twin = Planner(self._metric)
+        if screens := self._screens:
+            kept = {rung: own.forked(rows) for rung, own in screens.kept.copy().items()}
+            twin._screens = dataclasses.replace(screens, kept=kept)
+        return twin
+
     def plan(
         self,
         rows: np.ndarray,
@@ -68,18 +77,37 @@ class Planner:
         if k is None:
             return self._plan_whole(rows, queries, k, mask, n_jobs, check)
         mask = without_surplus(rows, mask, len(queries), k)
+        allowed = len(rows) if mask is None else int(np.count_nonzero(mask))
+        if mask is not None and self._repays_gathering(rows, len(queries), k, allowed):
+            if check:
+                check()
+            return gathered(
+                lambda part, asked: Planner(self._metric).plan(part, asked, k, None, n_jobs),
+                rows,
+                queries,
+                mask,
+            )
         if len(queries) >= CLUSTERED_QUERIES and (rungs := self._rungs(rows).rungs):
-            scanning = len(queries) * len(rows) * rungs[0].cost
+            scanning = len(queries) * allowed * rungs[0].cost
             if scanning > 30 * clusters.study_cost(self._metric):
                 if check:
                     check()
                     check = None
-                if found := clusters.find(rungs[0], rows, len(queries), k, n_jobs):
-                    plan_part = functools.partial(self._plan_part, k, n_jobs)
-                    return found.plan(plan_part, queries, mask, n_jobs)
+                with np.errstate(all="ignore"):  # the distances in a sample can be of any size
+                    found = clusters.find(rungs[0], rows, len(queries), k, n_jobs)
+                if found:
+                    return found.plan(functools.partial(self._plan_part, k), queries, mask, n_jobs)
         return self._plan_whole(rows, queries, k, mask, n_jobs, check)
 
-    def _plan_part(self, k: int, n_jobs: int | None, rows: np.ndarray, queries: np.ndarray) -> Plan:
+    def _repays_gathering(self, rows: np.ndarray, queries: int, k: int, allowed: int) -> bool:
+        """Whether to screen a copy of the allowed rows, rather than measure them or screen every row."""
+        cycles = unscreened(self._metric, rows, queries, k, allowed)[1]
+        if cycles < SETTING_UP or not (rungs := self._rungs(rows).rungs):
+            return False
+        gathering = SETTING_UP + allowed * (gathering_cost(rungs[0]) + queries * rungs[0].cost)
+        return gathering < 0.6 * min(cycles, queries * len(rows) * rungs[0].cost)
+
+    def _plan_part(self, k: int, rows: np.ndarray, queries: np.ndarray, n_jobs: int | None) -> Plan:
         return Planner(self._metric)._plan_whole(rows, queries, k, None, n_jobs, None)
 
     def _plan_whole(
@@ -94,7 +122,8 @@ class Planner:
         metric, count, wanted = self._metric, len(queries), k or RADIUS_ROWS
         allowed = len(rows) if mask is None else int(np.count_nonzero(mask))
         glance, cycles = unscreened(metric, rows, count, wanted, allowed)
-        foot = cycles / (count * len(rows))
+        foot = cycles / (count * len(rows))  # for a pair, below the ladder's last rung
+        # The direct scan notices a bad row as it reads. No other route may see one.
         if check and not (glance and cycles < self._least_screening(rows, count)):
             check()
         rungs, coded = (
@@ -126,7 +155,7 @@ class Planner:
             shares = threads.spans(len(rows), len(rows), team, WORD)
             return Plan(search, team, threads.spans(count, size), shares)
         if not rungs:  # with few rows, a chunk needs many queries to be worth a task
-            size = max(size, min(4 * PLACES // len(rows), 2**18 // rows.shape[1]))
+            size = max(size, min(4 * PLACES // max(len(rows), k or 0), 2**18 // rows.shape[1]))
         return Plan(
             search, team, threads.spans(count, size, team, TILE if size > TILE else 1), [slice(0, len(rows))]
         )
@@ -159,7 +188,8 @@ class Planner:
             return [], Coded()
         screens.spent += scanning
         if screens.spent > 3 * subspace.study_cost(rungs[0]):
-            screens.spent, screens.subspace = -np.inf, subspace.study(rungs[0], n_jobs)
+            with np.errstate(all="ignore"):
+                screens.spent, screens.subspace = -np.inf, subspace.study(rungs[0], n_jobs)
         tries = [(rungs, saving)]
         finalist = 2 * (finalist_cost(metric) + rows.strides[0] * READING)  # reaches start loose
         if screens.subspace and (best := screens.subspace.best(len(rows), k, finalist)):

@@ -32,16 +32,17 @@ class Scan:
     def plainly(self, start: int, stop: int) -> Iterator[float]:
         """Measure every allowed row."""
         count, k = len(self.queries), self.collector.k
-        places = max(PLACES, 4 * k * count) if k < stop else PLACES
+        places = max(PLACES, 4 * k * count) if k < Within.k else PLACES
         step = max(8, int(min(places, 2e8 / self.metric.cost) // count))
-        for at in range(start, stop, step):
-            indices = np.arange(at, min(at + step, stop))
-            pairs = count * len(indices)
-            if self.mask is not None:
-                indices = indices[self.mask[at : at + len(indices)]]
-            if indices.size:
-                self.settle(indices[None], np.full(count, indices.size))
-            yield pairs
+        window = max(PLACES // step, 1) * step  # so that a sparse mask still fills the steps
+        for at in range(start, stop, window):
+            end = min(at + window, stop)
+            allowed = np.arange(at, end) if self.mask is None else at + np.flatnonzero(self.mask[at:end])
+            for first in range(0, len(allowed), step):
+                indices = allowed[first : first + step]
+                self.settle(indices[None], np.full(count, len(indices)))
+                yield count * len(indices)
+            yield count * (end - at - len(allowed))
 
     def directly(
         self, glancer: Glancer, start: int, stop: int, check: Callable[[], object] | None

@@ -43,10 +43,11 @@ def screened(
     with an eighth of the scan allowed in advance because bounds start loose.
     """
     count, k = len(scan.queries), scan.collector.k
-    size = shortlist_size(k if k <= len(scan.rows) else None, scan.rows.shape[1])
+    wanted = min(k, len(scan.rows)) if k < Within.k else None  # k may exceed one block of a longer search
+    size = shortlist_size(wanted, scan.rows.shape[1])
     size = max(size if rung.bounds_above else 2 * size, 8192 // count // LANES * LANES)
     cost, origin = finalist_cost(scan.metric), start
-    allowance = count * (saving * (stop - start) / 8 / cost + (2 * k if k < stop else 0))
+    allowance = count * (saving * (stop - start) / 8 / cost + 2 * (wanted or 0))
     with borrowed(_SCORES + 24 * count * size) as space:
         lists = _Lists(scan, rung, start, size, space)
         while start < stop:
