@@ -8,7 +8,7 @@ import fastknn as fk
 
 from ..cases.trees import CORES, Planted
 from ..data import scaled
-from ..registry import Case, Peer, share_close
+from ..registry import Case, Peer
 
 ORDERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf, "minkowski": 3}
 
@@ -115,7 +115,9 @@ def _builders(metric):
 
 
 def _right(stored, queries, ours, theirs):
-    return share_close(stored, queries, ours, theirs.reshape(-1, ours.shape[1]))
+    """Peers that are given float32 are held only to its precision."""
+    theirs, tolerance = theirs.reshape(-1, ours.shape[1]), 1e-4 if theirs.dtype == np.float32 else 1e-7
+    return np.isclose(theirs, ours[: len(theirs)], rtol=tolerance, atol=1e-15).all(axis=1).mean()
 
 
 def _share(width, queries, k, slowness=1):

@@ -142,15 +142,14 @@ def dtw_path(
     return list(zip(*path[:, start:].tolist(), strict=True)), distance
 
 
-def _blocks(m: int, n: int, pairs: int, team: int, upper: bool) -> list[tuple[slice, slice]]:
-    """Cut a table, or its `upper` triangle, into blocks of about `pairs` at most, and enough for the team."""
+def _blocks(m: int, n: int, pairs: int, team: int, triangle: bool) -> list[tuple[slice, slice]]:
+    """Cut a table, or its lower `triangle`, into blocks of about `pairs` at most, and enough for the team."""
     pairs = min(pairs, m * n // (2 * team - 1) + 8)
-    height = min(max(16, pairs // n), pairs // 8, max(8, m // 16) if upper else m)
+    height = min(max(16, pairs // n), pairs // 8, max(8, m // 32) if triangle else m)
     return [
-        (down, slice(first + across.start, first + across.stop))
-        for down in threads.spans(m, height)
-        for first in [down.start * upper]
-        for across in threads.spans(n - first, pairs // (down.stop - down.start), 1, 8)
+        (down, across)
+        for down in reversed(threads.spans(m, height, 1, 8 if height >= 8 else 1))
+        for across in threads.spans(down.stop if triangle else n, pairs // (down.stop - down.start), 1, 8)
     ]
 
 

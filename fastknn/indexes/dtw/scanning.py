@@ -55,7 +55,7 @@ def _scratch(queries: int, rows: int, longest: int, channels: int, allocate: All
         promise=tables[1].view(np.int32),
         found=tables[2],
         waves=np.empty(queries, np.int64),
-        shares=allocate((2, LANES, times), np.float32),
+        shares=allocate((2 * LANES * times,), np.float32),
         pairs=allocate((2, queries * places), np.int64),
     )
 

@@ -111,11 +111,12 @@ def _channel_shares(
 def shares(
     queries: Codes, q: int, rows: Codes, r: int, channels: int, limit: float, out: np.ndarray, slot: int
 ) -> bool:
-    """Whether a pair's bound is within the limit. If so, out[:, slot] holds its rows' and columns' shares."""
+    """Whether a pair's bound is within the limit. If so, out[rows, columns][slot][time] holds its shares."""
     i, j = np.uintp(q), np.uintp(r)  # spares the checks for negative indices
     n, m, mine, theirs = queries.series.lengths[i], rows.series.lengths[j], queries.planes, rows.planes
     a, b, inner = queries.series.starts[i], rows.series.starts[j], least(n, m) - 2
-    row_at, column_at = slot * out.shape[2], (LANES + slot) * out.shape[2]
+    row_at = slot * (out.size // (2 * LANES))
+    column_at = row_at + out.size // 2
     head = tail = full(np.float32(0), 1, 1)
     total = full(np.float32(0), 1, LANES)
     for c in range(channels):

@@ -58,7 +58,7 @@ class Scratch(NamedTuple):
     found: np.ndarray  # A, where a pair was warped within reach, and NaN elsewhere
     waves: np.ndarray  # for each query, the promise up to which it has been served
     pairs: np.ndarray  # [queries, rows][place]: the group being filled, and at the end the finalists
-    shares: np.ndarray  # [rows, columns][lane][time]
+    shares: np.ndarray  # flat [rows, columns][lane][time]
 
 
 @inline
@@ -111,9 +111,9 @@ def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch:
     rs = where(slots < size, load(pairs, pairs.shape[1], LANES), pairs[1, 0])
     n = lay_out(queries.series, qs, zero, loom.a)
     m = lay_out(rows.series, rs, zero + np.inf, loom.b)
-    starts = where(slots < size, slots, 0) * scratch.shares.shape[2]
+    starts = where(slots < size, slots, 0) * (scratch.shares.size // (2 * LANES))
     gather(scratch.shares, starts, n, 1, zero, loom.a_rest)
-    gather(scratch.shares, starts + LANES * scratch.shares.shape[2], m, 1, zero, loom.b_rest)
+    gather(scratch.shares, starts + scratch.shares.size // 2, m, 1, zero, loom.b_rest)
     _sum_from_end(loom.a_rest, max_lanes(n))
     _sum_from_end(loom.b_rest, max_lanes(m))
     limits = zero
