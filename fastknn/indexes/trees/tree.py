@@ -94,7 +94,9 @@ class BuiltTree:
             done = self._walk_all(
                 takers.Many, _nearest(Nearest(*shape, (near, indices)), True), points, queries
             )
-        return (near, indices) if done and near.item(near.argmax()) < math.inf else None
+        return (
+            (near, indices) if done and near.item(near.argmax() if shape[0] > 1 else -1) < math.inf else None
+        )
 
     def within(
         self, points: np.ndarray, queries: np.ndarray, r: float
