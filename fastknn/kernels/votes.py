@@ -53,18 +53,39 @@ def _weight(ballots: Ballots, place: int, numerator: float) -> float:
 
 
 @inline
+def _candidate(ballots: Ballots, start: int, stop: int, turn: int, labels: np.ndarray, classes: int) -> int:
+    """The candidates are the classes or the labels on the ballot, whichever are fewer. Labels may repeat."""
+    return turn if classes <= stop - start else labels[ballots.indices[start + turn]]
+
+
+@inline
 def _add_up(
     ballots: Ballots, start: int, stop: int, numerator: float, labels: np.ndarray, sums: np.ndarray
 ) -> float:
-    """Each label's weight, and the total. Only labels on the ballot are touched, however many exist."""
-    for place in range(start, stop):
-        sums[labels[ballots.indices[place]]] = 0.0
+    """The weight of each candidate, and the total."""
+    for turn in range(least(stop - start, sums.size)):
+        sums[_candidate(ballots, start, stop, turn, labels, sums.size)] = 0.0
     total = 0.0
     for place in range(start, stop):
         weight = _weight(ballots, place, numerator)
         sums[labels[ballots.indices[place]]] += weight
         total += weight
     return total
+
+
+@inline
+def _break_tie(
+    ballots: Ballots, q: int, labels: np.ndarray, sizes: np.ndarray, sums: np.ndarray, winner: int
+) -> int:
+    """Of the labels with the winner's weight, that of the nearest member, then that of the largest class."""
+    (start, stop, numerator), nearest = _open(ballots, q), np.inf
+    for place in range(start, stop):
+        label, distance = labels[ballots.indices[place]], ballots.place_distances[place]
+        if sums[label] == sums[winner] and _weight(ballots, place, numerator) != 0:
+            larger = sizes[label] > sizes[winner] or (sizes[label] == sizes[winner] and label < winner)
+            if distance < nearest or (distance == nearest and larger):
+                winner, nearest = label, distance
+    return winner
 
 
 @jit
@@ -85,22 +106,15 @@ def elect(
     for q in range(first, last):
         start, stop, numerator = _open(ballots, q)
         _add_up(ballots, start, stop, numerator, labels, sums)
-        winner, most, nearest = NOBODY, -np.inf, np.inf
-        for place in range(start, stop):
-            label = labels[ballots.indices[place]]
-            weight = sums[label]
-            wins = (weight != 0) & ((weight > most) | (weight == most) & (label < winner))
-            if sizes.size and weight >= most:
-                distance = ballots.place_distances[place]
-                if _weight(ballots, place, numerator) == 0:
-                    continue
-                if weight == most and distance != nearest:
-                    wins = distance < nearest
-                elif weight == most and sizes[label] != sizes[winner]:
-                    wins = sizes[label] > sizes[winner]
-                nearest = distance if wins else nearest
-            winner, most = label if wins else winner, weight if wins else most
-        out[q] = winner
+        winner, most = NOBODY, -np.inf
+        for turn in range(least(stop - start, sums.size)):
+            label = _candidate(ballots, start, stop, turn, labels, sums.size)
+            weight = sums[label] if sums[label] else -np.inf
+            wins = (weight > most) | (weight == most) & (label < winner)
+            winner, most = label if wins else winner, greatest(weight, most)
+        out[q] = (
+            _break_tie(ballots, q, labels, sizes, sums, winner) if sizes.size and winner != NOBODY else winner
+        )
 
 
 @jit
@@ -114,8 +128,8 @@ def share(
         if total == 0:
             out[q, left] = np.nan
             continue
-        for place in range(start, stop):
-            label = labels[ballots.indices[place]]
+        for turn in range(least(stop - start, sums.size)):
+            label = _candidate(ballots, start, stop, turn, labels, sums.size)
             out[q, left + label] = sums[label] / total
 
 

@@ -36,6 +36,12 @@ def _csr(matrix: Any, dtype: Any = None) -> Csr:
     return Csr(*(frozen(np.ascontiguousarray(*part)) for part in parts))
 
 
+def _without_zeros(matrix: Any) -> SparseRows:
+    if not matrix.data.all():
+        matrix.eliminate_zeros()
+    return SparseRows(matrix)
+
+
 class _Segment:
     """Up to SEGMENT consecutive rows, and their inverted index."""
 
@@ -117,12 +123,11 @@ class SparseIndex(Index):
         self._name = resolve(metric, 1, p).name
         if self._name not in _FORMS:
             raise ValueError(f"sparse rows take the metrics {', '.join(_FORMS)}, not {self._name!r}")
-        matrix = finite_csr(data, "data")
-        self._width = matrix.shape[1]
+        rows = _without_zeros(finite_csr(data, "data"))
+        self._width = rows.matrix.shape[1]
         if self._width >= 2**31:
             raise ValueError(f"data has {self._width:,} columns, but sparse rows must have fewer than 2**31")
-        matrix.eliminate_zeros()
-        self._stored = self._extended(_Segments(), SparseRows(matrix))
+        self._stored = self._extended(_Segments(), rows)
 
     @property
     def data(self) -> Any:
@@ -136,9 +141,7 @@ class SparseIndex(Index):
         return {"data": self.data, "metric": self._name}
 
     def _checked(self, values: Any, name: str) -> SparseRows:
-        matrix = finite_csr(values, name, self._width)
-        matrix.eliminate_zeros()
-        return SparseRows(matrix)
+        return _without_zeros(finite_csr(values, name, self._width))
 
     def _extended(self, stored: _Segments, rows: SparseRows) -> _Segments:
         # A short segment is rebuilt only with at least half as many new rows, so each row is rebuilt rarely.
@@ -150,7 +153,8 @@ class SparseIndex(Index):
         firsts, made = range(0, matrix.shape[0], SEGMENT), {}
 
         def make(first: int) -> None:
-            made[first] = _Segment(matrix[first : first + SEGMENT], _FORMS[self._name])
+            own = matrix[first : first + SEGMENT] if len(firsts) > 1 else matrix
+            made[first] = _Segment(own, _FORMS[self._name])
 
         threads.each(make, firsts, threads.count(self.n_jobs, 50 * matrix.nnz))
         return _Segments((*stored.parts[:kept], *map(made.__getitem__, firsts)))
