@@ -16,8 +16,10 @@ from ..indexes.base import FORMAT, Index, check_format
 from ..indexes.choose import build_index
 from ..indexes.special.sparse_queries import SparseQueries
 from ..runtime import threads
-from .inputs import checked_rows, stored_rows
+from .inputs import checked_rows, count_rows, stored_rows
 from .metrics import VALID_METRICS, effective_metric, usable_algorithm
+
+LIKELY_QUERIES = 2000  # even on few rows, a fitted model is usually asked again and again
 
 
 @functools.cache
@@ -124,6 +126,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             metric,
             algorithm=usable_algorithm(self.algorithm, metric, options, issparse(X)),
             k=self._k or 1,
+            queries=count_rows(X) // 2 + LIKELY_QUERIES,
             device=self.device,
             n_jobs=self.n_jobs,
             **options,

@@ -4,7 +4,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ..indexes.dtw.windows import nearest_by_window
@@ -52,12 +51,7 @@ class SeriesVoter(KVoter):
         weights = None if given is None else below_one(given)[rows]
         near, at = (part.reshape(-1, self.n_neighbors) for part in (distances, rows[indices]))
         tally = self._tally(self._first(near, at)).reshape(-1, *truth.shape)  # [window][series][output]
-        if is_classifier(self):
-            return np.average((tally == truth).all(axis=2), axis=1, weights=weights)
-        errors = tally / 2 - truth / 2  # halved and then scaled, so that nothing overflows
-        exponent = np.frexp(np.abs(errors).max())[1]
-        squares = np.average((np.ldexp(errors, -exponent) ** 2).mean(axis=2), axis=1, weights=weights)
-        return -np.ldexp(np.sqrt(squares), exponent + 1)
+        return self._merits(tally, truth, weights)
 
 
 class DTWClassifier(SeriesVoter, KClassifier):
@@ -119,6 +113,10 @@ class DTWClassifier(SeriesVoter, KClassifier):
         """What a perfect tally of the training series would be."""
         return np.stack([codes for _, codes in self._labels], axis=1)
 
+    @staticmethod
+    def _merits(tally: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return np.average((tally == truth).all(axis=2), axis=1, weights=weights)
+
 
 class DTWRegressor(SeriesVoter, Regressor):
     """Predict the weighted mean target of the nearest training series under dynamic time warping.
@@ -151,3 +149,10 @@ class DTWRegressor(SeriesVoter, Regressor):
 
     def _targets(self) -> np.ndarray:
         return self._y.reshape(len(self._y), -1)
+
+    @staticmethod
+    def _merits(tally: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        errors = tally / 2 - truth / 2  # halved and then scaled, so that nothing overflows
+        exponent = np.frexp(np.abs(errors).max())[1]
+        squares = np.average((np.ldexp(errors, -exponent) ** 2).mean(axis=2), axis=1, weights=weights)
+        return -np.ldexp(np.sqrt(squares), exponent + 1)

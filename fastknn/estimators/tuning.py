@@ -1,6 +1,5 @@
 """Choosing k and the weighting, from one search for each split."""
 
-import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
@@ -9,46 +8,14 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from ..indexes import checks
 from .inputs import count_rows, take_rows
-from .kneighbors import KClassifier, KNeighborsClassifier, KNeighborsRegressor, KVoter
+from .kneighbors import KClassifier, KVoter
 from .regression import Regressor
+from .replay import ClassifierReplay, RegressorReplay, Replay
 from .snapshots import all_or_nothing
-from .voting import Tally
-
-
-class _Replay(KVoter):
-    """A model whose search for the validation rows has been done already. Scorers get one of these."""
-
-    _searched: tuple[Any, np.ndarray, np.ndarray]
-
-    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
-        rows, distances, indices = self._searched
-        if X is not rows:
-            return super()._poll(X, tally, width)
-        self._require_table(indices, width)
-        return tally(self._first(distances, indices, self.n_neighbors))
-
-
-class _ClassifierReplay(_Replay, KNeighborsClassifier):
-    pass
-
-
-class _RegressorReplay(_Replay, KNeighborsRegressor):
-    pass
-
-
-def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
-    """scikit-learn's accuracy without its checks, which take several times as long as the vote."""
-    return np.average(model.predict(X) == y.ravel(), weights=sample_weight)
-
-
-def _takes_weights(scorer: Any) -> bool:
-    asked = getattr(scorer, "_accept_sample_weight", None)  # scikit-learn's scorers hide their signatures
-    return asked() if asked else "sample_weight" in inspect.signature(scorer).parameters
 
 
 def _choices(values: Any, name: str) -> list[Any]:
@@ -57,7 +24,7 @@ def _choices(values: Any, name: str) -> list[Any]:
 
 
 class Tuned(KVoter):
-    _replay: ClassVar[Callable[..., _Replay]]
+    _replay: ClassVar[Callable[..., Replay]]
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **{
             name: rule
@@ -88,10 +55,8 @@ class Tuned(KVoter):
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
-        ks = [
-            checks.whole_number(k, "each of n_neighbors") for k in _choices(self.n_neighbors, "n_neighbors")
-        ]
-        weightings = _choices(self.weights, "weights")
+        ks, weightings = _choices(self.n_neighbors, "n_neighbors"), _choices(self.weights, "weights")
+        ks = [checks.whole_number(k, "each of n_neighbors") for k in ks]
         grid = [{"n_neighbors": k, "weights": weights} for k in ks for weights in weightings]
         if not grid:
             raise ValueError("n_neighbors and weights must each offer at least one candidate")
@@ -100,24 +65,26 @@ class Tuned(KVoter):
         y = self._store(0, count_rows(X), y, sample_weight, classes)
         self.n_neighbors_ = ks[len(ks) // 2]  # a guess, for the choice of index
         self._build(X)  # before the folds, so that an error names the row of X and not of a fold
-        scores = np.array([self._scores(grid, *fold) for fold in self._folds(X, y, max(ks), groups)]).T
+        folds = self._folds(X, y, max(ks), groups)
+        scores = np.array([model.scores(grid, self.scoring, *truth) for model, *truth in folds]).T
+        self._choose(grid, scores)
+
+    def _choose(self, grid: list[dict[str, Any]], scores: np.ndarray) -> None:
+        """Keep the scores, of shape (candidates, splits), and the best candidate."""
         if not scores.size:
             raise ValueError(f"cv={self.cv!r} gave no splits")
         means = scores.mean(axis=1)
         if np.isnan(means).all():
+            k = min(candidate["n_neighbors"] for candidate in grid)
             raise ValueError(
-                f"no candidate could be scored: n_samples = {count_rows(X)} is too few for k = {min(ks)}, or "
+                f"no candidate could be scored: n_samples = {self.n_samples_fit_} is too few for k = {k}, or "
                 "a split is too small for the scorer. cv=None pools the predictions of leave-one-out"
             )
         if np.isnan(means).any():
             failed = grid[np.isnan(means).argmax()]
             warnings.warn(
-                f"Some candidates, such as {failed}, have too few rows or scored NaN.", stacklevel=4
+                f"Some candidates, such as {failed}, have too few rows or scored NaN.", stacklevel=5
             )
-        self._choose(grid, scores, means)
-
-    def _choose(self, grid: list[dict[str, Any]], scores: np.ndarray, means: np.ndarray) -> None:
-        """Keep the scores, of shape (candidates, splits), and the best candidate."""
         ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min").astype(np.int32)
         self.cv_results_ = {
             "params": grid,
@@ -163,26 +130,8 @@ class Tuned(KVoter):
                     known, rows = known[:, train], rows[:, train]
                 model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
                 truth = y[test], take_rows(weights, test)
-            usable = model.n_samples_fit_ if model._mask is None else model._mask.sum()
-            k = min(most, usable - (test is None))
-            found = model.kneighbors(None if test is None else rows, k) if k else np.empty((2, 0, 0))
-            model._searched = rows, *found
+            model.search(rows, most, own=test is None)
             yield model, *truth
-
-    def _scores(self, grid: list[dict[str, Any]], model: _Replay, y: np.ndarray, weights: Any) -> list[float]:
-        rows, _, indices = model._searched
-        plain = self.scoring in (None, "accuracy") and is_classifier(self) and not self.outputs_2d_
-        scorer = _accuracy if plain else check_scoring(model, self.scoring)
-        options = {"sample_weight": weights} if weights is not None and _takes_weights(scorer) else {}
-        if options and not weights.any():
-            raise ValueError("sample_weight is zero for all the validation rows of a split")
-        scores = []
-        for candidate in grid:
-            model.__dict__.update(candidate)
-            scores.append(
-                scorer(model, rows, y, **options) if model.n_neighbors <= indices.shape[1] else np.nan
-            )
-        return scores
 
 
 class KNeighborsClassifierCV(Tuned, KClassifier):
@@ -219,7 +168,7 @@ class KNeighborsClassifierCV(Tuned, KClassifier):
     (3, [0.75, 0.875, 0.0])
     """
 
-    _replay = _ClassifierReplay
+    _replay = ClassifierReplay
     __module__ = "fastknn"
 
     def __init__(
@@ -256,7 +205,7 @@ class KNeighborsRegressorCV(Tuned, Regressor):
     2
     """
 
-    _replay = _RegressorReplay
+    _replay = RegressorReplay
     __module__ = "fastknn"
 
     def __init__(

@@ -328,7 +328,7 @@ class Index(abc.ABC):
             return int(found.counts[0])
 
         def keep(chunk: slice, found: Within) -> None:
-            growth.add(found.taken)
+            growth.add(chunk.stop - chunk.start, found.taken)
             results[chunk.start] = finish(chunk, found)
 
         if not len(radii):

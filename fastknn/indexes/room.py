@@ -67,18 +67,19 @@ class Growth:
     def __init__(self, row_bytes: int, queries: int, count: Callable[[int], int]) -> None:
         """Each row found keeps `row_bytes`. `count(q)` searches for the number of rows that query q finds."""
         self._row_bytes, self._queries, self._count = row_bytes, queries, count
-        self._size, self._sampled, self._lock = 0, False, threading.Lock()
+        self._size, self._done, self._sampled, self._lock = 0, 0, False, threading.Lock()
         self._free: float | None = None
 
-    def add(self, rows: int) -> None:
+    def add(self, queries: int, rows: int) -> None:
+        """Report some queries as done, with the number of rows that they found."""
         with self._lock:
-            self._size += rows * self._row_bytes
-            if self._size <= 4 * SMALL:
+            self._size, self._done = self._size + rows * self._row_bytes, self._done + queries
+            if self._size <= SMALL:
                 return
             if self._free is None:
                 self._free = 0.9 * free_bytes()  # the rest is for the chunks under way
-            if self._size > self._free / 32 and not self._sampled:
-                self._sampled = True
+            if self._size / self._done * self._queries > self._free and not self._sampled:
+                self._sampled = True  # the queries so far may not be typical
                 self._forecast(self._free)
             if self._size > self._free:
                 raise _long_lists("more than", self._size, self._free)

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric, nan_euclidean_distances
 
 import fastknn as fk
-from fastknn.indexes.special import function
+from fastknn.indexes.special import tabulators
 
 rng = np.random.default_rng(0)
 DATA, QUERIES = np.split(rng.normal(size=(2600, 9)) * (rng.random((2600, 9)) < 0.7), [2500])
@@ -28,11 +28,11 @@ def assert_ranks_as(index, queries, table, k=6):
     assert_array_equal([row[:k] for row in within], distances)
 
 
-@pytest.mark.parametrize("name", sorted(set(function.NAMES) - {"nan_euclidean", "pyfunc", "sokalmichener"}))
+@pytest.mark.parametrize("name", sorted(set(tabulators.NAMES) - {"nan_euclidean", "pyfunc", "sokalmichener"}))
 def test_scipy_metrics(name):
     options = {"seuclidean": {"V": DATA.var(axis=0)}, "mahalanobis": {"VI": np.eye(9) + 1}}.get(name, {})
     table = cdist(
-        *(part != 0 if name in function.BOOLEAN else part for part in (QUERIES, DATA)), name, **options
+        *(part != 0 if name in tabulators.BOOLEAN else part for part in (QUERIES, DATA)), name, **options
     )
     assert_ranks_as(fk.build_index(DATA[:9], name, **options).add(DATA[9:]), QUERIES, table)
 

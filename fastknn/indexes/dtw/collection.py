@@ -6,7 +6,7 @@ import numpy as np
 
 from ...kernels.dtw.series import SPARE, Series, normalise
 from ...runtime.memory import frozen
-from .. import checks
+from .. import checks, room
 from ..lazy import lazy
 from ..storage import Rows
 
@@ -73,6 +73,7 @@ def pack(
     values: np.ndarray, lengths: np.ndarray, channels: int, dtype: Any, n_jobs: int | None = 1
 ) -> Collection:
     """A collection with its own copy of `values`, which hold the series in order."""
+    room.require(values.size * np.dtype(dtype).itemsize, "a copy of the series", "search them in parts")
     packed = np.empty(values.size + SPARE, dtype)
     copy, packed[values.size :] = packed[: values.size].reshape(values.shape), 0
     if copy.nbytes < checks.SMALL_BYTES:

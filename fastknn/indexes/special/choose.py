@@ -11,7 +11,7 @@ def special_index(data: Any, metric: Any, options: dict[str, Any]) -> Index | No
     built_in, is_sparse = isinstance(metric, str) and metric in NAMES, hasattr(data, "tocsr")
     if (built_in and not is_sparse) or metric == "dtw":
         return None
-    from . import function, precomputed, sparse  # these import SciPy, which dense rows do without
+    from . import function, precomputed, sparse, tabulators  # dense rows do without SciPy
 
     options = dict(options)
     if (device := options.pop("device", "cpu")) != "cpu":
@@ -22,8 +22,8 @@ def special_index(data: Any, metric: Any, options: dict[str, Any]) -> Index | No
         return sparse.SparseIndex(data, metric, **options)
     if metric == "precomputed":
         return precomputed.PrecomputedIndex(data, **options)
-    if isinstance(metric, str) and metric not in function.NAMES:
+    if isinstance(metric, str) and metric not in tabulators.NAMES:
         raise ValueError(
-            f"metric {metric!r} is not one of {', '.join([*NAMES, *function.NAMES])}, precomputed, dtw"
+            f"metric {metric!r} is not one of {', '.join([*NAMES, *tabulators.NAMES])}, precomputed, dtw"
         )
     return function.FunctionIndex(data, metric, **options)

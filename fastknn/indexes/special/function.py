@@ -1,8 +1,5 @@
 """The index for metrics that are only a function: SciPy's rarer ones, and the user's own."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
@@ -10,7 +7,6 @@ import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
 
-from ...kernels import pairs
 from ...runtime.memory import frozen
 from .. import checks
 from ..base import Index
@@ -19,74 +15,10 @@ from ..plans import Plan
 from ..storage import Rows
 from .sparse_rows import SparseRows, finite_csr
 from .tables import table_plan
+from .tabulators import tabulator
 
-Table = Callable[[Any, Any], np.ndarray]  # from two blocks of rows to their distances
-
-BOOLEAN = "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule"
-NAMES = (
-    *BOOLEAN,
-    "braycurtis",
-    "canberra",
-    "correlation",
-    "mahalanobis",
-    "nan_euclidean",
-    "pyfunc",
-    "seuclidean",
-)
 PYTHON_CYCLES = 5000  # of one call
 _LARGEST = np.finfo(np.float64).max  # stands for NaN while a search runs, so that it ranks last
-
-
-def _filled_by(kernel: Callable[..., None], *options: Any) -> Table:
-    def table(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        out = np.empty((len(queries), len(rows)))
-        kernel(*options, queries, rows, out)
-        return out
-
-    return table
-
-
-def _nan_euclidean(missing_values: float = np.nan, squared: bool = False) -> Table:
-    return _filled_by(pairs.nan_euclidean, float(missing_values), bool(squared))
-
-
-def _compiled(function: Any, options: dict[str, Any]) -> Table:
-    arguments = inspect.signature(function.py_func).bind(None, None, **options)
-    arguments.apply_defaults()
-    return _filled_by(pairs.apply, function, arguments.args[2:])
-
-
-def _interpreted(function: Callable[..., float], options: dict[str, Any]) -> Table:
-    def split(block: Any) -> list[Any]:
-        return [block[[row]] for row in range(block.shape[0])] if sparse.issparse(block) else list(block)
-
-    def table(queries: Any, rows: Any) -> np.ndarray:
-        out, others = np.empty((queries.shape[0], rows.shape[0])), split(rows)
-        for distances, query in zip(out, split(queries), strict=True):
-            found = [function(query, row, **options) for row in others]
-            values = np.ravel(found)
-            if values.size != len(others) or (values.dtype.kind not in "buif" and None in found):
-                raise TypeError(f"metric must return one number for two rows, not {found[0]!r}")
-            distances[:] = values
-        return out
-
-    return table
-
-
-def _scipy(name: str, options: dict[str, Any], width: int) -> Table:
-    from scipy.spatial.distance import cdist
-
-    if name == "mahalanobis" and "V" in options:
-        options = {"VI": np.linalg.inv(options["V"])}
-    # SciPy would estimate these from each block, which would make the metric differ from block to block.
-    needed, shape = {"seuclidean": ("V", (width,)), "mahalanobis": ("VI", (width, width))}.get(name, ("", ()))
-    if needed and np.shape(options.get(needed, 0)) != shape:
-        raise ValueError(f"The {needed!r} parameter is required for the {name} metric, with shape {shape}")
-    measure = functools.partial(
-        cdist, metric="rogerstanimoto" if name == "sokalmichener" else name, **options
-    )
-    measure(*np.ones((2, 1, width), bool if name in BOOLEAN else float))  # a wrong option fails at once
-    return (lambda queries, rows: measure(queries != 0, rows != 0)) if name in BOOLEAN else measure
 
 
 def _flip_negatives(distances: np.ndarray) -> None:
@@ -136,19 +68,7 @@ class FunctionIndex(Index):
         rows = self._rows(data, "data", None, copy)
         self._stored = rows if isinstance(rows, SparseRows) else Rows(rows)
         self._width = self.data.shape[1]
-        self._table = self._resolve(metric, self._options)
-
-    def _resolve(self, metric: Any, options: dict[str, Any]) -> Table:
-        if callable(metric):
-            return (_interpreted if self._in_python else _compiled)(metric, options)
-        if hasattr(metric, "pairwise"):
-            return metric.pairwise
-        if metric not in NAMES:
-            error = ValueError if isinstance(metric, str) else TypeError
-            raise error(f"metric must be a function or a name, such as {', '.join(NAMES)}; not {metric!r}")
-        return (
-            _nan_euclidean(**options) if metric == "nan_euclidean" else _scipy(metric, options, self._width)
-        )
+        self._table = tabulator(metric, self._options, self._width)
 
     @property
     def data(self) -> Any:
@@ -177,11 +97,7 @@ class FunctionIndex(Index):
         return self._rows(values, name, self._width, False)
 
     def _extended(self, stored: Any, rows: Any) -> Rows | SparseRows:
-        return (
-            SparseRows(sparse.vstack([stored.matrix, rows.matrix], "csr"))
-            if self._sparse
-            else stored.extended(rows)
-        )
+        return stored.extended(rows)
 
     def _plan(self, stored: Any, queries: Any, k: int | None, mask: np.ndarray | None) -> Plan:
         rows, asked = _array(stored), _array(stored if queries is None else queries)

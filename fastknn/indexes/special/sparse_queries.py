@@ -11,11 +11,11 @@ from ..collectors import Collector
 from ..plans import Plan
 from .sparse_rows import SparseRows, finite_csr
 
-BLOCK_VALUES = 2**20  # about the most that each thread makes dense at once
+BLOCK_VALUES = 2**21  # about the most that are dense at once
 
 
 class SparseQueries(Index):
-    """Stands for `index` during one call, and makes its queries dense a chunk at a time."""
+    """Stands for `index` during one call, and makes its queries dense a block at a time."""
 
     def __init__(self, index: Index, width: int) -> None:
         super().__init__(index.n_jobs, index.device)
@@ -26,18 +26,14 @@ class SparseQueries(Index):
         return SparseRows(finite_csr(values, name, self._width))
 
     def _plan(self, stored: Any, queries: SparseRows, k: int | None, mask: np.ndarray | None) -> Plan:
-        rows = slice(0, len(stored))
+        def search(block: slice, _: slice, collector: Collector) -> Iterator[float]:
+            dense = self._index._checked(queries.matrix[block].toarray(), "X")
+            plan = self._index._plan(stored, dense, k, mask)
+            for done in plan.run_in_rounds(collector.branch, collector.absorb):
+                yield done * len(stored)
 
-        def dense_plan(chunk: slice) -> Plan:
-            return self._index._plan(
-                stored, self._index._checked(queries.matrix[chunk].toarray(), "X"), k, mask
-            )
-
-        def search(chunk: slice, _: slice, collector: Collector) -> Iterator[float]:
-            return dense_plan(chunk).search(slice(0, chunk.stop - chunk.start), rows, collector)
-
-        first = dense_plan(threads.spans(len(queries), BLOCK_VALUES // self._width)[0])
-        return Plan(search, first.threads, threads.spans(len(queries), first.chunks[0].stop), [rows])
+        blocks = threads.spans(len(queries), BLOCK_VALUES // (self._width + 2 * (k or 0)))
+        return Plan(search, 1, blocks, [slice(0, len(stored))])
 
     def _extended(self, stored: Any, rows: Any) -> NoReturn:
         raise TypeError("add rows to the dense index itself")

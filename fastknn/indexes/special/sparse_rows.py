@@ -18,6 +18,9 @@ class SparseRows:
     def __len__(self) -> int:
         return self.matrix.shape[0]
 
+    def extended(self, more: "SparseRows") -> "SparseRows":
+        return SparseRows(sparse.vstack([self.matrix, more.matrix], "csr"))
+
 
 def locate(matrix: Any, place: int) -> str:
     """Where a CSR matrix's stored value is."""

@@ -1,0 +1,64 @@
+"""Scoring many candidates for k and the weighting from one search."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
+
+from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
+from .voting import Tally
+
+
+def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+    """scikit-learn's accuracy without its checks, which take several times as long as the vote."""
+    return np.average(model.predict(X) == y.ravel(), weights=sample_weight)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    asked = getattr(scorer, "_accept_sample_weight", None)  # scikit-learn's scorers hide their signatures
+    return asked() if asked else "sample_weight" in inspect.signature(scorer).parameters
+
+
+class Replay(KVoter):
+    """A model whose search for the validation rows is done beforehand. Scorers get one of these."""
+
+    _distances: np.ndarray
+    _indices: np.ndarray
+
+    def search(self, rows: Any, most: int, own: bool) -> None:
+        """Find up to `most` neighbours of the validation rows. `own` says that they are the training rows."""
+        usable = self.n_samples_fit_ if self._mask is None else self._mask.sum()
+        k, self._rows = min(most, usable - own), rows
+        self._distances, self._indices = (
+            self.kneighbors(None if own else rows, k) if k else np.empty((2, 0, 0))
+        )
+
+    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
+        if X is not self._rows:
+            return super()._poll(X, tally, width)
+        self._require_table(self._indices, width)
+        return tally(self._first(self._distances, self._indices, self.n_neighbors))
+
+    def scores(self, grid: list[dict[str, Any]], scoring: Any, y: np.ndarray, weights: Any) -> list[float]:
+        """The score of each candidate, or NaN if it needs more neighbours than there are."""
+        plain = scoring in (None, "accuracy") and is_classifier(self) and not self.outputs_2d_
+        scorer = _accuracy if plain else check_scoring(self, scoring)
+        options = {"sample_weight": weights} if weights is not None and _takes_weights(scorer) else {}
+        if options and not weights.any():
+            raise ValueError("sample_weight is zero for all the validation rows of a split")
+        scores = []
+        for candidate in grid:
+            self.__dict__.update(candidate)
+            enough = self.n_neighbors <= self._indices.shape[1]
+            scores.append(scorer(self, self._rows, y, **options) if enough else np.nan)
+        return scores
+
+
+class ClassifierReplay(Replay, KNeighborsClassifier):
+    pass
+
+
+class RegressorReplay(Replay, KNeighborsRegressor):
+    pass
