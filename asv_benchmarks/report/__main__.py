@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from .. import budgets, choosing, compare, registry, report
+from .. import budgets, choosing, compare, peak, registry, report, sweep
 from . import chart, tables
 from .figures import Figures, setting
 
@@ -36,6 +36,20 @@ def _choice(metric):
     }
 
 
+def _sweep(part):
+    outcomes = sweep.raced(sweep.cells(part))
+    weak = [
+        (own.case.name, _rounded(own.seconds), min(own.peers, key=own.peers.get), _rounded(own.ratio))
+        for own in outcomes
+        if own.ratio <= 2
+    ]
+    return {
+        "cells": len(outcomes),
+        "median": _rounded(statistics.median(own.ratio for own in outcomes)),
+        "weak": weak,
+    }
+
+
 def _jobs(figures):
     """What measures each figure, by its name."""
     return {
@@ -45,6 +59,11 @@ def _jobs(figures):
         },
         **{tables.budget_name(own): lambda own=own: {"value": _rounded(own())} for own in budgets.LIMITS},
         **{tables.choice_name(metric): lambda metric=metric: _choice(metric) for metric in choosing.SHAPES},
+        **{f"sweep: {part}": lambda part=part: _sweep(part) for part in sweep.PARTS},
+        **{
+            f"peak: {own.name}": lambda own=own: {"rates": [*map(_rounded, own.rates())]}
+            for own in peak.KERNELS
+        },
     }
 
 
@@ -61,7 +80,7 @@ def main(arguments=None):
         description=report.__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     add = parser.add_argument
-    add("filters", nargs="*", default=["^(?!choice of index)"], metavar="FILTER")
+    add("filters", nargs="*", default=["^(?!choice of index|sweep)"], metavar="FILTER")
     add("--older-than", type=float, default=-1, metavar="MINUTES", help="keep newer figures: resume a run")
     add("--pages-only", action="store_true", help="measure nothing")
     add("--docs", type=Path, default=Path(__file__).parents[2] / "docs", help="the folder of the pages")

@@ -4,7 +4,7 @@ import collections
 import re
 import statistics
 
-from .. import budgets, choosing, compare
+from .. import budgets, choosing, compare, peak, sweep
 from ..compare import Outcome, digits
 
 # A group belongs to the first family that it matches.
@@ -103,6 +103,42 @@ def _choices(figures):
     return _table(("Metric", "Cells", "Missed", "Worst ratio", "Median ratio"), rows)
 
 
+def _sweep(figures):
+    """Its summary, and its cells that are not above 2."""
+    parts = {part: figure for part in sweep.PARTS if (figure := figures.get(f"sweep: {part}"))}
+    rows = []
+    for part, own in parts.items():
+        ratios = [cell[3] for cell in own["weak"]]
+        above = own["cells"] - len(ratios)
+        worst = digits(min(ratios)) if ratios else "above 2"
+        losses = sum(ratio < 1 for ratio in ratios)
+        rows.append(
+            (
+                part,
+                own["cells"],
+                f"{above} ({above / own['cells']:.0%})",
+                losses,
+                worst,
+                digits(own["median"]),
+            )
+        )
+    weak = [
+        (name, compare.milliseconds(seconds), f"{ratio:.2f}", peer)
+        for name, seconds, peer, ratio in sorted(
+            (cell for own in parts.values() for cell in own["weak"]), key=lambda cell: cell[3]
+        )
+    ]
+    return {
+        "sweep": _table(("Part", "Cells", "Above 2", "Below 1", "Worst", "Median"), rows),
+        "weak cells": _table(("Cell", "fastknn, ms", "Ratio", "Fastest peer"), weak),
+    }
+
+
+def _peaks(figures):
+    found = [(kernel, figures.get(f"peak: {kernel.name}")) for kernel in peak.KERNELS]
+    return _table(peak.HEAD, [peak.cells(kernel, *figure["rates"]) for kernel, figure in found if figure])
+
+
 def _settings(figures):
     rows = []
     for where, own in figures.by_setting.items():
@@ -121,6 +157,8 @@ def blocks(measured, figures):
         "budgets": _budgets(figures),
         "choice of index": _choices(figures),
         "settings": _settings(figures),
+        "peaks": _peaks(figures),
+        **_sweep(figures),
     }
     for name in FAMILIES:
         own = [outcome for outcome in measured if family(outcome.case.group) == name]
