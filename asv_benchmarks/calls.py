@@ -24,6 +24,25 @@ def _rows(width, rows, queries, dtype=np.float32):
     return np.split(values.astype(dtype), [rows])
 
 
+def _near_a_subspace():
+    """An index looks for one only after some scanning."""
+    rows, queries = (np.tile(part, 24) for part in _rows(16, 8000, 1000))
+    index = fk.BruteForce(rows, n_jobs=1)
+    index.query()
+    return partial(index.query, queries, 10)
+
+
+def _in_clusters(rows, queries):
+    centres = np.random.default_rng(1).random((8, 32), np.float32) * 1000
+    return [part + centres[np.arange(len(part)) % 8] for part in _rows(32, rows, queries)]
+
+
+def _from_a_file():
+    folder, (rows, queries) = tempfile.TemporaryDirectory(), _rows(64, 30_000, 50)
+    np.save(Path(folder.name, "rows.npy"), rows)
+    return lambda: fk.search(np.load(Path(folder.name, "rows.npy"), "r"), queries, 10, n_jobs=1)
+
+
 def _series(rows, queries, length=128):
     return walks(rows, length), walks(queries, length, seed=1)
 
@@ -128,6 +147,10 @@ SCANS = {
     "BruteForce, manhattan": lambda: _query(fk.BruteForce, _rows(128, 10_000, 300), metric="manhattan"),
     "BruteForce, chebyshev": lambda: _query(fk.BruteForce, _rows(64, 10_000, 300), metric="chebyshev"),
     "BruteForce, p=3": lambda: _query(fk.BruteForce, _rows(32, 5000, 120), metric="minkowski", p=3),
+    "BruteForce, few queries": lambda: partial(fk.search, *_rows(64, 50_000, 4), 10, n_jobs=1),
+    "BruteForce, near a subspace": _near_a_subspace,
+    "BruteForce, distant clusters": lambda: _query(fk.BruteForce, _in_clusters(40_000, 2000)),
+    "BruteForce, a file": _from_a_file,
     "BruteForce, masked": lambda: _masked(fk.BruteForce, _rows(32, 20_000, 600)),
     "BruteForce, radius": lambda: _within(fk.BruteForce, _rows(32, 20_000, 600)),
 }
@@ -140,10 +163,13 @@ WALKS = {
     "KDTree, radius": lambda: _within(fk.KDTree, _rows(3, 20_000, 5000)),
     "BallTree, haversine": lambda: _query(fk.BallTree, _rows(2, 20_000, 3000), metric="haversine"),
 }
-WARPS = {
+CASCADES = {
     "DTWIndex, window=0.1": lambda: _query(fk.DTWIndex, _series(2000, 100), 1, window=0.1),
     "DTWIndex, no window": lambda: _query(fk.DTWIndex, _series(500, 40), 1),
     "DTWIndex, radius": lambda: _within(fk.DTWIndex, _series(1000, 50), window=0.1),
+}
+WARPS = {
+    **CASCADES,
     "search_subsequences": lambda: partial(
         fk.search_subsequences, walks(1, 100_000)[0], walks(1, 128, seed=1)[0], window=0.1, n_jobs=1
     ),
@@ -172,6 +198,7 @@ CALLS = {
     "pairwise_distances": lambda: partial(fk.pairwise_distances, *_rows(128, 1000, 500), n_jobs=1),
     "smallest_k": lambda: partial(fk.smallest_k, _rows(2000, 1000, 0, np.float64)[0], 10, n_jobs=1),
     "dtw": lambda: partial(fk.dtw, *walks(2, 5000)),
+    "dtw, short": lambda: _singly(partial(fk.dtw, walks(1, 20, seed=1)), walks(1000, 20)),
     "dtw_path": lambda: partial(fk.dtw_path, *walks(2, 3000)),
     "dtw_matrix": lambda: partial(fk.dtw_matrix, *_series(80, 40), n_jobs=1),
     "load_series": _loading,

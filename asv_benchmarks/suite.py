@@ -98,7 +98,7 @@ class Work:
     timeout = 600
     track_referee_calls = _counter("referee calls", calls.SCANS | calls.WARPS)
     track_tree_nodes = _counter("tree nodes", calls.WALKS)
-    track_dtw_bounds = _counter("DTW bounds", calls.WARPS)
+    track_dtw_bounds = _counter("DTW bounds", calls.CASCADES)
     track_dtw_cells = _counter("DTW cells", calls.WARPS)
 
 

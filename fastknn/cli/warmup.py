@@ -33,10 +33,9 @@ def _scan(dtype: str, **metric: Any) -> None:
     """Narrow and wide rows start on different screens. Ties and copies defeat each screen in turn."""
     import numpy as np
 
-    tied = np.tile(np.eye(256, dtype=dtype), (16, 1))
-    for rows in (
-        [_rows(2, dtype)] if metric["metric"] == "haversine" else [_rows(3, dtype), _rows(64, dtype), tied]
-    ):
+    tied, copies = np.tile(np.eye(256, dtype=dtype), (16, 1)), np.tile(_rows(16, dtype, 8), (512, 1))
+    shapes = [_rows(3, dtype), _rows(64, dtype), tied, copies]
+    for rows in [_rows(2, dtype)] if metric["metric"] == "haversine" else shapes:
         _ask(fk.BruteForce(rows, **metric), rows[:500])
         fk.pairwise_distances(rows[:100], rows[:100], **metric)
     if metric["metric"] in ("euclidean", "sqeuclidean", "cosine"):  # these rows lie near a subspace

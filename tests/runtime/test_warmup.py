@@ -29,6 +29,7 @@ for width in 2, 5, 30, 300:
     rows = rng.normal(size=(20_000, width)) + 1e4 * rng.integers(3, size=(20_000, 1))
     for k in 1, 50:
         fk.search(rows, rows[:1000], k, mask=np.arange(20_000) % 3 > 0)
+fk.search(rng.integers(2, size=(20_000, 9)) / 3, k=3, algorithm="brute")
 series = [rng.normal(size=(2, 40 + i % 9)) for i in range(60)]
 fk.DTWClassifier(window="learn", normalize=True).fit(series, y[:60]).predict(series)
 fk.dtw_matrix(series)
