@@ -139,7 +139,7 @@ def _load_block(array: Any, height: int, lanes: int, operands: tuple[Any, ...]) 
 @primitive
 def load_some(_: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
     """A row that reads at most `count` elements and is zero after them."""
-    vector = Vector(array.dtype, 1, lanes.literal_value)
+    vector = Vector(array.dtype, 1, _count(lanes))
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         return _load_rows(context, builder, array, args[0], [args[1]], args[2], vector)

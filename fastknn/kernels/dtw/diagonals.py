@@ -12,10 +12,23 @@ import numpy as np
 from ...runtime import cpu
 from ...runtime.jit import inline, jit, piece
 from ...runtime.memory import load, load_some, local, store, store_rows, store_some
-from ...runtime.simd import full, greatest, lane, least, like, maximum, minimum, ramp, shifted, where
+from ...runtime.simd import (
+    full,
+    greatest,
+    lane,
+    lanes_of,
+    least,
+    like,
+    maximum,
+    minimum,
+    ramp,
+    shifted,
+    where,
+)
 from ...runtime.vector import Lanes
 
 ROWS = 4 * cpu.DOUBLES  # four registers hide the latency of a step
+_FEW_ROWS = 8
 _BYTES = ROWS // 8
 _SHORT_WORK, _SHORT_STEPS = 4096, 16384  # what the stack holds for a short pair
 
@@ -59,38 +72,40 @@ def _sweep(
     stop: int,
     work: np.ndarray,
     steps: np.ndarray,
+    far: Lanes,
 ) -> float:
-    n, m, far = a.size // channels, b.size // channels, full(np.inf, 1, ROWS)
+    """A strip has as many rows as `far`, a vector of infinities, has lanes."""
+    n, m, strip = a.size // channels, b.size // channels, lanes_of(far)
     (low, high), (size, pitch) = _band(n, m, radius), sizes(n, m, channels, radius)
     above, lanes, totals = size - m - ROWS, ramp(far), far
     if start == 0:
         _begin(b, m, work, size)
-    for i in range(start * ROWS, stop * ROWS, ROWS):
-        height, first, at = least(ROWS, n - i), greatest(0, i + low), i // ROWS * pitch
+    for i in range(start * strip, least(stop * strip, n), strip):
+        height, first, at = least(strip, n - i), greatest(0, i + low), i // strip * pitch
         opens = maximum(lanes + (i + low), 0.0) + lanes
         closes = minimum(lanes + (i + high + 1), m) + lanes
-        rows, totals = load_some(a, i, height, ROWS), far
+        rows, totals = load_some(a, i, height, far), far
         all_open = greatest(0, i + height - 1 + low) + height - 1
         some_closed = least(m, i + high + 1)
         corner = _behind(far, load(work, above + first - 1, 1))
         for s in range(first, least(m, i + height + high) + height - 1):
             column = ROWS + b.size - 1 - s
-            gap = (rows - load(work, column, ROWS)) * scale
+            gap = (rows - load(work, column, far)) * scale
             cost = gap * gap
             for c in range(1, channels):
-                gap = (load_some(a, c * n + i, height, ROWS) - load(work, column - c * m, ROWS)) * scale
+                gap = (load_some(a, c * n + i, height, far) - load(work, column - c * m, far)) * scale
                 cost = cost + gap * gap
             if not all_open <= s < some_closed:
                 cost = where((opens <= s) & (closes > s), cost, far)
             up = _behind(totals, load(work, above + s, 1))
             best = minimum(up, minimum(corner, totals))
-            if steps.size:
+            if strip == ROWS and steps.size:
                 store_rows(steps, at, corner == best, 0)
                 store_rows(steps, at + _BYTES, up <= totals, 0)
                 at += 2 * _BYTES
             totals, corner = cost + best, up
-            store(work, above + s - (ROWS - 1), like(load(work, 0, 1), lane(totals, ROWS - 1)))
-    return lane(totals, (n - 1) % ROWS)
+            store(work, above + s - (strip - 1), like(load(work, 0, 1), lane(totals, strip - 1)))
+    return lane(totals, (n - 1) % strip)
 
 
 @jit
@@ -109,7 +124,7 @@ def sweep(
 
     Unless `steps` is empty, it receives two bits for each cell.
     """
-    return _sweep(a, b, channels, radius, scale, start, stop, work, steps)
+    return _sweep(a, b, channels, radius, scale, start, stop, work, steps, full(np.inf, 1, ROWS))
 
 
 @jit
@@ -142,7 +157,9 @@ def short_distance(a: np.ndarray, b: np.ndarray, channels: int, radius: int) -> 
             total += (a[i] - b[i]) * (a[i] - b[i])
         return total
     work, steps = local(_SHORT_WORK, np.float64), local(1, np.uint8)[:0]
-    return _sweep(a, b, channels, radius, 1.0, 0, -(-n // ROWS), work, steps)
+    if least(2 * radius, n) < ROWS:  # most of a tall strip would lie outside the band
+        return _sweep(a, b, channels, radius, 1.0, 0, n, work, steps, full(np.inf, 1, _FEW_ROWS))
+    return _sweep(a, b, channels, radius, 1.0, 0, n, work, steps, full(np.inf, 1, ROWS))
 
 
 @jit
@@ -155,5 +172,5 @@ def short_path(
     if size > _SHORT_WORK or strips * pitch > _SHORT_STEPS:
         return np.nan, 0
     work, steps = local(_SHORT_WORK, np.float64), local(_SHORT_STEPS, np.uint8)
-    total = _sweep(a, b, channels, radius, 1.0, 0, strips, work, steps)
+    total = _sweep(a, b, channels, radius, 1.0, 0, strips, work, steps, full(np.inf, 1, ROWS))
     return total, trace(steps, n, m, radius, path) if total < np.inf else 0
