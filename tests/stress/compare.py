@@ -7,11 +7,14 @@ A round depends only on its kind, its seed and the size. A failure prints the co
 
 import argparse
 import collections
+import contextlib
 import functools
 import itertools
 import pickle
 import sys
+import tempfile
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
@@ -70,6 +73,16 @@ def is_finite(distances):
     return distances is not None and np.isfinite(distances).all()
 
 
+@contextlib.contextmanager
+def unless_too_large(whole_table):
+    """Forgive the refusal of a distance that overflows, if the table of all the queries has one."""
+    try:
+        yield
+    except ValueError as error:
+        if "too large for float64" not in str(error) or is_finite(whole_table()):
+            raise
+
+
 def check_history(rng, build, rows, count, queries, tabulate):
     """Build on some of the `count` rows, add the rest, and search at each stop.
 
@@ -88,12 +101,9 @@ def check_history(rng, build, rows, count, queries, tabulate):
         distances = tabulate([source[q] for q in picks] if isinstance(source, list) else source[picks])
         if not is_finite(distances):
             return
-        try:
+        with unless_too_large(functools.partial(tabulate, source)):
             for _ in range(2):  # a second call may find codes that the first went without
                 check_calls(rng, index, queries, picks, distances[:, :stop])
-        except ValueError as error:
-            if "too large for float64" not in str(error) or is_finite(tabulate(source)):
-                raise
 
 
 def refereed(rng, rows, options, queries):
@@ -130,6 +140,57 @@ def scans(rng, size):
     rows, queries = draw(rng, count, width, spread(rng, 1, min(3000, budget / count / width)))
     build = functools.partial(fk.BruteForce, copy=pick(rng, True, False), **options)
     check_history(rng, build, rows, count, queries, functools.partial(refereed, rng, rows, options))
+
+
+def one_shots(rng, size):
+    """`search`, which builds only what its one call repays, on rows in memory or in a file."""
+    width = pick(rng, spread(rng, 1, 40), spread(rng, 8, 1000))
+    count, options = spread(rng, 100 * size + 2, size * min(300_000, 8e6 / width)), any_metric(rng, width)
+    budget = size * 2e9 / (30 if "p" in options else 1)
+    rows, queries = draw(rng, count, width, spread(rng, 1, min(5000, budget / count / width)))
+    queries = rows[:500] if queries is None else queries
+    picks, k = some_of(rng, len(queries)), min(count, pick(rng, 1, 10, spread(rng, 1, 500)))
+    distances = refereed(rng, rows, options, queries[picks])
+    whole = functools.partial(table, queries, rows, options)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, unless_too_large(whole):
+        if rng.random() < 0.3:
+            np.save(f"{folder}/rows.npy", pick(rng, rows, np.asfortranarray(rows)))
+            rows = np.load(f"{folder}/rows.npy", mmap_mode="r")
+        if distances is not None:
+            found = fk.search(rows, queries, k, algorithm="brute", **options)
+            assert_same([part[picks] for part in found], naive.nearest(distances, k))
+
+
+def adding(rng, size):
+    """Queries while another thread adds. Each answer must be that of some whole number of adds."""
+    width = spread(rng, 1, 100)
+    count = spread(rng, 100, size * min(100_000, 2e6 / width))
+    source = pick(rng, hard.gaussian, hard.ties, shapes.correlated, shapes.distant_clusters)
+    rows, queries = np.split(source(rng, count + spread(rng, 1, 300 if width > 4 else 30), width), [count])
+    stops, picks = np.unique([*rng.integers(5, count, 20), count]), some_of(rng, len(queries))
+    distances = fk.pairwise_distances(queries[picks], rows)
+    answers = {naive.nearest(distances[:, :stop], 5)[1].tobytes() for stop in stops}
+    index = pick(rng, fk.BruteForce, fk.build_index)(rows[: stops[0]])
+
+    def ask(_):
+        assert index.query(queries, 5)[1][picks].tobytes() in answers
+
+    with ThreadPoolExecutor(3) as pool:
+        for start, stop in itertools.pairwise(stops):
+            asking = pool.map(ask, range(3))
+            index.add(rows[start:stop])
+            list(asking)
+
+
+def tables(rng, size):
+    """The table that the other rounds rely on, to the bit."""
+    width, count = spread(rng, 1, 200), spread(rng, 1, size * 2000)
+    source = pick(rng, hard.gaussian, hard.float32, hard.pixels, hard.ties, hard.offset, hard.column_scales)
+    a, b = (source(rng, n, width) for n in (spread(rng, 1, size * 1000), count))
+    a, b = pick(rng, (a, b), (b, None))
+    metric, picks = pick(rng, *naive.ORDERS, "hamming"), some_of(rng, len(a))
+    expected = naive.ordered_table(a[picks], a if b is None else b, metric)
+    assert_array_equal(fk.pairwise_distances(a, b, metric)[picks], expected)
 
 
 def trees(rng, size):
@@ -231,10 +292,9 @@ def smallest(rng, size):
     assert_same(fk.smallest_k(values, k), naive.nearest(values, k))
 
 
-KINDS = {
-    kind.__name__: kind for kind in (scans, trees, places, sparse_rows, series, subsequences, votes, smallest)
-}
-USUAL = [*KINDS, "scans", "scans", "scans", "series"]
+ROUNDS = scans, one_shots, adding, tables, trees, places, sparse_rows, series, subsequences, votes, smallest
+KINDS = {kind.__name__: kind for kind in ROUNDS}
+USUAL = [*KINDS, "scans", "scans", "one_shots", "one_shots", "series"]
 
 
 def play(kind, seed, size):
