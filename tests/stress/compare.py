@@ -26,7 +26,6 @@ from asv_benchmarks.sweep import shapes
 from tests import hard, hard_series, naive, naive_dtw
 from tests.indexes.support import assert_same, table
 
-CHECKED = 12  # queries of each batch that the references answer too
 SOURCES = [*hard.GENERATORS.values(), *(kind for kind in shapes.KINDS if kind is not shapes.one_hot)]
 
 
@@ -39,9 +38,9 @@ def spread(rng, low, high):
     return int(np.exp(rng.uniform(np.log(low), np.log(max(low, high) + 1))))
 
 
-def some_of(rng, count):
-    """Places to check, the first and the last among them."""
-    return np.unique([0, count - 1, *rng.integers(count, size=CHECKED - 2)])
+def some_of(rng, count, most=48):
+    """The queries that the references answer too, the first and the last among them."""
+    return np.unique([0, count - 1, *rng.integers(count, size=most - 2)])
 
 
 def check_calls(rng, index, queries, picks, distances):
@@ -97,7 +96,7 @@ def check_history(rng, build, rows, count, queries, tabulate):
         if rng.random() < 0.1:
             index = pickle.loads(pickle.dumps(index))
         asked = stop if queries is None else source.shape[0] if sparse.issparse(source) else len(source)
-        picks = some_of(rng, asked)
+        picks = some_of(rng, asked, 12 if isinstance(source, list) else 48)  # series are slow
         distances = tabulate([source[q] for q in picks] if isinstance(source, list) else source[picks])
         if not is_finite(distances):
             return
@@ -161,6 +160,25 @@ def one_shots(rng, size):
             assert_same([part[picks] for part in found], naive.nearest(distances, k))
 
 
+def structured(rng, size):
+    """Batches large enough for the scan to study the rows, which lie near a subspace or in clusters."""
+    width, count = spread(rng, 24, 24 + size * 600), spread(rng, size * 15_000, size * 40_000)
+    asked, rank = spread(rng, size * 1500, size * 4000), spread(rng, 2, 40)
+    flat = shapes.gaussian(rng, count + asked, rank) @ shapes.gaussian(rng, rank, width)
+    both = pick(rng, shapes.correlated, shapes.tight_clusters, shapes.distant_clusters, shapes.gaussian)(
+        rng, count + asked, width
+    )
+    both = pick(rng, both, both, flat + both * pick(rng, 0, 1e-3, 0.1))
+    strays = rng.integers(len(both), size=pick(rng, 0, 5, len(both) // 10))
+    both[strays] = pick(rng, both[strays[::-1]], 100 * shapes.gaussian(rng, len(strays), width))
+    both = pick(rng, both, both.round(), both * np.float64(pick(rng, 1e-150, 1e120)), both + np.float64(1e7))
+    rows, queries = np.split(both, [count])
+    metric = pick(rng, "euclidean", "euclidean", "sqeuclidean", "cosine", "manhattan")
+    options = pick(rng, {"metric": metric}, hard.weighted({"metric": metric}, rng.integers(2**32), width))
+    build = functools.partial(fk.BruteForce, **options)
+    check_history(rng, build, rows, count, queries, functools.partial(refereed, rng, rows, options))
+
+
 def adding(rng, size):
     """Queries while another thread adds. Each answer must be that of some whole number of adds."""
     width = spread(rng, 1, 100)
@@ -184,7 +202,7 @@ def adding(rng, size):
 
 def tables(rng, size):
     """The table that the other rounds rely on, to the bit."""
-    width, count = spread(rng, 1, 200), spread(rng, 1, size * 2000)
+    width, count = spread(rng, 1, 200), spread(rng, 1, size * 1000)
     source = pick(rng, hard.gaussian, hard.float32, hard.pixels, hard.ties, hard.offset, hard.column_scales)
     a, b = (source(rng, n, width) for n in (spread(rng, 1, size * 1000), count))
     a, b = pick(rng, (a, b), (b, None))
@@ -292,8 +310,11 @@ def smallest(rng, size):
     assert_same(fk.smallest_k(values, k), naive.nearest(values, k))
 
 
-ROUNDS = scans, one_shots, adding, tables, trees, places, sparse_rows, series, subsequences, votes, smallest
-KINDS = {kind.__name__: kind for kind in ROUNDS}
+SCANS = scans, one_shots, structured, adding, tables
+KINDS = {
+    kind.__name__: kind
+    for kind in (*SCANS, trees, places, sparse_rows, series, subsequences, votes, smallest)
+}
 USUAL = [*KINDS, "scans", "scans", "one_shots", "one_shots", "series"]
 
 
