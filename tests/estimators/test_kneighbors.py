@@ -1,9 +1,6 @@
-import copy
-import pickle
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,10 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastknn as fk
 from tests import naive
-
-
-def column(*values):
-    return np.array(values, float)[:, None]
+from tests.estimators.support import column
 
 
 def errors(model, X, y):
@@ -148,122 +142,10 @@ def test_every_stage_agrees_with_scikit_learn(name, method, shape, weights):
             )
 
 
-@pytest.mark.parametrize(
-    "y",
-    [[True, False], [-7, 2**62], [1.0, 3.0], ["b", "a"], pd.Series(["b", "a"]), pd.Categorical(["b", "a"])],
-)
-def test_labels_come_back_as_given(y):
-    assert fk.KNeighborsClassifier(1).fit(column(0, 1), y).predict(column(0, 1)).tolist() == list(y)
-
-
-@pytest.mark.parametrize(
-    "y",
-    [
-        pd.Series([2**60, 2**60 + 1], dtype="Int64"),
-        pd.Series([True, False], dtype="boolean"),
-        np.array([4, 3], object),
-        [b"b", b"a"],
-    ],
-)
-def test_labels_keep_their_type(y):
-    model = fk.KNeighborsClassifier(1).fit(column(0, 1), y)
-    assert repr(model.predict(column(0, 1)).tolist()) == repr(np.asarray(y, object).tolist())
-
-
-@pytest.mark.parametrize(
-    "y",
-    [
-        ["a", np.nan],
-        ["a", None],
-        [["a", "b"], ["c", None]],
-        pd.Series(["a", None], dtype="string"),
-        np.array(["2020", "NaT"], "datetime64[D]"),
-    ],
-)
-def test_a_missing_label_is_an_error(y):
-    with pytest.raises(ValueError, match="missing value in row 1"):
-        fk.KNeighborsClassifier(1).fit(column(0, 1), y)
-
-
 def test_n_jobs_may_be_set_after_fit():
     model = fk.KNeighborsClassifier(1).fit([[0]], [0]).set_params(n_jobs=1)
     model.predict([[0]])
     assert model.index_.n_jobs == 1
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        fk.KNeighborsClassifier(class_weight="balanced"),
-        fk.RadiusNeighborsClassifier(outlier_label="most_frequent"),
-        fk.KNeighborsRegressor(),
-        fk.DTWClassifier(),
-    ],
-)
-def test_partial_fit_of_one_row_does_not_copy_the_others(model):
-    X, y = np.arange(100_000.0)[:, None], np.arange(100_000) % 3
-    model.fit(X, y, y + 1).partial_fit(X[:1], y[:1])
-    tracemalloc.start()
-    model.partial_fit(X[:1], y[:1], sample_weight=[2])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 50_000
-
-
-@pytest.mark.parametrize("rule", [None, "balanced", {0: 0, 7: 3}])
-def test_any_history_of_partial_fit_equals_one_fit(rule):
-    rng = np.random.default_rng(0)
-    X, y, weights = rng.integers(0, 4, (60, 2)), np.r_[5, rng.integers(0, 9, 59)], np.arange(1, 61) % 4
-    whole, parts = (fk.KNeighborsClassifier(4, class_weight=rule, tie_break="nearest") for _ in range(2))
-    for row in range(60):
-        parts.partial_fit(X[[row]], y[[row]], sample_weight=weights[row])
-        with pytest.raises(ValueError, match="NaN"):
-            parts.partial_fit([[0, np.nan]], [row % 12], sample_weight=9)
-        if row % 20 == 19:
-            parts.predict(X)
-        if row % 25 == 24:
-            parts = pickle.loads(pickle.dumps(parts))
-    whole.fit(X, y, weights)
-    assert_array_equal(parts.predict(X), whole.predict(X))
-    assert_array_equal(parts.predict_proba(None), whole.predict_proba(None))
-
-
-def test_partial_fit_equals_one_fit():
-    rng = np.random.default_rng(0)
-    X, weights = rng.normal(size=(90, 3)), np.r_[np.ones(30), rng.integers(0, 3, 30), np.ones(30)]
-    y = np.concatenate([rng.choice(names, 30) for names in (["m", "x"], ["a", "m"], ["longer", "x"])])
-    whole, parts = (fk.KNeighborsClassifier(class_weight="balanced", tie_break="nearest") for _ in range(2))
-    whole.fit(X, y, weights)
-    parts.partial_fit(X[:30], y[:30].tolist()).partial_fit(X[30:60], y[30:60], sample_weight=weights[30:60])
-    parts.partial_fit(X[60:], y[60:])
-    assert_array_equal(parts.predict(X), whole.predict(X))
-    assert_array_equal(parts.predict_proba(None), whole.predict_proba(None))
-    regressor = fk.KNeighborsRegressor().partial_fit(X[:9], X[:9]).partial_fit(X[9:], X[9:])
-    assert_array_equal(regressor.predict(X), fk.KNeighborsRegressor().fit(X, X).predict(X))
-
-
-@pytest.mark.parametrize(
-    "batches",
-    [
-        [np.array([2**62, 2**62 + 1]), np.array([2**63, 2**63 + 1], np.uint64)],
-        [np.array([-1, 5]), np.array([2**63, 2**63 + 1], np.uint64)],
-        [np.array([3, 4], np.uint64), np.array([-1, 4])],
-        [np.array([1.0, 2.0]), np.array([2**60, 2**60 + 1])],
-        [[-1, 2**63 + 1], [2**63, 2**70]],
-    ],
-)
-def test_integer_labels_of_any_size_and_type_stay_exact(batches):
-    model = fk.KNeighborsClassifier(1).partial_fit(column(0, 1), batches[0])
-    predicted = model.partial_fit(column(2, 3), batches[1]).predict(column(0, 1, 2, 3)).tolist()
-    assert repr(predicted) == repr([int(label) for batch in batches for label in batch])
-
-
-@pytest.mark.parametrize("dtype", [np.int8, np.uint64, np.float16, ">i4", object])
-def test_classes_are_the_sorted_labels(dtype):
-    y = np.tile([127, 0, 3, 126, 0 if dtype is np.uint64 else -128], 60).astype(dtype)
-    model = fk.KNeighborsClassifier(1).fit(np.arange(300)[:, None], y)
-    assert_array_equal(model.classes_, np.unique(y))
-    assert_array_equal(model.predict(np.arange(300)[:, None]), y)
 
 
 def test_the_mean_of_huge_targets_is_finite():
@@ -291,18 +173,6 @@ def test_predictions_follow_a_subclass_that_chooses_the_neighbours():
     assert Second(1).fit(column(0, 1), [10, 20]).predict([[0]]) == [20]
 
 
-def test_copies_of_a_model_grow_apart():
-    first = fk.KNeighborsRegressor(1).fit(column(*range(9)), range(9)).partial_fit([[9]], [9])
-    second = copy.copy(first).partial_fit([[20]], [2])
-    assert first.partial_fit([[-20]], [1]).predict([[20], [-20]]).tolist() == [9, 1]
-    assert second.predict([[20], [-20]]).tolist() == [2, 0]
-
-
-def test_partial_fit_may_declare_classes_early():
-    model = fk.KNeighborsClassifier(1).partial_fit([[0]], [5], classes={3, 5, 7})
-    assert_array_equal(model.predict_proba([[0]]), [[0, 1, 0]])
-
-
 @pytest.mark.parametrize(
     ("method", "X", "y", "options", "message"),
     [
@@ -323,13 +193,6 @@ def test_a_failed_call_changes_nothing(method, X, y, options, message):
         getattr(model, method)(X, y, **options)
     assert vars(model).keys() == before.keys() and all(vars(model)[name] is before[name] for name in before)
     assert model.predict(column(0, 1)).tolist() == ["a", "b"]
-
-
-def test_rows_added_behind_the_estimators_back_are_an_error():
-    model = fk.KNeighborsClassifier(1).fit([[0]], ["a"])
-    model.index_.add([[5]])
-    with pytest.raises(ValueError, match="use partial_fit"):
-        model.predict([[5]])
 
 
 def test_a_metrics_options_may_have_any_name():

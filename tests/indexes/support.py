@@ -60,7 +60,7 @@ def small_blocks(size=2**12):
 
 
 # A tree's walk compiles for each metric, stored type and kind of query, which takes seconds each time. So by
-# default the shared tests use a few metrics and float64 leaves, and test_trees covers the rest.
+# default the shared tests use a few metrics and float64 leaves, and trees/ covers the rest.
 EVERY_TREE = "FASTKNN_EVERY_TREE" in os.environ
 
 
