@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import fastknn
 
+pytest.register_assert_rewrite("tests.indexes.support")
 settings.register_profile(
     "seeded",
     derandomize=True,

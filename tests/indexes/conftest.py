@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.indexes.support")
-
-from tests.indexes.support import KINDS  # noqa: E402
+from tests.indexes.support import KINDS
 
 
 @pytest.fixture(params=KINDS.values(), ids=list(KINDS))
