@@ -38,6 +38,7 @@ from .powers import raised, root
 
 SUMS = 8
 GROUP = cpu.DOUBLES
+_WIDE = 2 * GROUP
 
 # Weights are 0 or between these. Then a sum of powers between SAFE and 1 / SAFE has lost nothing that
 # matters to underflow or overflow, and any other sum is measured again after rescaling.
@@ -222,6 +223,14 @@ class Hamming(Referee):
 
 
 @inline
+def _peak(values: np.ndarray) -> float:
+    largest = full(0.0, 1, _WIDE)
+    for j in range(0, values.size, _WIDE):
+        largest = maximum(abs(cast(load_some(values, j, values.size - j, _WIDE), np.float64)), largest)
+    return max_lanes(largest)
+
+
+@inline
 def _cosine(ab: Lanes, aa: Lanes, bb: Lanes) -> Lanes:
     """A copy gives exactly 0, because sqrt(x * x) is x in binary floating point."""
     return minimum(maximum(1 - ab / sqrt(aa * bb), 0.0), 2.0)
@@ -251,9 +260,7 @@ class Cosine(Referee):
         return self.settle((fold_sum(ab), fold_sum(aa), fold_sum(bb)), query, rows, starts)
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
-        a_peak = b_peak = ab = aa = bb = 0.0
-        for j in range(a.size):
-            a_peak, b_peak = greatest(a_peak, abs(a[j])), greatest(b_peak, abs(np.float64(b[j])))
+        a_peak, b_peak, ab, aa, bb = _peak(a), _peak(b), 0.0, 0.0, 0.0
         if a_peak == 0 or b_peak == 0:
             return 1.0
         for j in range(a.size):

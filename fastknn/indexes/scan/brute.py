@@ -116,8 +116,7 @@ class BruteForce(Index):
 
     def _plan(self, stored: Rows, queries: np.ndarray | None, k: int | None, mask: np.ndarray | None) -> Plan:
         rows, metric = stored.array, self._metric
-        if queries is None:
-            queries = rows if checks.is_usable(rows) else self._block(rows, slice(0, len(rows)))
+        queries = rows if queries is None else queries
         if self.device == "cuda" and checks.is_usable(rows) and (rungs := ladder(metric, rows, cuda=True)):
             from ..gpu.vectors import DeviceScan
 
@@ -144,4 +143,6 @@ class BruteForce(Index):
             block, check = rows[span], functools.partial(self._block, rows, span)
         else:
             block, check = self._block(rows, span), None
+        if not checks.is_usable(queries):  # a batch of the file's own rows
+            queries = frozen(checks.prepared(queries, "data", n_jobs=self.n_jobs))
         return Planner(self._metric).plan(block, queries, k, mask, self.n_jobs, check)

@@ -123,12 +123,10 @@ class Planner:
         allowed = len(rows) if mask is None else int(np.count_nonzero(mask))
         glance, cycles = unscreened(metric, rows, count, wanted, allowed)
         foot = cycles / (count * len(rows))  # for a pair, below the ladder's last rung
-        # The direct scan notices a bad row as it reads. No other route may see one.
-        if check and not (glance and cycles < self._least_screening(rows, count)):
+        screening = cycles > (self._least_screening(rows, count) if check else SETTING_UP)
+        if check and (screening or not glance):  # only the direct scan notices a bad row as it reads
             check()
-        rungs, coded = (
-            self._ladder(rows, count, wanted, cycles, n_jobs) if cycles > SETTING_UP else ([], Coded())
-        )
+        rungs, coded = self._ladder(rows, count, wanted, cycles, n_jobs) if screening else ([], Coded())
         costs = [*(rung.cost for rung in rungs), foot]
 
         def search(chunk: slice, share: slice, collector: Collector) -> Iterator[float]:

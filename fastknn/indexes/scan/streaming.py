@@ -14,7 +14,7 @@ from .ladder import ladder
 
 BLOCK_BYTES = 2**26  # what a block may take for its codes and its converted values
 FEW = 500  # queries
-RADIUS_BATCH = 2**14  # queries that share a pass, if the size of their results is unknown
+BATCH = 2**14  # queries that share a pass, if they must be converted or the size of their results is unknown
 
 BlockPlanner = Callable[[slice, np.ndarray, np.ndarray | None], Plan]  # (rows, queries, mask)
 
@@ -52,5 +52,5 @@ def streamed(
             for done in plan_block(span, queries[batch], allowed).run_in_rounds(branch, absorb):
                 yield done * (span.stop - span.start)
 
-    batches = threads.spans(len(queries), len(queries) if k else RADIUS_BATCH)
+    batches = threads.spans(len(queries), len(queries) if k and checks.is_usable(queries) else BATCH)
     return Plan(search, 1, batches, [slice(0, spans[-1].stop)])
