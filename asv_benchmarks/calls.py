@@ -159,7 +159,6 @@ WALKS = {
     "KDTree, k=10": lambda: _query(fk.KDTree, _rows(3, 20_000, 10_000)),
     "KDTree, 8 columns": lambda: _query(fk.KDTree, _rows(8, 20_000, 1000)),
     "KDTree, k=100": lambda: _query(fk.KDTree, _rows(3, 20_000, 1000), 100),
-    "KDTree, digested": lambda: _digested(fk.KDTree, _rows(3, 20_000, 5000)),
     "KDTree, radius": lambda: _within(fk.KDTree, _rows(3, 20_000, 5000)),
     "BallTree, haversine": lambda: _query(fk.BallTree, _rows(2, 20_000, 3000), metric="haversine"),
 }
@@ -191,6 +190,7 @@ CALLS = {
     "KDTree, count_reads": lambda: partial(
         fk.KDTree(_rows(3, 20_000, 0)[0], n_jobs=1).count_reads, _rows(3, 0, 10_000)[1]
     ),
+    "KDTree, digested": lambda: _digested(fk.KDTree, _rows(3, 20_000, 5000)),
     "KDTree, pickle": lambda: _repickled(fk.KDTree(_rows(3, 100_000, 0)[0], n_jobs=1)),
     "SparseIndex": lambda: _query(fk.SparseIndex, _sparse_rows(10_000, 500), metric="cosine"),
     "FunctionIndex": lambda: _query(fk.FunctionIndex, _rows(16, 2000, 200), metric="braycurtis"),
