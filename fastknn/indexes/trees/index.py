@@ -242,7 +242,9 @@ class _TreeIndex(Index):
         found = Within(radii[few].copy(), 0, None)
         for _ in plan.search(few, plan.shares[0], found):
             pass
-        size = min(plan.chunks[0].stop, int(CHUNK_PAIRS / (1 + found.counts.mean())))
+        each = 1 + found.counts.mean()
+        pairs = min(max(len(queries) * each / 8, CHUNK_PAIRS / 4), CHUNK_PAIRS)  # so that chunks reuse memory
+        size = min(plan.chunks[0].stop, int(pairs / each))
         return dataclasses.replace(plan, chunks=threads.spans(len(queries), size, plan.threads))
 
 
