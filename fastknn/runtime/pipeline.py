@@ -41,21 +41,15 @@ class _Lower(lowering.Lower):
         super().post_lower()
 
 
-class _OptimisedOnce(codegen.JITCodeLibrary):
-    """Numba optimises each function, and then the module twice. A piece is optimised again in its caller."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
-
-
-class _ForLinking(_OptimisedOnce):
+class _ForLinking(codegen.JITCodeLibrary):
     """LLVM code that is never handed to the engine, which therefore has no environment to set for it."""
 
     codegen = types.SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        """Once, where Numba goes twice. Leaving it all to the kernel makes slower code."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -67,9 +61,8 @@ class _Lowering(typed_passes.NativeLowering):
     lowering_class = _Lower
 
     def run_pass(self, state: Any) -> bool:
-        kind = _ForLinking if state.flags.no_cpython_wrapper else _OptimisedOnce
-        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
-        state.library.enable_object_caching()
+        if state.flags.no_cpython_wrapper:
+            state.library = _ForLinking(state.targetctx.codegen(), state.func_id.func_qualname)
         return super().run_pass(state)
 
 
