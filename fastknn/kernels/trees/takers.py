@@ -66,6 +66,10 @@ class Few(NamedTuple):
     indices: np.ndarray
     fresh: bool  # whether they hold nothing yet
 
+    def narrows(self) -> bool:
+        """Whether the rows that are found shorten the search."""
+        return True
+
     def expect(self, q: int) -> None:
         prefetch(self.near, q * self.k)
         prefetch(self.indices, q * self.k)
@@ -167,6 +171,9 @@ class Many(NamedTuple):
     found: np.ndarray  # [indices, keys][place]
     work: np.ndarray
 
+    def narrows(self) -> bool:
+        return True
+
     def expect(self, q: int) -> None:
         prefetch(self.keys, (q + 1) * self.k - 1)
 
@@ -208,6 +215,9 @@ class Inside(NamedTuple):
     counts: np.ndarray
     found: np.ndarray  # [indices, keys][place], less the rows that are not wanted
     used: np.ndarray  # one number: the places in `found` that finished queries have filled
+
+    def narrows(self) -> bool:
+        return False
 
     def expect(self, q: int) -> None:
         prefetch(self.radii, q)

@@ -136,7 +136,6 @@ def _walk_one(
     enough = 2.0**62 if mask.size else float(taker.k)  # only an allowed row can stand in for another
     radius = space.radius(taker.open(q, keys, places))
     limit = guarded(space, space.metric.power(radius))
-    nearest = taker.k < 2**31  # whether what is found shortens the search
     leaf, node, level, opened, read = home, home >> FAN_BITS, 0, 0, 0
     while True:
         totals, passed = _sift(space, tree, leaf, point, limit, mask, enough if leaf == home else np.inf)
@@ -146,7 +145,7 @@ def _walk_one(
             bound = taker.take(q, distances, order, tree.offset, passed, keys, places)
             if bound < 0:
                 return -1
-            if bound == 0 and nearest and nodes.settled_by_copies():
+            if bound == 0 and taker.narrows() and nodes.settled_by_copies():
                 taker.close(q, keys, places)
                 return read + 1
             radius = space.radius(bound)
@@ -169,7 +168,7 @@ def _walk_one(
             if not entered:
                 level, node = level + 1, node >> FAN_BITS
                 continue
-            if nearest:
+            if taker.narrows():
                 in_reach = bits(gaps == min_lanes(minimum(gaps, np.inf)))
             child = lowest_bit(in_reach)
             store(stack, level * FAN, where(ramp(full(0, 1, FAN)) == child, np.nan, gaps))
