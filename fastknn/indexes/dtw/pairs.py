@@ -13,8 +13,9 @@ from ...kernels.metrics import SAFE
 from ...runtime import threads
 from .. import checks, room
 from . import series
-from .band import band_of
-from .warping import TASK_CELLS, Pair, measure_table, pair_cycles, table_by_pairs
+from .band import Band, band_of
+from .collection import Collection
+from .warping import TASK_CELLS, Pair, measure_pairs, measure_table, pair_cycles, table_by_pairs
 
 _FLOAT64, _PLAIN_OPTIONS = np.dtype(np.float64), (type(None), int, float)
 _TOO_LARGE = "too large for float64; rescale the series"
@@ -143,14 +144,29 @@ def dtw_path(
 
 
 def _blocks(m: int, n: int, pairs: int, team: int, triangle: bool) -> list[tuple[slice, slice]]:
-    """Cut a table, or its lower `triangle`, into blocks of about `pairs` at most, and enough for the team."""
+    """Cut a table into blocks of about `pairs` at most, and enough for the team.
+
+    Its lower `triangle` is cut into squares on the diagonal, and the blocks to their left.
+    """
     pairs = min(pairs, m * n // (2 * team - 1) + 8)
-    height = min(max(16, pairs // n), pairs // 8, max(8, m // 32) if triangle else m)
+    height = min(max(16, pairs // n), pairs // 8, max(16, m // 16) if triangle else m)
+    strips = threads.spans(m, height, 1, 8 if height >= 8 else 1)
     return [
         (down, across)
-        for down in reversed(threads.spans(m, height, 1, 8 if height >= 8 else 1))
-        for across in threads.spans(down.stop if triangle else n, pairs // (down.stop - down.start), 1, 8)
-    ]
+        for down in reversed(strips)
+        for across in threads.spans(down.start if triangle else n, pairs // (down.stop - down.start), 1, 8)
+    ] + [(down, down) for down in strips if triangle]
+
+
+def _square(
+    measure: Callable[..., ndarray], own: Collection, rows: Collection, band: Band, first: int, squared: bool
+) -> ndarray:
+    """The distances among `own`, which are the rows from `first` on. Each pair is measured once."""
+    table = np.zeros((len(own), len(own)))
+    qs, rs = np.divmod(np.flatnonzero(np.tri(len(own), k=-1)), len(own))
+    radii = band.between(own, qs, own, rs)
+    table[qs, rs] = table[rs, qs] = measure(own, rows, qs, rs + first, radii, np.full(len(qs), inf), squared)
+    return table
 
 
 def dtw_matrix(
@@ -197,7 +213,8 @@ def dtw_matrix(
     m, n, cells = len(queries), len(rows), limits.cells(queries, rows)
     room.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
     table = empty((m, n))
-    measure: Callable[..., ndarray] = measure_table
+    measure: Callable[..., ndarray] = measure_pairs
+    tabulate: Callable[..., ndarray] = measure_table
     cycles = pair_cycles(queries, rows, limits) * m * n / (1 + same)
     mirrored = same and cycles > threads.WAKING  # a small table is quicker done whole
     team, pairs = threads.count(n_jobs, cycles), min(2**16, max(8, TASK_CELLS // 8 // cells))
@@ -205,12 +222,17 @@ def dtw_matrix(
         from ..gpu.pairs import DevicePairs
 
         team, pairs = 1, min(2**22, max(2**14, 2**38 // cells))
-        measure = functools.partial(table_by_pairs, DevicePairs(rows).measure_pairs)
+        measure = DevicePairs(rows).measure_pairs
+        tabulate = functools.partial(table_by_pairs, measure)
 
     def fill(block: tuple[slice, slice]) -> Iterator[float]:
         down, across = block
         own, indices = queries.part(down), np.arange(across.start, across.stop)
-        table[block] = distances = measure(own, rows, limits, indices, np.full(len(own), inf), squared)
+        if mirrored and down == across:
+            distances = _square(measure, own, rows, limits, down.start, squared)
+        else:
+            distances = tabulate(own, rows, limits, indices, np.full(len(own), inf), squared)
+        table[block] = distances
         if mirrored:
             table[across, down] = distances.T
         if distances.item(worst := distances.argmax()) == inf:

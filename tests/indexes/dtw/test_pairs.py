@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes.dtw import series, warping
+from fastknn.indexes.dtw import pairs, series, warping
 from fastknn.kernels.dtw import cascade, codes, diagonals, referee
+from fastknn.runtime import threads
 from fastknn.runtime.memory import frozen
 from tests import hard_series, naive_dtw
 
@@ -79,6 +80,15 @@ def test_array_layouts_compile_nothing_new():
                 assert_array_equal(fk.DTWIndex([form] * 20, band=1).query(b[None])[0], 3)
     assert len(diagonals.short_distance.signatures) == len(cascade.cascade.signatures) == 1
     assert max(len(kernel.signatures) for kernel in (codes.encode, referee.measure, referee.tabulate)) <= 3
+
+
+@pytest.mark.parametrize("count", [1, 17, 40])
+@pytest.mark.parametrize("cells", [500, 10**9])
+def test_a_symmetric_table_is_mirrored(monkeypatch, count, cells):
+    monkeypatch.setattr(threads, "WAKING", 1)
+    monkeypatch.setattr(pairs, "TASK_CELLS", cells)
+    rows, _ = hard_series.Source("extremes", ragged=0.8).draw(count, 1)
+    assert_array_equal(fk.dtw_matrix(rows, band=1, n_jobs=2), naive_dtw.table(rows, rows, band=1))
 
 
 def test_a_table_made_in_many_parts():
