@@ -83,7 +83,7 @@ class Shape(NamedTuple):
 
     def peers(self, pairs, queries, **runs):
         """Peers that take this shape, each with as many of the queries as it can do quickly."""
-        share = min(1, max(CELLS / (pairs * self.cells), 2 / queries))
+        share = min(1, max(CELLS / (pairs * self.cells), 8 / queries))
         able = {name: run for name, run in runs.items() if self.plain or name != "wildboar"}
         return {name: Peer(partial(run, self), share=share) for name, run in able.items()}
 
