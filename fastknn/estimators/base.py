@@ -19,7 +19,10 @@ from ..runtime import threads
 from .inputs import checked_rows, count_rows, stored_rows
 from .metrics import VALID_METRICS, effective_metric, usable_algorithm
 
-LIKELY_QUERIES = 2000  # even on few rows, a fitted model is usually asked again and again
+
+def _likely_queries(rows: int) -> int:
+    """A fitted model is usually asked again and again, so a small one gets more queries than it has rows."""
+    return rows // 2 + min(4 * rows, 2000)
 
 
 @functools.cache
@@ -126,7 +129,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             metric,
             algorithm=usable_algorithm(self.algorithm, metric, options, issparse(X)),
             k=self._k or 1,
-            queries=count_rows(X) // 2 + LIKELY_QUERIES,
+            queries=_likely_queries(count_rows(X)),
             device=self.device,
             n_jobs=self.n_jobs,
             **options,

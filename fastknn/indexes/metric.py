@@ -95,12 +95,13 @@ class Metric:
         """distances[q, i] from float64 query q to row indices[q, i], for i < counts[q]."""
         distances = np.empty((len(queries), indices.shape[1])) if out is None else out
         work.add("referee calls", counts)
+        queries = frozen(queries)
         metrics.measure(self.referee, queries, rows, indices, counts, distances.reshape(-1), indices.shape[1])
         return distances
 
     def tabulate(self, queries: np.ndarray, rows: np.ndarray, out: np.ndarray, stride: int) -> bool:
         """Set out[q * stride + i] to the distance from float64 query q to row i. False if one overflows."""
-        count, width = rows.shape
+        (count, width), queries = rows.shape, frozen(queries)
         if len(queries) < TURNING_QUERIES or width > TURNING_WIDTH or self.name == "haversine":
             indices, counts = np.arange(count)[None], np.full(len(queries), count)
             return metrics.measure(self.referee, queries, rows, indices, counts, out, stride)
