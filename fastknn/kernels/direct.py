@@ -11,7 +11,6 @@ from ..runtime.simd import (
     bits,
     cast,
     count_bits,
-    first_bits,
     fold_sum,
     full,
     lanes_of,
@@ -128,24 +127,32 @@ def _score(glance: Glance, floats: np.ndarray, count: int, rows: np.ndarray, sco
 
 
 @inline
-def _passing(scores: np.ndarray, i: int, count: int, allowed: np.ndarray, limit: float) -> int:
-    """A bit for each of the LANES rows from i that is allowed, and not known to score above the limit."""
-    passed = ~bits(load(scores, i, LANES) > limit) & first_bits(count - i, LANES)
-    return passed & bits(load_some(allowed, i, count - i, LANES) > 0) if allowed.size else passed
+def _blank(scores: np.ndarray, count: int, allowed: np.ndarray) -> None:
+    """Give the padding, and the rows that are not allowed, a score of infinity."""
+    last = _padded(count) - PANEL
+    store(
+        scores,
+        last,
+        where(ramp(full(np.int32(0), 1, PANEL)) < count - last, load(scores, last, PANEL), np.inf),
+    )
+    for i in range(0, allowed.size, PANEL):
+        store(scores, i, where(load_some(allowed, i, count - i, PANEL) > 0, load(scores, i, PANEL), np.inf))
 
 
 @inline
-def _kth_score(scores: np.ndarray, count: int, allowed: np.ndarray, k: int) -> float:
-    """A score that k allowed rows reach: the k-th smallest among the minima of about 3k groups."""
+def _passing(scores: np.ndarray, i: int, limit: float) -> int:
+    """A bit for each of the PANEL rows from i that is not known to score above the limit."""
+    return bits(load(scores, i, PANEL) > limit) ^ ((1 << PANEL) - 1)
+
+
+@inline
+def _kth_score(scores: np.ndarray, count: int, k: int) -> float:
+    """A score that k rows reach: the k-th smallest among the minima of about 3k groups."""
     minima, groups = local(_MINIMA, np.int32), (least(3 * k, count) + LANES - 1) & -LANES
     for group in range(0, groups, LANES):
         lowest: Lanes = full(np.float32(np.inf), 1, LANES)
         for i in range(group, count, groups):
-            some = cast(load(scores, i, LANES), np.float32)
-            usable = ramp(full(np.int32(0), 1, LANES)) < count - i
-            if allowed.size:
-                usable = load_some(allowed, i, count - i, LANES) > 0
-            lowest = minimum(where(usable, some, np.inf), lowest)
+            lowest = minimum(cast(load(scores, i, LANES), np.float32), lowest)
         store(minima, group, view(lowest, np.int32))
     return kth_float(minima, groups, k)
 
@@ -162,18 +169,22 @@ def _pick(
     picks: np.ndarray,
 ) -> int:
     """List the rows that may be within `bound` and, unless k is 0, among the nearest k. Returns how many."""
-    limit, hits = glance.factor * glance.referee.power(bound) + allowance, 0
-    for i in range(0, count, LANES):
-        hits += count_bits(_passing(scores, i, count, allowed, limit))
+    _blank(scores, count, allowed)
+    limit, hits = glance.factor * glance.referee.power(bound) + allowance, count
+    if limit < np.inf:
+        hits = 0
+        for i in range(0, count, PANEL):
+            hits += count_bits(_passing(scores, i, limit))
     if k and hits > k + (k >> 2) + GROUP:
-        total = glance.factor * _kth_score(scores, count, allowed, k) + allowance
+        total = glance.factor * _kth_score(scores, count, k) + allowance
         limit = least(glance.factor * total + allowance, limit)
     picked = 0
-    for i in range(0, count if hits else 0, LANES):
-        passed = _passing(scores, i, count, allowed, limit)
-        while passed:
-            picks[picked] = i + lowest_bit(passed)
-            picked, passed = picked + 1, passed & (passed - 1)
+    for i in range(0, count if hits else 0, PANEL):
+        passed = _passing(scores, i, limit)
+        while passed:  # a limit beyond the scores' range lets blanked ones pass
+            picks[picked] = row = i + lowest_bit(passed)
+            picked += row < count and (not allowed.size or allowed[row] > 0)
+            passed &= passed - 1
     return picked
 
 

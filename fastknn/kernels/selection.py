@@ -183,6 +183,16 @@ def _limit(keys: np.ndarray, count: int, k: int, limit: int, work: np.ndarray) -
     return bound_kth(work, groups, k, limit)
 
 
+@inline
+def _insert(keys: np.ndarray, indices: np.ndarray, key: int, index: int) -> None:
+    """Put a pair in its place among sorted ones, the last of which comes after it and is dropped."""
+    i = keys.size - 1
+    while i and (key < keys[i - 1] or (key == keys[i - 1] and index < indices[i - 1])):
+        keys[i], indices[i] = keys[i - 1], indices[i - 1]
+        i -= 1
+    keys[i], indices[i] = key, index
+
+
 @piece
 def admit_one(
     best_keys: np.ndarray,
@@ -209,7 +219,9 @@ def admit_one(
                 work[taken], work[half + taken] = keys[j], indices[j] + offset
                 taken, highest = taken + 1, greatest(highest, indices[j] + offset)
             last = least(last, highest) if taken >= k else last
-    if taken == 0:
+    if taken <= 1:
+        if taken:
+            _insert(best_keys, best_indices, work[0], work[half])
         return
     start, taken = sort_pairs(work, taken), least(taken, k)
     if best_indices[0] != LAST:
