@@ -43,7 +43,7 @@ def test_ctrl_c_stops_long_calls_and_the_threads_go_on_to_answer_rightly(start):
         print((fk.search(rows, rows, n_jobs=2)[1].ravel() == range(len(rows))).all())
     """)
     for _ in CALLS:
-        assert process.stdout.readline() == "started\n"
+        assert process.stdout.readline() == "started\n", process.communicate(timeout=100)[1]
         time.sleep(0.3)
         process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=100) == ("True\n", "")
