@@ -50,6 +50,7 @@ def _bound(geometry: Geometry, leaves: np.ndarray, ahead: np.ndarray, team: int)
         planes[end - 1] = 0  # the last node of a level may lack children
     metric = geometry.metric
     strict = metric.weights is None and metric.p >= 1 and metric.name != "sqeuclidean"  # squares underflow
+    strict &= not geometry.embedded  # rows that differ can point the same way
     nodes: Any = Boxes(planes, strict) if geometry.boxes else Balls(planes, metric.name == "hamming")
 
     def bound(task: tuple[int, int, int]) -> None:

@@ -17,9 +17,10 @@ class Geometry:
     """The space in which trees prune for a metric, and the kind of node that they do it with."""
 
     def __init__(self, metric: Metric, boxes: bool) -> None:
-        self.metric, self.boxes, self.width = metric, boxes, metric.referee.weights.size
+        self.metric, self.width = metric, metric.referee.weights.size
         self.shape, self.spread = (self.width,), 1.5 ** min(self.width, 20) / 3  # how a search's cost grows
         self.embedded = metric.name in ("cosine", "haversine")
+        self.boxes = boxes or self.embedded  # they fit unit vectors closer than balls do
         # A total rounds once for each column, and its root may move it by p times a few ulp.
         rounding, p = (self.width + 32) * 2.0**-50, metric.p if metric.name == "minkowski" else 1.0
         stretch = math.exp(rounding * max(p, 2)) if rounding * p < 700 else math.inf
