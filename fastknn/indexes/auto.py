@@ -79,7 +79,7 @@ class _Job:
 
     def reads(self, dimension: float) -> float:
         """Leaves and nodes for each query. Boxes fit loosely around a tilted subspace."""
-        growth, tilt = 1.8 if self.boxes else 2.2, (self.width / max(dimension, 1)) ** 0.25
+        growth, tilt = 1.8 if self.boxes or self.angles else 2.2, (self.width / max(dimension, 1)) ** 0.25
         unlimited = (2 + growth ** min(dimension, 50)) * self.k**0.4 * tilt
         return 1 / (1 / unlimited + 22 / self.count)
 
@@ -93,7 +93,7 @@ def tree_if_faster(
     metric = resolve(name, data.shape[1], options.get("p"), options.get("w"))
     job = _Job(data, metric, len(data) // 2 + 500 if queries is None else queries, k)
     scanning, building = job.scanning(), job.building()
-    if building > scanning or metric.p < 1:
+    if building > scanning or metric.p < 1 or not metric.bounded:
         return None
 
     def plant() -> Any:

@@ -44,6 +44,8 @@ _ORDERS = {
     "hamming": 1.0,
     "haversine": 2.0,
 }
+# Screens, glances and trees have bounds for these. They would lose the neighbours of any other metric.
+_BOUNDED = "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "hamming", "haversine"
 _FIXED = "cosine", "hamming", "haversine"  # these take no options
 _FARTHEST = np.array([np.float32(np.pi / 2), 4 * np.pi])  # float32 rounds the pole up
 _TUNED = {2.0: "euclidean", 1.0: "manhattan", math.inf: "chebyshev"}
@@ -62,6 +64,10 @@ class Metric:
     def options(self) -> dict[str, Any]:
         """The arguments that name this metric."""
         return {"metric": self.name, "p": self.p if self.name == "minkowski" else None, "w": self.weights}
+
+    @property
+    def bounded(self) -> bool:
+        return self.name in _BOUNDED
 
     @property
     def cost(self) -> float:

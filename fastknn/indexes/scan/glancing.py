@@ -12,7 +12,7 @@ from ...runtime.jit import entry
 from ...runtime.memory import frozen
 from .. import checks, work
 from ..collectors import Collector, Nearest
-from ..metric import NAMES, Metric, resolve
+from ..metric import ALIASES, Metric, resolve
 from .ladder import MOST_COLUMNS
 
 AT_ONCE = 400_000  # cycles up to which no plan could gain what making it takes
@@ -124,12 +124,8 @@ def _lists(queries: int, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @functools.lru_cache(64)
 def _named(name: str, width: int, dtype: np.dtype) -> Glancer | None:
-    if (
-        name not in NAMES
-        or name == "haversine"
-        or not 0 < width <= MOST_COLUMNS
-        or dtype not in checks.STORAGE
-    ):
+    name = ALIASES.get(name, name)
+    if name not in _GLANCES or not 0 < width <= MOST_COLUMNS or dtype not in checks.STORAGE:
         return None
     return Glancer(resolve(name, width), width, dtype)
 

@@ -39,7 +39,9 @@ def ladder(metric: Metric, rows: np.ndarray, cuda: bool = False) -> list["Rung"]
     width, p = rows.shape[1], metric.p
     wide = width >= 8  # narrow rows lie too close together for bytes, which would save little anyway
     kinds: list[tuple[type, bool]]
-    if metric.name == "hamming":
+    if not metric.bounded:
+        kinds = []
+    elif metric.name == "hamming":
         kinds = [(screens.Mismatches, not cuda)]
     elif metric.name == "haversine":
         kinds = [(screens.Squares, not cuda)]

@@ -53,6 +53,8 @@ class _Forest:
 
 def _refusal(metric: Metric, boxes: bool) -> str | None:
     """Why a kd-tree (`boxes`) or a ball tree cannot serve a metric, if it cannot."""
+    if not metric.bounded:
+        return f"no tree serves {metric.name!r}; use BruteForce"
     if boxes and metric.name in ("cosine", "hamming", "haversine"):
         return f"KDTree serves only the Minkowski family, not {metric.name!r}; use BallTree or BruteForce"
     if not boxes and (metric.p < 1 or metric.name == "sqeuclidean"):
