@@ -23,7 +23,7 @@ import numpy as np
 import platformdirs
 from numba.core import caching, compiler, config, serialize
 
-from . import cpu
+from . import cpu, interrupts
 
 _PACKAGE = resources.files("fastknn")
 
@@ -91,7 +91,8 @@ class KernelCache(caching.NullCache):
         seal, payload = content[:32], content[32:]
         if seal != _seal(payload):
             return None
-        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        with interrupts.held():
+            return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         path = self._path(signature)

@@ -47,3 +47,23 @@ def test_ctrl_c_stops_long_calls_and_the_threads_go_on_to_answer_rightly(start):
         time.sleep(0.3)
         process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=100) == ("True\n", "")
+
+
+def test_ctrl_c_while_llvm_makes_a_kernel_is_neither_lost_nor_harmful(run, tmp_path):
+    code = """
+        import signal, fastknn as fk
+        from numba.core.codegen import CPUCodeLibrary as Library
+
+        def interrupted(module, code, real=Library._object_compiled_hook):
+            if "measure" in module.name and armed:
+                signal.raise_signal(armed.pop())
+            real(module, code)
+
+        Library._object_compiled_hook, armed = staticmethod(interrupted), [signal.SIGINT]
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            fk.pairwise_distances([[0]], [[2]], "manhattan")
+        except KeyboardInterrupt:
+            print(fk.pairwise_distances([[0]], [[2]], "manhattan").item())
+    """
+    assert run(code, NUMBA_CACHE_DIR=tmp_path) == "2.0"
