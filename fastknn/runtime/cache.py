@@ -23,7 +23,7 @@ import numpy as np
 import platformdirs
 from numba.core import caching, compiler, config, serialize
 
-from . import cpu, interrupts
+from . import cpu
 
 _PACKAGE = resources.files("fastknn")
 
@@ -91,8 +91,7 @@ class KernelCache(caching.NullCache):
         seal, payload = content[:32], content[32:]
         if seal != _seal(payload):
             return None
-        with interrupts.held():
-            return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         path = self._path(signature)

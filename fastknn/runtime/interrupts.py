@@ -1,4 +1,8 @@
-"""Keeping Ctrl-C out of the callbacks that LLVM makes into Python, where an exception is lost."""
+"""Keeping Ctrl-C out of the compiler.
+
+LLVM's callbacks into Python swallow the exception. Inside Numba it can end a generator that every later
+compilation needs.
+"""
 
 import contextlib
 import signal

@@ -17,6 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 from numba.extending import overload
 
+from . import interrupts
 from .cache import KernelCache
 from .pipeline import Compiler
 
@@ -51,6 +52,7 @@ def jit(function: F) -> F:
     """Make a kernel, which Python calls. It compiles on first use and is cached on disk."""
     kernel = numba.njit(nogil=True, pipeline_class=Compiler, **_OPTIONS)(function)
     kernel._cache = _AnnouncingCache(function)
+    kernel.compile = interrupts.held()(kernel.compile)
     return kernel
 
 

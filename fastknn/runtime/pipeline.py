@@ -14,8 +14,6 @@ from typing import Any
 from llvmlite import ir
 from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes, untyped_passes
 
-from . import interrupts
-
 _UNUSED = {
     untyped_passes.WithLifting,
     untyped_passes.InlineClosureLikes,
@@ -57,12 +55,6 @@ class _ForLinking(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class _ForRunning(codegen.JITCodeLibrary):
-    def _finalize_specific(self) -> None:
-        with interrupts.held():
-            super()._finalize_specific()
-
-
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):
     _name = "fastknn_lowering"
@@ -71,9 +63,6 @@ class _Lowering(typed_passes.NativeLowering):
     def run_pass(self, state: Any) -> bool:
         if state.flags.no_cpython_wrapper:
             state.library = _ForLinking(state.targetctx.codegen(), state.func_id.func_qualname)
-        elif state.library is None:
-            state.library = _ForRunning(state.targetctx.codegen(), state.func_id.func_qualname)
-            state.library.enable_object_caching()
         return super().run_pass(state)
 
 
