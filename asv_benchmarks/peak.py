@@ -15,11 +15,12 @@ import numpy as np
 
 import fastknn as fk
 from fastknn.indexes import work
-from fastknn.kernels import projection
+from fastknn.kernels.scan import projection
 from fastknn.kernels.trees import LEAF
 from fastknn.runtime import cpu, packed
+from fastknn.runtime.buffers import aligned
 from fastknn.runtime.jit import inline, uncached
-from fastknn.runtime.memory import aligned, load, store
+from fastknn.runtime.memory import load, store
 from fastknn.runtime.simd import fma, minimum
 
 from . import compare, data, registry, series_data

@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from ..indexes import checks
 from ..kernels import votes
 from ..kernels.votes import Ballots
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 from .voting import Voter, can_grow
 
 

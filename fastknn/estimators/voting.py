@@ -10,7 +10,7 @@ from ..indexes.lazy import lazy
 from ..indexes.storage import Rows
 from ..kernels.votes import Ballots
 from ..runtime import threads
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 from . import targets, weighting
 from .base import NeighborsBase
 from .inputs import count_rows

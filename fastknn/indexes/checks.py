@@ -11,7 +11,7 @@ import numpy as np
 
 from ..kernels.finite import all_finite
 from ..runtime import gpu, threads
-from ..runtime.memory import aligned, frozen
+from ..runtime.buffers import aligned, frozen
 from . import room
 
 BLOCK_BYTES = 2**23  # copied and checked together: whole huge pages, which one thread alone faults in

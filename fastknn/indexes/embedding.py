@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 
 
 def on_sphere(places: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..kernels import metrics, table
 from ..runtime import cpu
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 from . import checks, work
 
 TURNING_QUERIES = 12  # fewer do not repay giving each row a lane

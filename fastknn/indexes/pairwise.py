@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import threads
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 from . import checks, room
 from .metric import resolve
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 from .auto import tree_if_faster
 from .plans import Plan
 from .scan.brute import BruteForce

@@ -9,7 +9,7 @@ import numpy as np
 from ..kernels import selection
 from ..kernels.keys import shortlist
 from ..runtime import threads
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 from . import checks, room
 
 BLOCK = 2**17  # values that are read twice while they stay in cache

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from ..runtime.memory import frozen
+from ..runtime.buffers import frozen
 from . import room
 
 

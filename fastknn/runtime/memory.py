@@ -4,12 +4,8 @@ Arrays are C-contiguous, and a position counts elements from the start whatever 
 Under NUMBA_BOUNDSCHECK=1 every access is checked.
 """
 
-import contextlib
-import math
-from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, config
@@ -17,55 +13,6 @@ from numba.core import cgutils, config
 from .vector import I32, Vector, call, primitive, splat
 
 INTP = types.intp
-LENT = 2**23 - 64
-
-Allocator = Callable[[tuple[int, ...], Any], np.ndarray]
-_spare: list[np.ndarray] = []
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no vector in it straddles two."""
-    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
-
-
-@contextlib.contextmanager
-def borrowed(size: int) -> Iterator[np.ndarray]:
-    """Aligned scratch space of at least `size` bytes. Up to LENT, it is kept for the next borrower.
-
-    The allocator would hand it back to the system each time, and new pages cost more than a short task does.
-    """
-    try:
-        block = _spare.pop() if size <= LENT else aligned((size,), np.uint8)
-    except IndexError:
-        block = aligned((LENT,), np.uint8)
-    yield block
-    if size <= LENT:
-        _spare.append(block)
-
-
-@contextlib.contextmanager
-def temporaries() -> Iterator[Allocator]:
-    """`aligned`, for arrays that die with the block. It cuts up `borrowed` space while that lasts."""
-    used = 0
-
-    def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-        nonlocal used
-        start, size = used, math.prod(shape) * np.dtype(dtype).itemsize
-        if start + size > LENT:
-            return aligned(shape, dtype)
-        used += size + -size % 64
-        return np.ndarray(shape, dtype, block, start)
-
-    with borrowed(LENT) as block:
-        yield allocate
-
-
-def frozen(array: np.ndarray) -> np.ndarray:
-    """A read-only view. Kernels take users' arrays this way, or Numba would compile for each kind."""
-    view = array.view(np.ndarray)
-    view.setflags(write=False)
-    return view
 
 
 def _pointer(

@@ -19,7 +19,7 @@ from fastknn.indexes.metric import Metric
 from fastknn.indexes.scan import glancing, ladder, planner, streaming
 from fastknn.indexes.trees.tree import BuiltTree
 from fastknn.runtime import threads
-from fastknn.runtime.memory import frozen
+from fastknn.runtime.buffers import frozen
 from tests import hard, naive
 from tests.gpu.support import on_device
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import fastknn as fk
-from fastknn.kernels import encode, metrics, scan, selection
+from fastknn.kernels import metrics, selection
+from fastknn.kernels.scan import encode, screened
 from tests import hard
 from tests.indexes.support import eager_screens
 from tests.kernels.support import rungs
@@ -45,7 +46,7 @@ def test_options_and_array_layouts_compile_nothing_new():
 
     screen = rungs(options, data)[0].kind
     assert signatures(metrics.measure, metrics.Euclidean) == signatures(encode.encode, screen) == 3
-    assert signatures(scan.scan, screen) == len(selection.admit.signatures) == 1
+    assert signatures(screened.scan, screen) == len(selection.admit.signatures) == 1
 
 
 @pytest.mark.parametrize("name", ["float32", "pixels", "one_ulp_apart"])

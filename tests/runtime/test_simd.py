@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastknn.runtime import cpu, packed
+from fastknn.runtime.buffers import aligned
 from fastknn.runtime.jit import jit, methods, piece
-from fastknn.runtime.memory import aligned, load, load_some, store, store_some
+from fastknn.runtime.memory import load, load_some, store, store_some
 
 LANES = 16
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from .. import checks
 from .collection import Collection
 

@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
-from ...kernels import screens
 from ...kernels.dtw.codes import LANES, SPACE, Codes, encode
 from ...kernels.dtw.series import SPARE, Series
+from ...kernels.scan import screens
 from ...runtime import threads
-from ...runtime.memory import Allocator, aligned, frozen, temporaries
+from ...runtime.buffers import Allocator, aligned, frozen, temporaries
 from .collection import Collection
 
 SKETCH = 24  # segments in a sketch: more bound better, and cost more for every pair

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.dtw.series import SPARE, Series, normalise
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from .. import checks, room
 from ..lazy import lazy
 from ..storage import Rows

@@ -11,7 +11,7 @@ import numpy as np
 from ...kernels import selection
 from ...kernels.dtw.cascade import Scratch, Search, cascade
 from ...kernels.dtw.codes import LANES
-from ...runtime.memory import Allocator, temporaries
+from ...runtime.buffers import Allocator, temporaries
 from .. import work
 from ..collectors import Collector, Nearest
 from .band import Band

@@ -18,7 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...kernels.dtw import sliding
 from ...kernels.dtw.codes import HIGH, LOW, VALUE
 from ...runtime import threads
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from .. import checks
 from . import series
 from .band import band_of

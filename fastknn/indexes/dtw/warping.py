@@ -9,7 +9,7 @@ from ...kernels.dtw import diagonals, referee
 from ...kernels.dtw.lanes import Loom
 from ...kernels.metrics import SAFE
 from ...runtime import cpu, threads
-from ...runtime.memory import Allocator, aligned
+from ...runtime.buffers import Allocator, aligned
 from .. import work
 from .band import Band
 from .collection import Collection

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.gpu.warping import TILE, sketch_bounds
-from ...kernels.screens import Screen
+from ...kernels.scan.screens import Screen
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
 from ..collectors import Collector

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.gpu.vectors import TILE, Limits, kernels
-from ...kernels.screens import Products
+from ...kernels.scan.screens import Products
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
 from ..collectors import Collector

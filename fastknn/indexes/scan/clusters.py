@@ -15,7 +15,7 @@ import numpy as np
 
 from ...kernels.selection import FARTHEST
 from ...runtime import threads
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from ..collectors import Nearest
 from ..metric import Metric
 from ..plans import Plan

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...kernels.copies import SLOT_BITS, drop_copies
+from ...kernels.scan.copies import SLOT_BITS, drop_copies
 from ...runtime import threads
 
 SAMPLE = 64

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import threads
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from ..plans import Plan
 from .ladder import Rung
 

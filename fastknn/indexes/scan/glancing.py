@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import direct, glances
+from ...kernels.scan import direct, glances
 from ...runtime import cpu
+from ...runtime.buffers import frozen
 from ...runtime.jit import entry
-from ...runtime.memory import frozen
 from .. import checks, work
 from ..collectors import Collector, Nearest
 from ..metric import ALIASES, Metric, resolve

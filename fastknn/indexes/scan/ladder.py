@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import screens
-from ...kernels.encode import SIDE, Frame, encode
 from ...kernels.powers import ROUGH_FACTOR
-from ...kernels.scan import BLOCK, BLOCK_BYTES, WORD
+from ...kernels.scan import screens
+from ...kernels.scan.encode import SIDE, Frame, encode
+from ...kernels.scan.screened import BLOCK, BLOCK_BYTES, WORD
 from ...runtime import cpu
-from ...runtime.memory import aligned
+from ...runtime.buffers import aligned
 from ..embedding import on_sphere
 from ..metric import Metric
 

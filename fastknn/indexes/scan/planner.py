@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ...kernels.direct import BATCH
-from ...kernels.scan import WORD
-from ...kernels.screens import TILE, Codes
+from ...kernels.scan.direct import BATCH
+from ...kernels.scan.screened import WORD
+from ...kernels.scan.screens import TILE, Codes
 from ...runtime import threads
 from ..collectors import Collector
 from ..metric import Metric

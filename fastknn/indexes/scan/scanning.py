@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ...kernels.scan import WORD
+from ...kernels.scan.screened import WORD
 from ..collectors import Collector, Within
 from ..metric import Metric
 from .glancing import Glancer

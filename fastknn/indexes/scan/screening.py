@@ -4,10 +4,10 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from ...kernels import scan as kernel
-from ...kernels.scan import BLOCK, WORD, WORDS, Scratch, Shortlists
-from ...kernels.screens import LANES, TILE, Codes
-from ...runtime.memory import borrowed
+from ...kernels.scan import screened as kernel
+from ...kernels.scan.screened import BLOCK, WORD, WORDS, Scratch, Shortlists
+from ...kernels.scan.screens import LANES, TILE, Codes
+from ...runtime.buffers import borrowed
 from ..collectors import Within
 from ..metric import Metric
 from .ladder import Rung

@@ -10,11 +10,11 @@ import math
 
 import numpy as np
 
-from ...kernels import projection
-from ...kernels.encode import Frame
-from ...kernels.screens import PLACING, TINY, Codes
+from ...kernels.scan import projection
+from ...kernels.scan.encode import Frame
+from ...kernels.scan.screens import PLACING, TINY, Codes
 from ...runtime import cpu, threads
-from ...runtime.memory import aligned, frozen
+from ...runtime.buffers import aligned, frozen
 from .ladder import Rung, pair_cost
 
 SIZES = 32, 64, 96, 128, 192, 256  # the numbers of directions to choose among

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
 
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from .. import checks
 from ..base import Index
 from ..collectors import Collector, Nearest

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ...runtime import threads
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from .. import checks
 from ..base import Index
 from ..collectors import Collector

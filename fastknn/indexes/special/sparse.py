@@ -13,7 +13,7 @@ from ...kernels import sparse as kernel
 from ...kernels.metrics import SUMS
 from ...kernels.sparse import LANES, Csr, Finalists, Postings, Scratch
 from ...runtime import threads
-from ...runtime.memory import aligned, frozen
+from ...runtime.buffers import aligned, frozen
 from ..base import Index
 from ..collectors import Collector
 from ..metric import resolve

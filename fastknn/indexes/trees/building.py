@@ -9,7 +9,7 @@ from ...kernels.trees import FAN, FAN_BITS, LEAF, build
 from ...kernels.trees.nodes import Balls, Boxes, describe
 from ...kernels.trees.walk import Tree
 from ...runtime import threads
-from ...runtime.memory import aligned, frozen
+from ...runtime.buffers import aligned, frozen
 from .geometry import Geometry
 
 TASK_LEAVES = 2**12  # a subtree of this size is built by one kernel call

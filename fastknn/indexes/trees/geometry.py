@@ -8,7 +8,7 @@ import numpy as np
 from ...kernels import metrics
 from ...kernels.trees import spaces
 from ...runtime import threads
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from ..embedding import directions, on_sphere
 from ..metric import Metric
 

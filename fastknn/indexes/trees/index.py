@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...runtime import threads
-from ...runtime.memory import frozen
+from ...runtime.buffers import frozen
 from .. import checks
 from ..base import Index
 from ..collectors import Collector, Nearest, Within

@@ -11,8 +11,8 @@ from ...kernels import radius, selection
 from ...kernels.trees import LEAF, takers
 from ...kernels.trees.walk import Tree, sort_by_home, walk
 from ...runtime import threads
+from ...runtime.buffers import frozen
 from ...runtime.jit import entry
-from ...runtime.memory import frozen
 from .. import work
 from ..collectors import Collector, Nearest, Within
 from .building import Layout, plant

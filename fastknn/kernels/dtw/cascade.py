@@ -26,7 +26,7 @@ from ...runtime.simd import (
     view,
     where,
 )
-from ..screens import Screen
+from ..scan.screens import Screen
 from ..selection import bound_kth
 from .bounds import SHAPE_WEIGHT, shares, sketch_bounds
 from .codes import LANES, Codes

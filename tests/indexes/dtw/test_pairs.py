@@ -13,7 +13,7 @@ import fastknn as fk
 from fastknn.indexes.dtw import pairs, series, warping
 from fastknn.kernels.dtw import cascade, codes, diagonals, referee
 from fastknn.runtime import threads
-from fastknn.runtime.memory import frozen
+from fastknn.runtime.buffers import frozen
 from tests import hard_series, naive_dtw
 
 EARLY, LATE = [0, 3, 0, 0], [0, 0, 0, 0, 0, 0, 3, 0]

@@ -15,7 +15,7 @@ from fastknn.indexes.metric import resolve
 from fastknn.indexes.scan import clusters, gathering, planner
 from fastknn.indexes.scan.scanning import Scan
 from fastknn.runtime import threads
-from fastknn.runtime.memory import frozen
+from fastknn.runtime.buffers import frozen
 from tests import hard
 from tests.indexes.support import check_nearest, each_metric, table
 

@@ -11,11 +11,11 @@ import fastknn as fk
 from fastknn.indexes import checks, work
 from fastknn.indexes.metric import resolve
 from fastknn.indexes.scan import ladder, planner, subspace
-from fastknn.kernels.screens import TILE
-from fastknn.runtime.memory import frozen
+from fastknn.kernels.scan.screens import TILE
+from fastknn.runtime.buffers import frozen
 from tests import hard
 from tests.indexes.support import check_nearest, check_within, eager_screens, table
-from tests.kernels.test_screens import scores
+from tests.kernels.scan.test_screens import scores
 
 each_metric = pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine"])
 

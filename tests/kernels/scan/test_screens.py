@@ -8,9 +8,9 @@ import fastknn as fk
 from fastknn.indexes import checks
 from fastknn.indexes.metric import resolve
 from fastknn.indexes.scan.ladder import MOST_COLUMNS, Rung
-from fastknn.kernels import screens
-from fastknn.kernels.scan import BLOCK, WORDS, Scratch, Shortlists, scan
-from fastknn.runtime.memory import frozen
+from fastknn.kernels.scan import screens
+from fastknn.kernels.scan.screened import BLOCK, WORDS, Scratch, Shortlists, scan
+from fastknn.runtime.buffers import frozen
 from tests import hard
 from tests.indexes.support import table
 from tests.kernels.support import each_rung

@@ -5,9 +5,9 @@ It reads each row once and needs nothing prepared, which suits few queries, few 
 
 import numpy as np
 
-from ..runtime.jit import inline, jit, piece
-from ..runtime.memory import load, load_each, load_some, local, prefetch, store, store_rows, to_line
-from ..runtime.simd import (
+from ...runtime.jit import inline, jit, piece
+from ...runtime.memory import load, load_each, load_some, local, prefetch, store, store_rows, to_line
+from ...runtime.simd import (
     bits,
     cast,
     count_bits,
@@ -24,11 +24,11 @@ from ..runtime.simd import (
     view,
     where,
 )
-from ..runtime.vector import Lanes
-from .finite import is_finite
+from ...runtime.vector import Lanes
+from ..finite import is_finite
+from ..metrics import GROUP, measure_group
+from ..selection import FARTHEST, LANES, LAST, admit_one, as_distance, kth_float
 from .glances import Glance
-from .metrics import GROUP, measure_group
-from .selection import FARTHEST, LANES, LAST, admit_one, as_distance, kth_float
 
 BATCH = 64  # queries that share one pass over the rows
 SPAN = 4096  # rows that are scored before any is measured: more find a tight limit sooner, and fill the cache

@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.jit import methods
-from ..runtime.simd import fma, fold_max, fold_sum, like, maximum, sqrt, where
-from ..runtime.vector import Lanes
+from ...runtime.jit import methods
+from ...runtime.simd import fma, fold_max, fold_sum, like, maximum, sqrt, where
+from ...runtime.vector import Lanes
+from ..metrics import Referee
 from .encode import inverse_length
-from .metrics import Referee
 
 MOVED = 2.0**12
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.cpu import FLOATS
-from ..runtime.jit import inline, jit, piece
-from ..runtime.memory import load, local, store
-from ..runtime.simd import (
+from ...runtime.cpu import FLOATS
+from ...runtime.jit import inline, jit, piece
+from ...runtime.memory import load, local, store
+from ...runtime.simd import (
     bits,
     compress,
     count_bits,
@@ -30,9 +30,9 @@ from ..runtime.simd import (
     view,
     where,
 )
-from ..runtime.vector import Lanes
+from ...runtime.vector import Lanes
+from ..selection import kth_float
 from .screens import LANES, TILE, Codes, Screen, step_tile
-from .selection import kth_float
 
 WORD = 64  # rows to a word of marks; blocks start at multiples of it
 WORDS = 32

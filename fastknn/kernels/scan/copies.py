@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..runtime.jit import inline, jit
-from ..runtime.memory import load_some
-from ..runtime.simd import bits, fold_sum, full, lane, ramp, view
+from ...runtime.jit import inline, jit
+from ...runtime.memory import load_some
+from ...runtime.simd import bits, fold_sum, full, lane, ramp, view
 
 BYTES = 32
 SLOT_BITS = 14  # the table of recent rows stays in the second-level cache

@@ -21,10 +21,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import cpu, packed
-from ..runtime.jit import inline, methods
-from ..runtime.memory import load, store
-from ..runtime.simd import (
+from ...runtime import cpu, packed
+from ...runtime.jit import inline, methods
+from ...runtime.memory import load, store
+from ...runtime.simd import (
     cast,
     fma,
     full,
@@ -38,8 +38,8 @@ from ..runtime.simd import (
     view,
     where,
 )
-from ..runtime.vector import Lanes
-from .powers import rough_power
+from ...runtime.vector import Lanes
+from ..powers import rough_power
 
 TILE, PANEL = cpu.TILE, cpu.PANEL
 HALF_PANEL = PANEL // 2

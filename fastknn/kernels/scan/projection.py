@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import cpu
-from ..runtime.jit import inline, jit, methods
-from ..runtime.memory import load, load_some, store, store_rows
-from ..runtime.simd import cast, fma, full, greatest, sum_lanes
-from ..runtime.vector import Lanes
+from ...runtime import cpu
+from ...runtime.jit import inline, jit, methods
+from ...runtime.memory import load, load_some, store, store_rows
+from ...runtime.simd import cast, fma, full, greatest, sum_lanes
+from ...runtime.vector import Lanes
 from .encode import Frame, place
 from .screens import LANES, PANEL, TILE, Screen, step_tile
 

@@ -1,0 +1,1 @@
+"""Scanning every row: directly, or through the codes of a screen."""
