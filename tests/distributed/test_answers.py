@@ -58,7 +58,7 @@ def test_hard_data_cut_anywhere(name, seed, metric, choices):
         {"metric": "mahalanobis", "V": np.cov(ROWS.T)},
         {"metric": lambda a, b, shift: np.nan if b[0] < 0.9 else shift - a @ b, "shift": 1.2},
     ],
-    ids=str,
+    ids=["weights", "l1", "tree", "dtw", "correlation", "seuclidean", "mahalanobis", "function"],
 )
 def test_options(options):
     check(DATA, da.from_array(QUERIES, (1, 5)), 20, **options)
