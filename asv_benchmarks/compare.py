@@ -23,12 +23,13 @@ from unittest import mock
 from . import budgets, registry
 
 SECONDS = 0.25  # a call is repeated until it has had this long
+ONCE = 0.7  # and runs at least twice, unless it takes this long
 
 
 def best_time(run, *inputs, at_least=1):
     """The least time that a call took, and its answers."""
     times = []
-    while len(times) < at_least or sum(times[at_least - 1 :]) < SECONDS:
+    while sum(counted := times[at_least - 1 :]) < (SECONDS if len(counted) > 1 else ONCE):
         start = time.perf_counter()
         answers = run(*inputs)
         times.append(time.perf_counter() - start)

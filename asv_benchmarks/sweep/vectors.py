@@ -31,7 +31,7 @@ def rivals(queries, work, k, **options):
     metric = options["metric"]
     speeds = {
         "euclidean": {"oneDAL": 1, "faiss": 0.3, "scikit-learn": 0.3},
-        "cosine": {"oneDAL": 1, "faiss": 0.3, "scikit-learn": 0.05},
+        "cosine": {"oneDAL": 1, "faiss": 0.3, "scikit-learn": 0.3},
         "manhattan": {"oneDAL": 0.1, "faiss": 0.1, "scikit-learn": 0.02},
         "chebyshev": {"faiss": 0.005, "scikit-learn": 0.02},
         "minkowski": {"scikit-learn": 0.001},

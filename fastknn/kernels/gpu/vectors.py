@@ -15,8 +15,8 @@ import numpy as np
 from numba import cuda
 
 from ...runtime.gpu import Array, function
-from .. import screens
 from ..scan import encode as encoding
+from ..scan import screens
 from .scalars import maximum, minimum, on_device
 
 TILE = 8  # queries that share a thread, and so each load of a row
