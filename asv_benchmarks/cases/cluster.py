@@ -1,7 +1,9 @@
 """Two Dask workers of one thread each, against one process with two threads, on a job of ten seconds."""
 
 import logging
+import os
 import weakref
+from unittest import mock
 
 import numpy as np
 
@@ -24,7 +26,10 @@ class Rows:
         except ImportError as error:
             raise Unavailable(f"Dask is not installed: {error}") from None
         loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-        cluster = LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback)
+        with mock.patch.dict(os.environ):  # Dask sets OMP_NUM_THREADS=1 here, which would hobble later peers
+            cluster = LocalCluster(
+                n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback
+            )
         self.client = Client(cluster, set_as_default=False)
         weakref.finalize(self, _stop, self.client, cluster)
         parts = np.array_split(rows, CHUNKS)

@@ -92,7 +92,7 @@ def by_cascade(
     longest, k = max(own.longest, rows.longest), collector.k if isinstance(collector, Nearest) else 0
     margins, uppers = Margins(frame, own, rows), np.full((len(own), k), np.inf, np.float32)
     with temporaries() as allocate:
-        codes = frame.encode(own, slice(0, len(own)), query=True, allocate=allocate)
+        codes = frame.encode(queries, chunk, query=True, allocate=allocate)  # in their type, as the rows are
         slacks = margins.slacks(codes.peaks)
         search = functools.partial(Search, margins.screen, band.by_length(longest), frame.span, k, slacks)
         scratch = _scratch(len(own), min(most, share.stop - at), longest, rows.channels, allocate)
