@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numba.extending import is_jitted
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.base import BaseEstimator
 from sklearn.metrics import DistanceMetric
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
@@ -30,8 +30,14 @@ def _defaults(estimator: Any) -> dict[str, Any]:
     return {name: parameter.default for name, parameter in inspect.signature(estimator).parameters.items()}
 
 
-class NeighborsBase(MultiOutputMixin, BaseEstimator):
-    """An estimator around one index, `index_`."""
+class NeighborsBase(BaseEstimator):
+    """An estimator around one index, `index_`.
+
+    A public class lists its scikit-learn namesake as its last base, so that the classes of this folder
+    override every method that fits or searches. What it inherits, such as `score`, calls those overrides.
+    """
+
+    n_neighbors = radius = None  # scikit-learn's estimators have both attributes, whichever they use
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "algorithm": [StrOptions({"auto", *VALID_METRICS})],
@@ -84,7 +90,9 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
     @property
     def _k(self) -> Any:
         """The number of neighbours that a query gets unless it asks for another."""
-        return getattr(self, "n_neighbors", None)
+        return self.n_neighbors
+
+    # scikit-learn reads these three from a fitted estimator that is passed in place of X.
 
     @property
     def _fit_X(self) -> Any:
@@ -93,6 +101,10 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
     @property
     def _fit_method(self) -> str:
         return {"KDTree": "kd_tree", "BallTree": "ball_tree"}.get(type(self.index_).__name__, "brute")
+
+    @property
+    def _tree(self) -> Index | None:
+        return None if self._fit_method == "brute" else self.index_
 
     def _queries(self, X: Any) -> tuple[Index, Any]:
         """The index to ask about X, and what to give it. X may be None, for the training rows."""

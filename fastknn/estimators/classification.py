@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes.lazy import lazy
@@ -15,15 +14,10 @@ from .snapshots import consistent
 from .voting import Voter, can_grow
 
 
-class Classifier(ClassifierMixin, Voter):
+class Classifier(Voter):
     """For each output, `_labels` holds the classes and the rows' class numbers."""
 
     _derived: ClassVar[tuple[str, ...]] = (*Voter._derived, "_sizes")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
     @available_if(can_grow)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -46,6 +40,12 @@ class Classifier(ClassifierMixin, Voter):
             names, codes, added = labels.encode(column, names, codes, declared[output])
             self._labels.append((names, self._appended(output, codes, added)))
         self.classes_ = self._one_or_all([classes for classes, _ in self._labels])
+
+    @property
+    def _y(self) -> np.ndarray:
+        """The rows' class numbers, under scikit-learn's name for them."""
+        columns = [codes for _, codes in self._labels]
+        return np.stack(columns, axis=1) if self.outputs_2d_ else frozen(columns[0])
 
     def _class_rules(self) -> list[Any]:
         """The `class_weight` of each output."""

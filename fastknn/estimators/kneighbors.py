@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn import neighbors
 
 from ..kernels.votes import Ballots
 from .classification import Classifier
@@ -60,14 +61,7 @@ class KVoter(KNeighborsMixin, Voter):
         return map(self._decide, map(self._tally, self._stages(X, self._outputs)))
 
 
-class KClassifier(KVoter, Classifier):
-    @consistent
-    def staged_predict_proba(self, X: Any) -> Iterator[Any]:
-        """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
-        return map(self._probabilities, map(self._tally_shares, self._stages(X, self._class_count)))
-
-
-class KNeighborsClassifier(KClassifier):
+class KNeighborsClassifier(KVoter, Classifier, neighbors.KNeighborsClassifier):
     """Classify by a vote of the k nearest training rows.
 
     Parameters
@@ -136,8 +130,13 @@ class KNeighborsClassifier(KClassifier):
     ) -> None:
         self._keep(locals())
 
+    @consistent
+    def staged_predict_proba(self, X: Any) -> Iterator[Any]:
+        """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
+        return map(self._probabilities, map(self._tally_shares, self._stages(X, self._class_count)))
 
-class KNeighborsRegressor(KVoter, Regressor):
+
+class KNeighborsRegressor(KVoter, Regressor, neighbors.KNeighborsRegressor):
     """Predict the weighted mean of the targets of the k nearest training rows.
 
     Parameters

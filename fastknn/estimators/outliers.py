@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import OutlierMixin
+from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes import checks
 from .queries import KNeighborsMixin
 from .snapshots import all_or_nothing, consistent
+from .unsupervised import Searcher
 
 LEAST_REACH = 1e-10  # scikit-learn's: it keeps the density of duplicates finite
 
@@ -36,7 +37,7 @@ def _score_type(X: Any) -> type:
     return np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64
 
 
-class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
+class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor):
     """Find rows that are much more isolated than their neighbours are.
 
     Parameters

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn import neighbors
 
 from ..indexes.base import split
 from ..indexes.lazy import lazy
@@ -26,7 +27,7 @@ class RadiusVoter(RadiusNeighborsMixin, Voter):
         return np.concatenate(self._map_radius(digest, index, queries))
 
 
-class RadiusNeighborsClassifier(RadiusVoter, Classifier):
+class RadiusNeighborsClassifier(RadiusVoter, Classifier, neighbors.RadiusNeighborsClassifier):
     """Classify by a vote of the training rows within a radius, the boundary included.
 
     Parameters
@@ -99,7 +100,7 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier):
         return label
 
 
-class RadiusNeighborsRegressor(RadiusVoter, Regressor):
+class RadiusNeighborsRegressor(RadiusVoter, Regressor, neighbors.RadiusNeighborsRegressor):
     """Predict the weighted mean of the targets within a radius, or NaN with a warning if there are none.
 
     Parameters

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes import checks
@@ -13,7 +12,7 @@ from ..runtime.buffers import frozen
 from .voting import Voter, can_grow
 
 
-class Regressor(RegressorMixin, Voter):
+class Regressor(Voter):
     @available_if(can_grow)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add training rows. The result is that of one `fit` on all the rows."""

@@ -8,13 +8,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from ..indexes.dtw.windows import nearest_by_window
 from .inputs import take_rows
-from .kneighbors import KClassifier, KVoter
-from .regression import Regressor
+from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
 from .weighting import below_one
 
 
 class SeriesVoter(KVoter):
-    metric, algorithm = "dtw", "auto"
+    metric, metric_params, p, algorithm, leaf_size = "dtw", None, 2, "auto", 30
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **KVoter._parameter_constraints,
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
@@ -47,14 +46,14 @@ class SeriesVoter(KVoter):
             device=self.device,
             progress=self.progress,
         )
-        truth, given = self._targets()[rows], self._sample_weight
+        truth, given = self._y.reshape(len(X), -1)[rows], self._sample_weight
         weights = None if given is None else below_one(given)[rows]
         near, at = (part.reshape(-1, self.n_neighbors) for part in (distances, rows[indices]))
         tally = self._tally(self._first(near, at)).reshape(-1, *truth.shape)  # [window][series][output]
         return self._merits(tally, truth, weights)
 
 
-class DTWClassifier(SeriesVoter, KClassifier):
+class DTWClassifier(SeriesVoter, KNeighborsClassifier):
     """Classify time series by their nearest training series under dynamic time warping.
 
     X is an array (series, length) or (series, channels, length), or a list of (length,) or (channels, length)
@@ -109,16 +108,12 @@ class DTWClassifier(SeriesVoter, KClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _targets(self) -> np.ndarray:
-        """What a perfect tally of the training series would be."""
-        return np.stack([codes for _, codes in self._labels], axis=1)
-
     @staticmethod
     def _merits(tally: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return np.average((tally == truth).all(axis=2), axis=1, weights=weights)
 
 
-class DTWRegressor(SeriesVoter, Regressor):
+class DTWRegressor(SeriesVoter, KNeighborsRegressor):
     """Predict the weighted mean target of the nearest training series under dynamic time warping.
 
     Its parameters and attributes are those of `DTWClassifier`. ``window="learn"`` minimises the leave-one-out
@@ -146,9 +141,6 @@ class DTWRegressor(SeriesVoter, Regressor):
         progress: bool = False,
     ) -> None:
         self._keep(locals())
-
-    def _targets(self) -> np.ndarray:
-        return self._y.reshape(len(self._y), -1)
 
     @staticmethod
     def _merits(tally: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

@@ -12,8 +12,7 @@ from sklearn.model_selection import check_cv
 
 from ..indexes import checks
 from .inputs import count_rows, take_rows
-from .kneighbors import KClassifier, KVoter
-from .regression import Regressor
+from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
 from .replay import ClassifierReplay, RegressorReplay, Replay
 from .snapshots import all_or_nothing
 
@@ -50,11 +49,11 @@ class Tuned(KVoter):
         `sample_weight` weighs the votes, and the scores if the scorer takes weights. `groups` goes to the
         splitter.
         """
-        self._fit(self._training_rows(X), y, sample_weight, groups=groups)
+        self._train(self._training_rows(X), y, sample_weight, groups=groups)
         self._check_complete()
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
+    def _train(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
         ks, weightings = _choices(self.n_neighbors, "n_neighbors"), _choices(self.weights, "weights")
         ks = [checks.whole_number(k, "each of n_neighbors") for k in ks]
         grid = [{"n_neighbors": k, "weights": weights} for k in ks for weights in weightings]
@@ -134,7 +133,7 @@ class Tuned(KVoter):
             yield model, *truth
 
 
-class KNeighborsClassifierCV(Tuned, KClassifier):
+class KNeighborsClassifierCV(Tuned, KNeighborsClassifier):
     """A `KNeighborsClassifier` that chooses its k and weighting by cross-validation.
 
     Each split is searched once, for the largest k. With a splitter, the scores are those that `GridSearchCV`
@@ -192,7 +191,7 @@ class KNeighborsClassifierCV(Tuned, KClassifier):
         self._keep(locals())
 
 
-class KNeighborsRegressorCV(Tuned, Regressor):
+class KNeighborsRegressorCV(Tuned, KNeighborsRegressor):
     """A `KNeighborsRegressor` that chooses its k and weighting by cross-validation.
 
     Its parameters and attributes are those of `KNeighborsClassifierCV`. The default score is R squared.

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn import neighbors
 
 from ..indexes import checks
 from .base import NeighborsBase
@@ -17,8 +17,10 @@ class Searcher(NeighborsBase):
         self._build(self._training_rows(X))
         return self
 
+    _fit = fit  # what subclasses written for scikit-learn call
 
-class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher):
+
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher, neighbors.NearestNeighbors):
     """Find the k nearest training rows, or those within a radius.
 
     Parameters
@@ -59,13 +61,13 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher):
         self._keep(locals())
 
 
-class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Searcher):
+class GraphTransformer(Searcher):
     @property
     def _n_features_out(self) -> int:
         return self.n_samples_fit_
 
 
-class KNeighborsTransformer(KNeighborsMixin, GraphTransformer):
+class KNeighborsTransformer(KNeighborsMixin, GraphTransformer, neighbors.KNeighborsTransformer):
     """Turn rows into the sparse graph of their nearest training rows, for ``metric="precomputed"``.
 
     Parameters
@@ -106,7 +108,9 @@ class KNeighborsTransformer(KNeighborsMixin, GraphTransformer):
         return self.kneighbors_graph(X, k, self.mode)
 
 
-class RadiusNeighborsTransformer(RadiusNeighborsMixin, GraphTransformer):
+class RadiusNeighborsTransformer(
+    RadiusNeighborsMixin, GraphTransformer, neighbors.RadiusNeighborsTransformer
+):
     """Turn rows into the sparse graph of the training rows within a radius, for ``metric="precomputed"``.
 
     Parameters

@@ -51,21 +51,23 @@ class Voter(NeighborsBase):
         sample_weight : array-like, shape (rows,), optional
             Multiplies each row's vote. A row of weight zero is never a neighbour.
         """
-        self._fit(self._training_rows(X), y, sample_weight)
+        self._train(self._training_rows(X), y, sample_weight)
         self._check_complete()
         return self
+
+    _fit = fit  # what subclasses written for scikit-learn call
 
     def _check_complete(self) -> None:
         """The checks that hold only if no more rows are to come."""
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
+    def _train(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
         self._store(0, count_rows(X), y, sample_weight, classes)
         self._build(X)
 
     @all_or_nothing
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         if "index_" not in vars(self):
-            self._fit(self._training_rows(X), y, sample_weight, classes)
+            self._train(self._training_rows(X), y, sample_weight, classes)
             return self
         if X is None:
             raise TypeError("X must hold the rows to add, not None")

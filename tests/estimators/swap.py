@@ -1,12 +1,9 @@
 """A pytest plugin that puts fastknn's estimators in the place of scikit-learn's, for its own tests."""
 
 import pytest
-import sklearn.cluster
-import sklearn.manifold  # these two keep scikit-learn's estimators, and are fed by ours
 import sklearn.neighbors
 
 import fastknn as fk
-from fastknn.estimators.queries import KNeighborsMixin
 
 NAMES = [
     "KNeighborsClassifier", "KNeighborsRegressor", "KNeighborsTransformer", "LocalOutlierFactor",
@@ -25,8 +22,6 @@ OVERRULED = {
 def pytest_configure():
     for name in NAMES:
         setattr(sklearn.neighbors, name, getattr(fk, name))
-    sklearn.neighbors._base.KNeighborsMixin = KNeighborsMixin
-    sklearn.neighbors._base.sort_graph_by_row_values = fk.sort_graph_by_row_values
 
 
 def pytest_collection_modifyitems(items):

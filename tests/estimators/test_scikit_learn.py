@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 import sklearn.neighbors
+from numpy.testing import assert_allclose, assert_equal
 from sklearn.base import BaseEstimator
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import fastknn as fk
+from tests.estimators.support import QUERIES, X
 
 PUBLIC = [getattr(fk, name) for name in fk.__all__]
 ESTIMATORS = [item for item in PUBLIC if inspect.isclass(item) and issubclass(item, BaseEstimator)]
@@ -56,6 +58,56 @@ def test_feature_names(kind):
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if hasattr(sklearn.neighbors, kind.__name__)])
 def test_parameters_and_defaults_are_scikit_learns(kind):
     assert getattr(sklearn.neighbors, kind.__name__)().get_params().items() <= kind().get_params().items()
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_each_estimator_is_scikit_learns_but_never_runs_its_search(kind):
+    name = kind.__name__.removesuffix("CV").replace("DTW", "KNeighbors")
+    assert issubclass(kind, getattr(sklearn.neighbors, name))
+    inherited = {
+        name
+        for name, method in inspect.getmembers(kind, inspect.isfunction)
+        if method.__module__.startswith("sklearn.neighbors") and not name.startswith("_")
+    }
+    assert inherited <= {"score", "fit_transform", "transform", "fit_predict", "predict"}
+    assert "predict" not in inherited or kind is fk.LocalOutlierFactor
+    assert kind._fit.__module__.startswith("fastknn")
+
+
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+def test_scikit_learn_takes_a_fitted_estimator_for_its_rows(algorithm):
+    ours = fk.NearestNeighbors(algorithm=algorithm).fit(X)
+    theirs = sklearn.neighbors.NearestNeighbors().fit(ours)
+    assert_allclose(theirs.kneighbors(QUERIES), ours.kneighbors(QUERIES))
+    assert (sklearn.neighbors.kneighbors_graph(ours, 3) != fk.kneighbors_graph(X, 3)).nnz == 0
+
+
+@pytest.mark.parametrize(
+    ("sampler", "parameter", "estimator", "k"),
+    [
+        ("under_sampling.CondensedNearestNeighbour", "n_neighbors", "KNeighborsClassifier", 1),
+        ("under_sampling.OneSidedSelection", "n_neighbors", "KNeighborsClassifier", 1),
+        ("under_sampling.EditedNearestNeighbours", "n_neighbors", "NearestNeighbors", 4),
+        ("under_sampling.RepeatedEditedNearestNeighbours", "n_neighbors", "NearestNeighbors", 4),
+        ("under_sampling.AllKNN", "n_neighbors", "NearestNeighbors", 4),
+        ("under_sampling.NeighbourhoodCleaningRule", "n_neighbors", "NearestNeighbors", 4),
+        ("under_sampling.NeighbourhoodCleaningRule", "n_neighbors", "KNeighborsClassifier", 3),
+        ("under_sampling.NearMiss", "n_neighbors", "NearestNeighbors", 3),
+        ("over_sampling.SMOTE", "k_neighbors", "NearestNeighbors", 6),
+        ("over_sampling.BorderlineSMOTE", "m_neighbors", "NearestNeighbors", 11),
+        ("over_sampling.ADASYN", "n_neighbors", "NearestNeighbors", 6),
+    ],
+)
+def test_imbalanced_learns_samplers(sampler, parameter, estimator, k):
+    module, name = sampler.split(".")
+    kind = getattr(pytest.importorskip(f"imblearn.{module}"), name)
+    rows, labels = X[:120], X[:120, 0] + X[120:240, 0] > 1
+    seed = {"random_state": 0} if "random_state" in kind().get_params() else {}
+    ours, theirs = (
+        kind(**{parameter: getattr(home, estimator)(n_neighbors=k)}, **seed).fit_resample(rows, labels)
+        for home in (fk, sklearn.neighbors)
+    )
+    assert_equal(ours, theirs)
 
 
 def test_every_metric_of_scikit_learns_is_accepted():
