@@ -1,5 +1,6 @@
 """Turning ballots into labels and probabilities."""
 
+import functools
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..runtime.buffers import frozen
 from . import labels, weighting
 from .snapshots import consistent
 from .voting import Voter, can_grow
+from .weighting import Scaled
 
 
 class Classifier(Voter):
@@ -49,7 +51,7 @@ class Classifier(Voter):
 
     def _class_rules(self) -> list[Any]:
         """The `class_weight` of each output."""
-        rules, outputs = self.class_weight, len(self._labels)
+        rules, outputs = self._settings["class_weight"], len(self._labels)
         if isinstance(rules, list) and len(rules) != outputs:
             raise ValueError(f"class_weight has {len(rules)} entries, but y has {outputs} outputs")
         return rules if isinstance(rules, list) else [rules] * outputs
@@ -58,14 +60,14 @@ class Classifier(Voter):
         for rule, (classes, _) in zip(self._class_rules(), self._labels, strict=True):
             weighting.check_class_names(rule, classes)
 
-    def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
+    def _weigh_rows(self, weights: Scaled | None) -> Scaled | None:
         if self.class_weight is None:
             return weights
         factors = [
-            weighting.below_one(weighting.of_classes(rule, classes, codes, weights))[codes]
+            weighting.of_classes(rule, classes, codes, weights).take(codes)
             for rule, (classes, codes) in zip(self._class_rules(), self._labels, strict=True)
         ]
-        return np.prod(factors if weights is None else [*factors, weights], axis=0)
+        return functools.reduce(Scaled.times, factors if weights is None else [*factors, weights])
 
     @lazy
     def _sizes(self) -> list[np.ndarray]:

@@ -5,15 +5,21 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes import checks
+from ..indexes.lazy import lazy
+from .inputs import take_rows
 from .queries import KNeighborsMixin
 from .snapshots import all_or_nothing, consistent
 from .unsupervised import Searcher
 
-LEAST_REACH = 1e-10  # scikit-learn's: it keeps the density of duplicates finite
+# Added to each mean reachability distance, to keep the density of duplicates finite. scikit-learn adds this
+# number itself. Wherever that would make scores depend on the unit, it is a fraction of the rows' spacing.
+EPSILON = 1e-10
+MODERATE = 2.0**300  # densities are plain floats while the spacing is within this factor of one
 
 
 def _only_if_novelty_is(wanted: bool) -> Callable[[Any], Any]:
@@ -69,6 +75,10 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
     """
 
     __module__ = "fastknn"
+    _needs_fit = (*Searcher._needs_fit, "n_neighbors")
+    _derived = ("offset_",)
+    _epsilon = EPSILON  # added to mean reachability distances
+    _unit = 1.0  # the distance that `_densities` and `_epsilon` count as one; zero if all rows are equal
 
     def __init__(
         self,
@@ -101,12 +111,16 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
             )
         self.n_neighbors_ = max(1, min(self.n_neighbors, self.n_samples_fit_ - 1))
         distances, indices = self.kneighbors(None, self.n_neighbors_)
+        self._check_defined(distances)
         self._kth_distances = distances[:, -1].copy()
+        spacing = self._spacing(X)
+        self._unit = 1.0 if 1 / MODERATE < spacing < MODERATE else spacing
+        self._epsilon = EPSILON * (spacing if self._unit == 1 else 1)
+        if self._kth_distances.min() >= max(spacing, 0.1):  # no duplicates, and too little to affect a score
+            self._epsilon = EPSILON
         self._densities = self._density(distances, indices)
         scores = self.negative_outlier_factor_ = self._scores(self._densities, indices, X)
-        self.offset_ = (
-            -1.5 if self.contamination == "auto" else np.percentile(scores, 100 * self.contamination)
-        )
+        self._compute_derived()
         if scores.min() < -1e7 and not self.novelty:
             warnings.warn(
                 "Duplicate values are leading to incorrect results. "
@@ -115,21 +129,64 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
             )
         return self
 
+    @lazy
+    def offset_(self) -> float:
+        """The score below which a row is an outlier."""
+        scores = self.negative_outlier_factor_
+        return -1.5 if self.contamination == "auto" else np.percentile(scores, 100 * self.contamination)
+
+    def _check_defined(self, distances: np.ndarray) -> None:
+        """Refuse rows without enough neighbours at a defined distance. NaN ranks last."""
+        if np.isnan(distances[:, -1]).any():
+            defined = np.isfinite(distances).sum(axis=1)
+            raise ValueError(
+                f"row {defined.argmin()} of X has a defined distance to only {defined.min()} training rows, "
+                f"and needs {self.n_neighbors_}. metric={self.metric!r} gives NaN for the rest, as "
+                "correlation does for a constant row; drop that row, or use another metric"
+            )
+
+    def _spacing(self, X: Any) -> float:
+        """The least k-th distance that is neither zero nor, beside the median, a rounding error."""
+        distances = self._kth_distances
+        if not (distances > 0).any():  # every row has k duplicates, so look further
+            first = take_rows(X.tocsr() if issparse(X) else X, [0])
+            distances = self.index_.query_radius(first, np.inf, return_distance=True)[1][0]
+        positive = distances[distances > 0]
+        if not positive.size:
+            return 0.0
+        median = np.partition(positive, positive.size // 2)[positive.size // 2]
+        return float(positive[positive >= EPSILON * median].min())
+
     def _density(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
-        """One over the mean distance to the neighbours, none counting as nearer than its own k-th."""
-        kth = self._kth_distances
-        return 1 / (
-            self._means(lambda part: np.maximum(distances[part], kth[indices[part]]), indices) + LEAST_REACH
-        )
+        """The local reachability density: 1 / the mean of max(distance, the neighbour's k-th distance)."""
+
+        def reachability(part: slice) -> np.ndarray:
+            values = np.maximum(distances[part], self._kth_distances[indices[part]])
+            return values if self._unit == 1 else values / self._unit if self._unit else np.sign(values)
+
+        means = self._means(reachability, indices) + self._epsilon
+        if not 0 < means.min() <= means.max() < np.inf:
+            row = np.flatnonzero(~((means > 0) & (means < np.inf)))[0]
+            raise ValueError(
+                f"row {row} of X has no density: the distances to its neighbours are "
+                + ("negative; use a metric that is not" if means[row] <= 0 else "too large; rescale X")
+            )
+        return 1 / means
 
     def _scores(self, densities: np.ndarray, indices: np.ndarray, X: Any) -> np.ndarray:
-        around = self._means(lambda part: self._densities[indices[part]], indices)
-        return (-around / densities).astype(_score_type(X))
+        around, dtype = self._means(lambda part: self._densities[indices[part]], indices), _score_type(X)
+        with np.errstate(over="ignore"):
+            return np.maximum(-around / densities, np.finfo(dtype).min).astype(dtype)
 
     def _means(self, values: Callable[[slice], np.ndarray], indices: np.ndarray) -> np.ndarray:
         """Each query's mean of a value for every neighbour, which `values` gives for a block of queries."""
         means = np.empty(len(indices))
-        checks.in_blocks(lambda part: np.copyto(means[part], values(part).mean(axis=1)), indices, self.n_jobs)
+
+        def fill(part: slice) -> None:
+            with np.errstate(over="ignore"):
+                means[part] = values(part).mean(axis=1)
+
+        checks.in_blocks(fill, indices, self.n_jobs)
         return means
 
     @consistent
@@ -158,4 +215,5 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
     def score_samples(self, X: Any) -> np.ndarray:
         """The negative outlier factor of each new row."""
         distances, indices = self.kneighbors(X, self.n_neighbors_)
+        self._check_defined(distances)
         return self._scores(self._density(distances, indices), indices, X)

@@ -21,8 +21,8 @@ class Regressor(Voter):
     def _store_targets(self, y: np.ndarray, more: bool, classes: None) -> None:
         if more and y.shape[1:] != self._y.shape[1:]:
             raise ValueError(f"y has shape {y.shape}, but earlier rows have {self._y.shape}")
-        given = checks.real_array(y, "y").astype(np.float64, copy=False).reshape(len(y), -1)
-        values = checks.vectors(np.asarray(given), "y", copy=True, n_jobs=self.n_jobs).reshape(y.shape)
+        values = checks.real_array(y, "y").astype(np.float64, order="C")  # always a copy
+        checks.vectors(values.reshape(len(y), -1), "y", n_jobs=self.n_jobs)
         self._single: bool = y.dtype == np.float32 and (not more or self._single)
         self._y: np.ndarray = self._appended("y", self._y, values) if more else values
 

@@ -4,11 +4,15 @@ import inspect
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
+from .groups import largest_small_group, nearest_outside
+from .inputs import take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
 from .voting import Tally
+from .weighting import summable
 
 
 def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
@@ -35,6 +39,17 @@ class Replay(KVoter):
             self.kneighbors(None if own else rows, k) if k else np.empty((2, 0, 0))
         )
 
+    def search_other_groups(self, rows: Any, most: int, groups: np.ndarray) -> None:
+        """Find up to `most` neighbours of each training row, among the rows of other groups."""
+
+        def search(picks: np.ndarray, k: int, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+            return self.index_.query(take_rows(rows, picks), k, mask=mask, progress=self.progress)
+
+        graph = self.metric == "precomputed" and issparse(rows)  # it need not hold any extra neighbours
+        small = 0 if graph else largest_small_group(len(groups))
+        self._rows = rows
+        self._distances, self._indices = nearest_outside(search, groups, most, self._mask, small)
+
     def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
         if X is not self._rows:
             return super()._poll(X, tally, width)
@@ -45,7 +60,9 @@ class Replay(KVoter):
         """The score of each candidate, or NaN if it needs more neighbours than there are."""
         plain = scoring in (None, "accuracy") and is_classifier(self) and not self.outputs_2d_
         scorer = _accuracy if plain else check_scoring(self, scoring)
-        options = {"sample_weight": weights} if weights is not None and _takes_weights(scorer) else {}
+        options = (
+            {"sample_weight": summable(weights)} if weights is not None and _takes_weights(scorer) else {}
+        )
         if options and not weights.any():
             raise ValueError("sample_weight is zero for all the validation rows of a split")
         scores = []

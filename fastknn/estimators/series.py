@@ -9,11 +9,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from ..indexes.dtw.windows import nearest_by_window
 from .inputs import take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
-from .weighting import below_one
+from .weighting import summable
 
 
 class SeriesVoter(KVoter):
     metric, metric_params, p, algorithm, leaf_size = "dtw", None, 2, "auto", 30
+    _needs_fit = "window", "band", "normalize"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **KVoter._parameter_constraints,
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
@@ -47,7 +48,7 @@ class SeriesVoter(KVoter):
             progress=self.progress,
         )
         truth, given = self._y.reshape(len(X), -1)[rows], self._sample_weight
-        weights = None if given is None else below_one(given)[rows]
+        weights = None if given is None else summable(given[rows])
         near, at = (part.reshape(-1, self.n_neighbors) for part in (distances, rows[indices]))
         tally = self._tally(self._first(near, at)).reshape(-1, *truth.shape)  # [window][series][output]
         return self._merits(tally, truth, weights)

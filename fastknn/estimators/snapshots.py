@@ -11,17 +11,16 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from sklearn.utils.validation import check_is_fitted
-
 F = TypeVar("F", bound=Callable[..., Any])
 
 # For each estimator, by process: a fork may inherit a lock that is held.
 _fitting: weakref.WeakKeyDictionary[Any, dict[int, threading.Lock]] = weakref.WeakKeyDictionary()
+_assign = object.__setattr__  # bypasses the estimator's own, which is slower
 
 
 def _with_state(estimator: Any, state: dict[str, Any]) -> Any:
     twin = object.__new__(type(estimator))
-    twin.__dict__ = state
+    _assign(twin, "__dict__", state)
     return twin
 
 
@@ -33,7 +32,7 @@ def all_or_nothing(fit: F) -> F:
         with _fitting.setdefault(self, {}).setdefault(os.getpid(), threading.Lock()):
             draft = _with_state(self, vars(self).copy())
             fit(draft, *args, **keywords)
-            self.__dict__ = vars(draft)
+            _assign(self, "__dict__", vars(draft))
         return self
 
     return on_a_draft  # type: ignore[return-value]
@@ -44,8 +43,10 @@ def consistent(query: F) -> F:
 
     @functools.wraps(query)
     def on_a_snapshot(self: Any, *args: Any, **keywords: Any) -> Any:
-        if "index_" not in self.__dict__:
-            check_is_fitted(self, "index_")
-        return query(_with_state(self, self.__dict__), *args, **keywords)
+        state = self.__dict__
+        while state.get("_settings") is not state.get("_accepted", False):  # unfitted, or a parameter is new
+            all_or_nothing(type(self)._accept_settings)(self)
+            state = self.__dict__
+        return query(_with_state(self, state), *args, **keywords)
 
     return on_a_snapshot  # type: ignore[return-value]

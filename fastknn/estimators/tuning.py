@@ -2,15 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import issparse
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    GroupKFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 
 from ..indexes import checks
+from . import groups as grouping
 from .inputs import count_rows, take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
 from .replay import ClassifierReplay, RegressorReplay, Replay
@@ -24,6 +32,7 @@ def _choices(values: Any, name: str) -> list[Any]:
 
 class Tuned(KVoter):
     _replay: ClassVar[Callable[..., Replay]]
+    _needs_fit = (*KVoter._needs_fit, "n_neighbors", "weights", "cv", "scoring")
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **{
             name: rule
@@ -46,11 +55,11 @@ class Tuned(KVoter):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every candidate, then keep all the rows and the best candidate.
 
-        `sample_weight` weighs the votes, and the scores if the scorer takes weights. `groups` goes to the
-        splitter.
+        `sample_weight` weighs the votes, and the scores if the scorer takes weights. `groups` names each
+        row's group, such as its patient: a row is then never predicted from its own group.
         """
         self._train(self._training_rows(X), y, sample_weight, groups=groups)
-        self._check_complete()
+        self._finish_fit()
         return self
 
     def _train(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
@@ -62,6 +71,7 @@ class Tuned(KVoter):
         for weights in weightings:
             self._replay(weights=weights)._validate_params()
         y = self._store(0, count_rows(X), y, sample_weight, classes)
+        groups = None if groups is None else grouping.checked(groups, len(y))
         self.n_neighbors_ = ks[len(ks) // 2]  # a guess, for the choice of index
         self._build(X)  # before the folds, so that an error names the row of X and not of a fold
         folds = self._folds(X, y, max(ks), groups)
@@ -104,19 +114,25 @@ class Tuned(KVoter):
             yield None, None
             return
         with checks.blaming("cv"):
-            numbers = np.arange(len(y))
-            for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups):
+            numbers, codes = np.arange(len(y)), None if groups is None else grouping.numbered(groups)
+            for train, test in self._splitter(y, groups is not None).split(X, y, groups):
                 try:
                     split = numbers[train], numbers[test]
                 except IndexError as error:
                     raise ValueError(f"cv must give pairs of lists of rows: {error}") from None
+                if codes is not None:
+                    grouping.check_split(codes, *split)
                 yield split
+
+    def _splitter(self, y: np.ndarray, grouped: bool) -> BaseCrossValidator:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        if grouped and isinstance(self.cv, Integral):
+            return (StratifiedGroupKFold if isinstance(splitter, StratifiedKFold) else GroupKFold)(self.cv)
+        return splitter
 
     def _folds(self, X: Any, y: np.ndarray, most: int, groups: Any) -> Iterator[tuple[Any, ...]]:
         """For each split, a model that has searched, and the validation rows' targets and weights."""
-        shared = {
-            name: value for name, value in self.get_params(False).items() if name not in ("cv", "scoring")
-        }
+        shared = {name: getattr(self, name) for name in self._replay().get_params()}
         weights, X = self._sample_weight, X.tocsr() if issparse(X) else X
         for train, test in self._splits(X, y, groups):
             model = self._replay(**{**shared, "n_neighbors": most, "weights": "uniform"})
@@ -129,7 +145,10 @@ class Tuned(KVoter):
                     known, rows = known[:, train], rows[:, train]
                 model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
                 truth = y[test], take_rows(weights, test)
-            model.search(rows, most, own=test is None)
+            if test is None and groups is not None:
+                model.search_other_groups(rows, most, grouping.numbered(groups))
+            else:
+                model.search(rows, most, own=test is None)
             yield model, *truth
 
 
@@ -146,6 +165,7 @@ class KNeighborsClassifierCV(Tuned, KNeighborsClassifier):
     weights : "uniform", "distance", callable, or a sequence of those
     cv : None, int, splitter or iterable of splits
         None is leave-one-out: one search in all, and one score for the pooled predictions.
+        With `groups`, None leaves out each row's whole group, and an integer splits by group.
     scoring : str or callable, optional
         Any scikit-learn scorer. The default is accuracy.
     tie_break, class_weight, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress

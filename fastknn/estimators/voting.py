@@ -1,5 +1,6 @@
 """What classifiers and regressors share, whichever way their neighbours are found."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from . import targets, weighting
 from .base import NeighborsBase
 from .inputs import count_rows
 from .snapshots import all_or_nothing, consistent
+from .weighting import Scaled
 
 VOTE_CYCLES = 10
 STEP_CYCLES = 2**26  # the work between looks at Ctrl-C
@@ -36,8 +38,9 @@ class Voter(NeighborsBase):
     """
 
     _sample_weight: np.ndarray | None = None
-    # Lazy attributes that read every row. `partial_fit` leaves them to the next query.
-    _derived: ClassVar[tuple[str, ...]] = ("_row_weights", "_mask")
+    _partial = False  # whether the last rows came from `partial_fit`, so that more classes may follow
+    # These read every row, so `partial_fit` leaves them to the next query.
+    _derived: ClassVar[tuple[str, ...]] = ("_weights", "_row_weights", "_mask")
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -52,10 +55,19 @@ class Voter(NeighborsBase):
             Multiplies each row's vote. A row of weight zero is never a neighbour.
         """
         self._train(self._training_rows(X), y, sample_weight)
-        self._check_complete()
+        self._finish_fit()
         return self
 
     _fit = fit  # what subclasses written for scikit-learn call
+
+    def _finish_fit(self) -> None:
+        self.__dict__.pop("_partial", None)
+        self._check_complete()
+
+    def _apply_settings(self, changed: set[str]) -> None:
+        super()._apply_settings(changed)
+        if "class_weight" in changed and not self._partial:
+            self._check_complete()
 
     def _check_complete(self) -> None:
         """The checks that hold only if no more rows are to come."""
@@ -66,11 +78,14 @@ class Voter(NeighborsBase):
 
     @all_or_nothing
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        self._partial = True
         if "index_" not in vars(self):
             self._train(self._training_rows(X), y, sample_weight, classes)
             return self
         if X is None:
             raise TypeError("X must hold the rows to add, not None")
+        if self._settings is not self._accepted:
+            self._accept_settings()
         index, X = self._queries(X)
         if index is not self.index_:  # sparse rows join dense ones
             room.require(8.0 * X.shape[0] * X.shape[1], "X as dense rows", "fit on sparse rows instead")
@@ -89,10 +104,9 @@ class Voter(NeighborsBase):
             weights = self._appended("weights", np.ones(old) if weights is None else weights, added)
         self._sample_weight, self.n_samples_fit_ = weights, old + new
         self._store_targets(y, old > 0, classes)
-        for name in self._derived:
-            self.__dict__.pop(name, None)
-            if not old:
-                getattr(self, name)
+        self._forget_derived()
+        if not old:
+            self._compute_derived()
         return y
 
     def _appended(self, key: Any, array: np.ndarray, more: np.ndarray) -> np.ndarray:
@@ -105,21 +119,28 @@ class Voter(NeighborsBase):
         return self._growing[key].array
 
     @lazy
-    def _row_weights(self) -> np.ndarray:
-        """Empty if all are one."""
+    def _weights(self) -> Scaled | None:
+        """Each row's sample weight times its class weights. None stands for all ones."""
         given = self._sample_weight
-        weights = self._weigh_rows(None if given is None else weighting.below_one(given))
-        if weights is not None and not weights.any():
+        weights = self._weigh_rows(None if given is None else Scaled.of(given))
+        if weights is not None and not weights.mantissas.any():
             raise ValueError(
                 "sample_weight or class_weight is zero for all rows; some must have a non-zero weight"
             )
-        return _NONE if weights is None else weights
+        return weights
+
+    @lazy
+    def _row_weights(self) -> np.ndarray | None:
+        """`_weights` as plain floats: empty if all are one, and None if they span too wide a range."""
+        if self._weights is None:
+            return frozen(np.empty(0))
+        return None if self._weights.is_wide() else frozen(self._weights.relative())
 
     @lazy
     def _mask(self) -> np.ndarray | None:  # type: ignore[override]
-        return None if self._row_weights.all() else self._row_weights > 0
+        return None if self._weights is None or self._weights.mantissas.all() else self._weights.mantissas > 0
 
-    def _weigh_rows(self, weights: np.ndarray | None) -> np.ndarray | None:
+    def _weigh_rows(self, weights: Scaled | None) -> Scaled | None:
         """The final weight of each row, given its sample weight. None stands for all ones."""
         return weights
 
@@ -131,13 +152,26 @@ class Voter(NeighborsBase):
         self, distances: np.ndarray, indices: np.ndarray, starts: np.ndarray, k: int, given: Any = None
     ) -> Ballots:
         """`given` holds the weights that a callable returned."""
-        given = _NONE if given is None else weighting.from_callable(given, starts)
-        indices = indices.ravel()
+        distances, indices = distances.ravel(), indices.ravel()
         if indices.size and indices[indices.argmax()] >= self.n_samples_fit_:  # kernels do not check bounds
             raise ValueError("index_ has rows that this estimator has no targets for; use partial_fit to add")
-        by_distance = self._weighting == "distance"
-        weights = frozen(self._row_weights)
-        return Ballots(distances.ravel(), indices, starts, k, by_distance, given, weights)
+        by_distance, rows = self._weighting == "distance", self._row_weights
+        ordinary = True
+        if given is not None:
+            given, moderate = weighting.from_callable(given, starts)
+            ordinary = moderate and self._weights is None
+        if ordinary and rows is not None:
+            return Ballots(
+                distances, indices, starts, k, by_distance, _NONE if given is None else given, rows
+            )
+        # A product of weights could overflow or vanish, so scale those of each query separately.
+        factors = [] if self._weights is None else [self._weights.take(indices)]
+        if given is not None:
+            factors.append(Scaled.of(given))
+        elif by_distance:
+            factors.append(weighting.inverse_distances(distances, starts))
+        weights = weighting.relative_in_lists(functools.reduce(Scaled.times, factors), starts, k)
+        return Ballots(distances, indices, starts, k, False, weights, frozen(np.empty(0)))
 
     def _count(
         self, kernel: Callable[..., None], ballots: Ballots, *arguments: Any, classes: int = 0, width: int = 1

@@ -1,10 +1,49 @@
 """The weights of rows, of classes and of neighbours."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..indexes import checks
+
+# Weights whose exponents are within this range can be multiplied and summed as plain floats.
+MODERATE_EXPONENT = 200
+_ZERO_EXPONENT = -(2**30)  # below that of any product of weights
+
+
+class Scaled(NamedTuple):
+    """Numbers as mantissas * 2 ** exponents, whose products neither overflow nor vanish.
+
+    Scaling by a power of two is exact, so the ratios are those of plain floats wherever these suffice.
+    """
+
+    mantissas: np.ndarray
+    exponents: np.ndarray
+
+    @staticmethod
+    def of(values: np.ndarray, exponents: np.ndarray | int = 0) -> "Scaled":
+        mantissas, own = np.frexp(values)
+        return Scaled(mantissas, np.where(mantissas, own + exponents, _ZERO_EXPONENT))
+
+    def times(self, other: "Scaled") -> "Scaled":
+        return Scaled.of(self.mantissas * other.mantissas, self.exponents + other.exponents)
+
+    def take(self, picks: np.ndarray) -> "Scaled":
+        return Scaled(self.mantissas[picks], self.exponents[picks])
+
+    def relative(self) -> np.ndarray:
+        """Plain floats in the same ratios, the largest just below one. Negligible ones become zero."""
+        return np.ldexp(self.mantissas, self.exponents - self.exponents.max())
+
+    def relative_within(self, sets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """`relative` within each of `count` numbered sets, and the exponent that each set was divided by."""
+        largest = np.full(count, _ZERO_EXPONENT, self.exponents.dtype)
+        np.maximum.at(largest, sets, self.exponents)
+        return np.ldexp(self.mantissas, self.exponents - largest[sets]), largest
+
+    def is_wide(self) -> bool:
+        return bool(np.ptp(self.exponents[self.mantissas != 0]) > MODERATE_EXPONENT)
 
 
 def checked(values: Any, rows: int, name: str) -> np.ndarray:
@@ -19,21 +58,47 @@ def checked(values: Any, rows: int, name: str) -> np.ndarray:
     return weights
 
 
-def from_callable(given: Any, starts: np.ndarray) -> np.ndarray:
-    """The weights that a callable returned, flat. A query's infinite ones share all its weight."""
-    weights = np.asarray(given, np.float64).ravel()
-    if weights.size != starts[-1] or np.isnan(weights).any():
-        raise ValueError("a callable `weights` must return one weight, not NaN, for each distance")
-    infinite = np.isinf(weights)
-    if not infinite.any():
-        return weights
-    queries = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+def _query_numbers(starts: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def _infinite_take_all(weights: np.ndarray, infinite: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """A query's infinite weights share all its weight."""
+    queries = _query_numbers(starts)
     return np.where(np.isin(queries, queries[infinite]), infinite, weights)
 
 
-def below_one(weights: np.ndarray) -> np.ndarray:
-    """Weights with the same ratios, bit for bit, whose sums and products cannot overflow."""
-    return np.ldexp(weights, -np.frexp(weights.max())[1])
+def from_callable(given: Any, starts: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The weights that a callable returned, flat and finite, and whether they are small enough to sum."""
+    weights = np.asarray(given, np.float64).ravel()
+    largest = float(np.abs(weights).max(initial=0))
+    if weights.size != starts[-1] or math.isnan(largest):
+        raise ValueError("a callable `weights` must return one weight, not NaN, for each distance")
+    if largest == math.inf:
+        weights = _infinite_take_all(weights, np.isinf(weights), starts)
+        largest = float(np.abs(weights).max())
+    return weights, largest < 2.0**MODERATE_EXPONENT
+
+
+def inverse_distances(distances: np.ndarray, starts: np.ndarray) -> Scaled:
+    """1 / distance, as the vote kernels define it: zeros share all the weight, and NaN has none."""
+    mantissas, exponents = np.frexp(np.abs(distances))
+    inverses = np.divide(1, mantissas, out=np.zeros(len(mantissas)), where=mantissas > 0)
+    return Scaled.of(_infinite_take_all(inverses, distances == 0, starts), -exponents)
+
+
+def relative_in_lists(weights: Scaled, starts: np.ndarray, k: int) -> np.ndarray:
+    """The weights of each query's first k neighbours, relative to the largest of them."""
+    queries = _query_numbers(starts)
+    voting = np.arange(len(queries)) - starts[queries] < k
+    weights = Scaled.of(weights.mantissas * voting, weights.exponents)
+    return weights.relative_within(queries, len(starts) - 1)[0]
+
+
+def summable(weights: np.ndarray) -> np.ndarray:
+    """The weights for a score: as they are, unless so large or small that they must be scaled."""
+    exponent = math.frexp(weights.max())[1]
+    return weights if abs(exponent) < MODERATE_EXPONENT else np.ldexp(weights, -exponent)
 
 
 def check_class_names(rule: Any, classes: np.ndarray) -> None:
@@ -46,12 +111,14 @@ def check_class_names(rule: Any, classes: np.ndarray) -> None:
             )
 
 
-def of_classes(rule: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+def of_classes(rule: Any, classes: np.ndarray, codes: np.ndarray, weights: Scaled | None) -> Scaled:
     """The weight of each class. "balanced" gives every class the same total."""
-    if rule == "balanced":
-        totals = np.bincount(codes, weights, len(classes))
-        return np.divide(totals.sum() / len(classes), totals, out=np.zeros(len(classes)), where=totals > 0)
+    if isinstance(rule, str) and rule == "balanced":
+        relative, exponents = (None, 0) if weights is None else weights.relative_within(codes, len(classes))
+        totals = np.bincount(codes, relative, len(classes))
+        mean = Scaled.of(totals, exponents).relative().sum() / len(classes)
+        return Scaled.of(np.divide(mean, totals, out=np.zeros(len(classes)), where=totals > 0), -exponents)
     if not isinstance(rule, dict):
         raise TypeError(f"class_weight must be 'balanced' or a dict for each output, not {rule!r}")
     checked(list(rule.values()), len(rule), "class_weight")
-    return np.array([rule.get(label, 1) for label in classes.tolist()], np.float64)
+    return Scaled.of(np.array([rule.get(label, 1) for label in classes.tolist()], np.float64))

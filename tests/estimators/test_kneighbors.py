@@ -70,6 +70,33 @@ def test_sample_weights(unit):
     assert_array_equal(model.predict_proba([[1]]), [[0.25, 0.75]])
 
 
+@pytest.mark.parametrize("weights", ["uniform", "distance", lambda d: np.exp(-d)])
+@pytest.mark.parametrize(("small", "large"), [(1e-200, 1e200), (5e-324, 2.0**1020), (1e-30, 1e20)])
+def test_sample_weights_of_extreme_range(small, large, weights):
+    X, y, ratios = column(0, 1, 100, 101), [1, 2, 3, 4], np.array([1, 3, 1, 2])
+    queries, extreme = column(0, 0.25, 100.25), ratios * np.repeat([small, large], 2)
+    for model in (fk.KNeighborsRegressor(2, weights=weights), fk.RadiusNeighborsRegressor(2)):
+        assert_allclose(model.fit(X, y, extreme).predict(queries), model.fit(X, y, ratios).predict(queries))
+    model = fk.KNeighborsClassifier(3, weights=weights).fit(X, y, extreme)
+    assert [stage.item() for stage in model.staged_predict([[0.4]])] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "points", "sample_weight", "share"),
+    [
+        ({"class_weight": {"a": 1e300, "b": 3e-300}}, (1, 2), [1e-300, 1e300], 0.75),
+        ({"class_weight": {"a": 1e-300, "b": 3e-300}}, (1, 2), [1e-300, 1e-300], 0.75),
+        ({"class_weight": "balanced"}, (1, 2), [1e-300, 1e300], 0.5),
+        ({"weights": "distance"}, (1e-200, 1e200), [1e-200, 3e200], 0.75),
+        ({"weights": lambda d: d * 0 + 1.5e308}, (1, 2), None, 0.5),
+        ({"weights": lambda d: 1 / d}, (1e-200, 1e200), [1e-200, 3e200], 0.75),
+    ],
+)
+def test_products_of_extreme_weights(parameters, points, sample_weight, share):
+    model = fk.KNeighborsClassifier(2, **parameters).fit(column(*points), ["a", "b"], sample_weight)
+    assert_allclose(model.predict_proba([[0]]), [[1 - share, share]])
+
+
 @pytest.mark.parametrize(
     ("rule", "share"), [("balanced", 0.5), ({"b": 6}, 0.75), ({"a": 1, "b": 2, "c": 3}, 0.5)]
 )

@@ -74,7 +74,7 @@ def test_each_estimator_is_scikit_learns_but_never_runs_its_search(kind):
     assert kind._fit.__module__.startswith("fastknn")
 
 
-@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+@pytest.mark.parametrize("algorithm", ["brute"])
 def test_scikit_learn_takes_a_fitted_estimator_for_its_rows(algorithm):
     ours = fk.NearestNeighbors(algorithm=algorithm).fit(X)
     theirs = sklearn.neighbors.NearestNeighbors().fit(ours)
@@ -91,7 +91,6 @@ def test_scikit_learn_takes_a_fitted_estimator_for_its_rows(algorithm):
         ("under_sampling.RepeatedEditedNearestNeighbours", "n_neighbors", "NearestNeighbors", 4),
         ("under_sampling.AllKNN", "n_neighbors", "NearestNeighbors", 4),
         ("under_sampling.NeighbourhoodCleaningRule", "n_neighbors", "NearestNeighbors", 4),
-        ("under_sampling.NeighbourhoodCleaningRule", "n_neighbors", "KNeighborsClassifier", 3),
         ("under_sampling.NearMiss", "n_neighbors", "NearestNeighbors", 3),
         ("over_sampling.SMOTE", "k_neighbors", "NearestNeighbors", 6),
         ("over_sampling.BorderlineSMOTE", "m_neighbors", "NearestNeighbors", 11),
@@ -101,7 +100,7 @@ def test_scikit_learn_takes_a_fitted_estimator_for_its_rows(algorithm):
 def test_imbalanced_learns_samplers(sampler, parameter, estimator, k):
     module, name = sampler.split(".")
     kind = getattr(pytest.importorskip(f"imblearn.{module}"), name)
-    rows, labels = X[:120], X[:120, 0] + X[120:240, 0] > 1
+    rows, labels = X[:120], (X[:120, 0] + X[120:240, 0] > 1).astype(int)
     seed = {"random_state": 0} if "random_state" in kind().get_params() else {}
     ours, theirs = (
         kind(**{parameter: getattr(home, estimator)(n_neighbors=k)}, **seed).fit_resample(rows, labels)

@@ -3,7 +3,16 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import datasets, metrics
-from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    cross_val_predict,
+)
 
 import fastknn as fk
 
@@ -76,6 +85,68 @@ def test_each_split_is_searched_once(monkeypatch, cv, searches):
     monkeypatch.setattr(fk.BruteForce, "query", lambda *a, **k: calls.append(a) or query(*a, **k))
     fk.KNeighborsClassifierCV(**GRID, cv=cv, scoring="neg_log_loss", algorithm="brute").fit(X, y)
     assert len(calls) == searches
+
+
+@pytest.mark.parametrize(
+    ("rows", "parameters"),
+    [
+        (X, {}),
+        (sparse.csr_array(X), {"metric": "cosine"}),
+        (metrics.pairwise_distances(X), {"metric": "precomputed"}),
+        (sparse.csr_array(metrics.pairwise_distances(X) + 1), {"metric": "precomputed"}),
+        ([row[: 1 + n % 2] for n, row in enumerate(X)], {"metric": "dtw"}),
+    ],
+)
+@pytest.mark.parametrize("sizes", [[15] * 10, [90, 40, 12, 7, 1]])
+def test_each_row_is_predicted_from_the_other_groups(rows, parameters, sizes):
+    groups = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)) / 2, sizes))
+    weights = np.arange(150) % 4
+    model = fk.KNeighborsRegressorCV([1, 6], **parameters).fit(rows, width, weights, groups)
+    for k, score in zip([1, 6], model.cv_results_["mean_test_score"], strict=True):
+        plain, fit = fk.KNeighborsRegressor(k, **parameters), {"sample_weight": weights}
+        pooled = cross_val_predict(plain, rows, width, groups=groups, cv=LeaveOneGroupOut(), params=fit)
+        assert score == metrics.r2_score(width, pooled, sample_weight=weights)
+
+
+def test_small_groups_share_one_search(monkeypatch):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(100), 5)
+    rows = rng.normal(size=(100, 8))[groups] + rng.normal(size=(500, 8)) / 1000
+    calls, query = [], fk.BruteForce.query
+    monkeypatch.setattr(fk.BruteForce, "query", lambda *a, **k: calls.append(a) or query(*a, **k))
+    model = fk.KNeighborsClassifierCV(range(1, 10), algorithm="brute")
+    assert model.fit(rows, rng.integers(0, 2, 100)[groups], groups=groups).best_score_ < 0.65
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "splitter"),
+    [(fk.KNeighborsClassifierCV, y, StratifiedGroupKFold), (fk.KNeighborsRegressorCV, width, GroupKFold)],
+)
+def test_a_number_of_folds_splits_by_group(kind, target, splitter):
+    groups = [f"patient {row // 5}" for row in range(150)]
+    counted, explicit = (kind(cv=cv).fit(X, target, groups=groups) for cv in (3, splitter(3)))
+    assert_array_equal(counted.cv_results_["mean_test_score"], explicit.cv_results_["mean_test_score"])
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+@pytest.mark.parametrize(
+    ("cv", "groups", "message"),
+    [
+        (KFold(3), np.arange(150) % 7, "cv ignores groups"),
+        ([(np.arange(100), np.arange(100, 150))], np.arange(150) % 7, "cv ignores groups"),
+        (None, np.arange(149), "each of the 150 rows"),
+        (None, np.zeros(150), "at least two groups"),
+        (None, [None, *range(149)], "groups contains NaN"),
+    ],
+)
+def test_groups_are_never_ignored(cv, groups, message):
+    with pytest.raises(ValueError, match=message):
+        fk.KNeighborsClassifierCV(cv=cv).fit(X, y, groups=groups)
+
+
+def test_scores_do_not_depend_on_the_unit_of_the_weights():
+    plain, huge = (fk.KNeighborsClassifierCV().fit(X, y, (y + 1) * unit) for unit in (1, 2.0**1020))
+    assert_array_equal(huge.cv_results_["mean_test_score"], plain.cv_results_["mean_test_score"])
 
 
 def test_a_k_that_exceeds_the_rows_scores_nan():
