@@ -12,8 +12,7 @@ _LIBRARIES = "numba", "llvmlite", "numpy", "scipy", "scikit-learn"
 def facts() -> dict[str, str]:
     from ..runtime import cache, cpu, threads
 
-    arm = cpu.TRIPLE.startswith(("aarch64", "arm64"))
-    vectors = {64: "AVX-512", 32: "AVX2"}.get(cpu.REGISTER_BYTES, "NEON" if arm else "128-bit vectors")
+    vectors = {64: "AVX-512", 32: "AVX2"}.get(cpu.REGISTER_BYTES, "NEON" if cpu.ARM else "128-bit vectors")
     try:
         cache.check_writable()
         state = cache.summary()

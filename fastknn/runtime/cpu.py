@@ -1,15 +1,41 @@
 """The instruction set that kernels are compiled for, and the shapes that suit its registers."""
 
+import ctypes
+import sys
+
 from llvmlite import binding
 from numba.core import codegen, config
 
-_features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-FEATURES = frozenset(name[1:] for name in _features.split(",") if name.startswith("+"))
 NAME: str = config.CPU_NAME or binding.get_host_cpu_name()
 TRIPLE: str = binding.get_process_triple()
+ARM = TRIPLE.startswith(("aarch64", "arm64"))
+
+# From Linux's auxvec.h and hwcap.h, and from Windows' winnt.h.
+_AT_HWCAP, _HWCAP_ASIMDDP, _PF_ARM_V82_DP = 16, 1 << 20, 43
+
+
+def _host_has_sdot() -> bool:
+    """Ask the system, since LLVM lists no host features on macOS, and only a few on other Arm systems.
+
+    It leaves the rest to the CPU's name, which is "generic" for any model that it does not know.
+    """
+    if sys.platform == "linux":
+        return bool(ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP)
+    if sys.platform == "win32":
+        return bool(ctypes.windll.kernel32.IsProcessorFeaturePresent(_PF_ARM_V82_DP))
+    return sys.platform == "darwin"  # all Apple silicon Macs have it
+
+
+def _features() -> str:
+    if config.CPU_FEATURES is not None:
+        return config.CPU_FEATURES
+    return codegen.get_host_cpu_features() + (",+dotprod" if ARM and _host_has_sdot() else "")
+
+
+FEATURES = frozenset(name[1:] for name in _features().split(",") if name.startswith("+"))
 
 REGISTER_BYTES = 64 if "avx512bw" in FEATURES else 32 if "avx2" in FEATURES else 16
-REGISTERS = 32 if REGISTER_BYTES == 64 or TRIPLE.startswith(("aarch64", "arm64")) else 16
+REGISTERS = 32 if REGISTER_BYTES == 64 or ARM else 16
 
 FLOATS = REGISTER_BYTES // 4  # float32 lanes in a register
 DOUBLES = REGISTER_BYTES // 8  # float64 lanes in a register

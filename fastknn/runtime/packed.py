@@ -31,10 +31,21 @@ def _x86(instruction: str) -> str:
     return f"llvm.x86.avx512.{instruction}.512" if _BITS == 512 else f"llvm.x86.avx2.{instruction}"
 
 
+def _sdot(builder: Any, *operands: ir.Value) -> ir.Value:
+    """In assembly, because LLVM aborts on the intrinsic unless its target has `dotprod`.
+
+    Numba's target may lack the feature where the CPU has it, and is shared with the user's own code.
+    """
+    binding.initialize_native_asmparser()
+    signature = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
+    code = ir.InlineAsm(signature, ".arch_extension dotprod\nsdot $0.4s, $2.16b, $3.16b", "=w,0,w,w")
+    return builder.call(code, operands, attrs=("nounwind", "readnone"))
+
+
 def _dot(builder: Any, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
     as_bytes = builder.bitcast(a, _BYTES), builder.bitcast(b, _BYTES)
     if cpu.DOT == "sdot":
-        return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", total.type, total, *as_bytes)
+        return _sdot(builder, total, *as_bytes)
     if cpu.DOT == "vpdpbusd":
         operands = as_bytes if binding.llvm_version_info[0] >= 22 else (a, b)
         return call(builder, f"llvm.x86.avx512.vpdpbusd.{_BITS}", total.type, total, *operands)
