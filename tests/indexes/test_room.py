@@ -1,8 +1,11 @@
 """Results too large for memory."""
 
+import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -15,7 +18,10 @@ MEMINFO = "MemTotal:  8000 kB\nMemFree:  10 kB\nAnonPages:  2000 kB\nShmem:  100
 VERSION_1 = "rss 1\nhierarchical_memory_limit 900\ntotal_cache 500\ntotal_rss 100\ntotal_shmem 50\n"
 VERSION_2 = "anon 100\nfile 500\nshmem 50\n"
 
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
 
+
+@linux
 @pytest.mark.parametrize(
     ("groups", "files", "free"),
     [
@@ -34,6 +40,39 @@ def test_free_memory_is_what_programs_leave_within_any_container(tmp_path, monke
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(room, "ROOT", tmp_path)
     assert room.free_bytes() == free
+
+
+@linux
+def test_without_proc_no_limit_is_known(tmp_path, monkeypatch):
+    monkeypatch.setattr(room, "ROOT", tmp_path)
+    assert room.free_bytes() == np.inf
+
+
+@linux
+@pytest.mark.parametrize(("kind", "used"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_under_a_ulimit_what_is_called_free_can_be_allocated_and_no_more(run, kind, used):
+    code = f"""
+        import resource, numpy as np, psutil, pytest
+        from fastknn.indexes import room
+
+        limit = psutil.Process().memory_info().{used} + 500_000_000
+        resource.setrlimit(resource.{kind}, (limit, limit))
+        free = room.free_bytes()
+        np.empty(free - 10**7, np.uint8)
+        with pytest.raises(MemoryError):
+            np.empty(free + 10**7, np.uint8)
+        print(round(free / 1e8))
+    """
+    assert run(code) == "5"
+
+
+@pytest.mark.parametrize("platform", ["win32", "darwin"])
+def test_elsewhere_free_memory_is_what_this_process_leaves(monkeypatch, platform):
+    monkeypatch.setattr(room, "sys", SimpleNamespace(platform=platform))
+    before = room.free_bytes()
+    taken = np.ones(10**8, np.uint8)
+    assert before < psutil.virtual_memory().total
+    assert before - room.free_bytes() == pytest.approx(taken.nbytes, rel=0.2)
 
 
 @pytest.fixture
@@ -71,6 +110,41 @@ def test_a_result_too_large_is_refused_with_its_size(cramped, call, size):
 def test_long_lists_for_a_few_queries_do_not_forecast_too_much(cramped):
     radii = np.where(np.arange(len(X)) < 50, 2, 0)
     assert sum(map(len, fk.BruteForce(X).query_radius(X, radii))) == 51 * len(X) - 50
+
+
+SHAPES = {
+    "even": np.ones(100_000),
+    "few queries": np.ones(200),
+    "long last": np.repeat([0.0, 1], 50_000),
+    "long first": np.repeat([1.0, 0], [10_000, 90_000]),
+    "heavy tail": np.random.default_rng(0).lognormal(0, 1.5, 100_000),
+}
+
+
+def follow(shape, total):
+    """Report a search of `total` bytes in chunks of 32 MB. Returns the bytes that it got to hold."""
+    counts = (SHAPES[shape] * (total / 8 / SHAPES[shape].sum())).astype(np.int64)
+    growth, held = room.Growth(8, len(counts), counts.item), 0
+    for chunk in np.split(counts, np.flatnonzero(np.diff(counts.cumsum() // 2**22)) + 1):
+        try:
+            growth.add(len(chunk), int(chunk.sum()))
+        except ValueError:
+            break
+        held += 8 * chunk.sum()
+    return held
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_radius_search_is_refused_early_unless_it_fits(monkeypatch, shape):
+    monkeypatch.setattr(room, "free_bytes", lambda: 24e9)
+    assert follow(shape, 22.8e9) == pytest.approx(22.8e9, rel=1e-4)
+    assert follow(shape, 80e9) < 1e9
+    assert follow(shape, 24.1e9) < 24e9
+
+
+def test_a_radius_search_a_little_too_large_is_refused_early(monkeypatch):
+    monkeypatch.setattr(room, "free_bytes", lambda: 24e9)
+    assert follow("even", 26e9) < 0.5e9
 
 
 @pytest.mark.parametrize("own", [False, True])
