@@ -1,3 +1,4 @@
+import random
 import re
 import subprocess
 import sys
@@ -21,6 +22,14 @@ FILES = {
     "bare.csv": "0,-1,0,0\n0,0,2,0\n",
     "bare.ts": "@classLabel false\n@data\n0,-1,0\n",
     "targets.ts": "@targetLabel true\n@data\n0,1,0:0.5\n",
+    "long.csv": "who,at,ax,ay,move\n1,0,0,5,up\n1,1,1,6,up\n2,0,5,0,down\n2,1,6,1,down\n",
+    "swapped.csv": "ay,ax,at,who,move\n5,0,0,1,up\n6,1,1,1,up\n",
+    "other.csv": "who,at,ax,az,move\n1,0,0,5,up\n1,1,1,6,up\n",
+    "down.csv": "time,s1,s2\n0,0.5,0.6\n1,0.7,0.8\n",
+    "dose.csv": "label,dose,t 0,t 1\nup,5,1,2\n",
+    "grades.csv": "t0,t1,target\n0,1,1.50\n0,2,1.50\n5,5,2.5\n5,6,2.5\n",
+    "grade.csv": "t0,t1,target\n0,1,1.50\n",
+    "prices.csv": "t0,t1,target\n0,1,1.5\n0,2,2.25\n",
     "channels.ts": "@classLabel true up\n@data\n0,1,0:1,1,1:up\n",
 }
 
@@ -79,6 +88,12 @@ def test_classify_reports_and_writes_predictions(classify):
         ("train.csv train.csv -k 4 --jobs 1", "2 of 4 wrong"),
         ("last.csv last.csv --labels last", "0 of 2 wrong"),
         ("train.csv bare.ts --output out.txt", "Time: "),
+        ("last.csv bare.ts --labels last --output out.txt", "Time: "),
+        ("long.csv swapped.csv --id who --time at --labels move", "0 of 1 wrong"),
+        ("long.csv other.csv --id who --time at --labels move --channels ax", "0 of 1 wrong"),
+        ("down.csv down.csv --time time --labels header", "0 of 2 wrong"),
+        ("composed.csv composed.csv --encoding cp1252", "caf\u00c3\u00a9"),
+        ("grades.csv grade.csv", "0 of 1 wrong"),
     ],
 )
 def test_classify_options(classify, arguments, expected):
@@ -93,6 +108,23 @@ def test_classify_options(classify, arguments, expected):
 def test_classify_reproduces_the_archive(classify, data_folder, options, wrong):
     files = [data_folder / f"ucr/BME/BME_{part}.tsv" for part in ("TRAIN", "TEST")]
     assert f"({wrong} of 150 wrong)" in classify(*files, "--normalize", *options.split())[1]
+
+
+def test_epilepsy_as_a_shuffled_long_table(classify, data_folder):
+    files = [data_folder / f"uea/Epilepsy/Epilepsy_{part}.ts" for part in ("TRAIN", "TEST")]
+    for path in files:
+        X, y = fk.load_series(path)
+        rows = [
+            f"{y[i]},{t},{','.join(map(repr, sample))},s{i}\n"
+            for i, series in enumerate(X)
+            for t, sample in enumerate(series.T.tolist())
+        ]
+        random.Random(0).shuffle(rows)
+        Path(f"{path.stem}.csv").write_text("activity,t,ax,ay,az,subject\n" + "".join(rows))
+    tables = ["Epilepsy_TRAIN.csv", "Epilepsy_TEST.csv"]
+    named = ["--id", "subject", "--time", "t", "--labels", "activity"]
+    expected, *found = (classify(*given)[1].partition("Time")[0] for given in (files, tables, tables + named))
+    assert "(5 of 138 wrong)" in expected and found == [expected, expected]
 
 
 def test_delimited_series_without_labels_are_classified(classify):
@@ -147,6 +179,12 @@ def test_progress_shows_on_a_terminal(classify, monkeypatch):
         ("bare.ts test.csv", "bare.ts has no labels"),
         ("train.csv bare.ts", "pass --output"),
         ("targets.ts test.csv", "regression targets"),
+        ("prices.csv prices.csv", "regression targets"),
+        ("down.csv down.csv", "run down the columns.*pass --time time to.*--id NAME and --time time"),
+        ("dose.csv dose.csv", "pass --channels 't 0..t 1' to leave it out"),
+        ("long.csv other.csv --id who --time at --labels move", "other.csv has the channels .*'az'"),
+        ("channels.ts channels.ts --id who", "leave out --id$"),
+        ("train.csv bare.ts --unlabelled", "leave out --unlabelled"),
         ("train.csv test.csv -k 5", "only 4 series"),
         ("train.csv test.csv -k 0", "1 or more"),
         ("train.csv test.csv --window 5", "use --band"),

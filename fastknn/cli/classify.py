@@ -1,23 +1,37 @@
 """Classify time series by their neighbours under DTW."""
 
 import argparse
+import ast
 import contextlib
+import re
+import shlex
 import sys
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import fastknn as fk
 
-_OPTIONS = {
-    "missing='interpolate'": "--missing interpolate",
-    "labels='first'": "--labels first",
-    "labels='last'": "--labels last",
-    "labels='none'": "--unlabelled",
-    "labels=NAME": "--labels NAME",
-}
+if TYPE_CHECKING:
+    from ..datasets.dataset import Dataset
+
+_TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ARGUMENT = re.compile(
+    rf"(?<=\s)(id|time|labels|channels|missing|encoding)=({_TEXT}|\[(?:(?:{_TEXT})(?:, )?)+\]|NAMES?)?"
+)
+
+
+def _as_option(argument: re.Match[str]) -> str:
+    """The option for one of the library's arguments, such as ``--channels ax,ay``."""
+    name, value = argument.groups()
+    if argument[0] == "labels='none'":
+        return "--unlabelled"
+    if value is None or value.startswith("NAME"):
+        return f"--{name} {value or ''}".strip()
+    columns = ast.literal_eval(value)
+    return f"--{name} {shlex.quote(columns if isinstance(columns, str) else ','.join(columns))}"
 
 
 @contextlib.contextmanager
@@ -26,30 +40,61 @@ def _about(path: Path | None) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        advice = str(error)
-        for keyword, option in _OPTIONS.items():
-            advice = advice.replace(keyword, option)
+        advice = _ARGUMENT.sub(_as_option, str(error))
         raise ValueError(f"{path}: {advice}" if path else advice) from None
 
 
-def _load(path: Path, column: str, missing: Any) -> tuple[Any, Any]:
-    """Series and their classes. Systems spell an accent in one of two ways, which are made the same."""
+def _load(options: argparse.Namespace) -> tuple["Dataset", "Dataset"]:
+    """Both files. The options that name columns are for whichever of them are tables."""
+    from ..datasets.dataset import Request
+    from ..datasets.loading import SeriesFile
+
+    request = Request(options.id, options.time, options.labels, options.channels)
     with _about(None):  # the loader names the file itself
-        series, labels = fk.load_series(path, labels=column, missing=missing)
-    if labels is not None and labels.dtype.kind == "f":
-        raise ValueError(f"{path} holds regression targets, not classes; use fastknn.DTWRegressor")
-    if labels is not None and labels.dtype.kind == "U":
-        return series, [unicodedata.normalize("NFC", label) for label in labels]
-    return series, labels
+        files = [SeriesFile(path, options.encoding) for path in (options.train, options.test)]
+        if options.unlabelled and not files[1].is_table:
+            raise ValueError(f"{options.test} declares whether it has labels; leave out --unlabelled")
+        requests = [request, request._replace(labels="none") if options.unlabelled else request]
+        if files[0].is_table != files[1].is_table:
+            requests[1 if files[0].is_table else 0] = Request()
+        train, test = (file.read(own, options.missing) for file, own in zip(files, requests, strict=True))
+    for file, dataset in zip(files, (train, test), strict=True):
+        if dataset.y is not None and dataset.y.dtype.kind == "f" and not file.is_table:
+            raise ValueError(f"{file.path} holds regression targets, not classes; use fastknn.DTWRegressor")
+    if train.y is not None and train.y.dtype.kind == "f" and 2 * len(set(train.y)) > len(train.y):
+        raise ValueError(f"{options.train} holds regression targets, not classes; use fastknn.DTWRegressor")
+    return train, _with_channels_of(train, test, options.test)
+
+
+def _with_channels_of(train: "Dataset", test: "Dataset", path: Path) -> "Dataset":
+    """Match channels by name, where both files name them."""
+    from ..datasets.names import key
+
+    wanted, found = ([key(name) for name in dataset.channels or ()] for dataset in (train, test))
+    if wanted == found or not wanted or not found or len(wanted) == len(found) == 1:
+        return test
+    if sorted(wanted) != sorted(set(found)):
+        raise ValueError(f"{path} has the channels {test.channels}, but TRAIN has {train.channels}")
+    order = [found.index(name) for name in wanted]
+    return test._replace(X=[series[order] for series in test.X])
+
+
+def _classes(labels: Any) -> Any:
+    """Fractions become text. Systems spell an accent in one of two ways, which are made the same."""
+    if labels is None or labels.dtype.kind == "i":
+        return labels
+    return [unicodedata.normalize("NFC", str(label)) for label in labels]
 
 
 def _spelled_alike(*groups: Any) -> Sequence[Any]:
-    """Labels load as integers only if all in their file are whole, so one file's 1 may be another's "1.0"."""
-    from ..datasets.parsing import class_key
+    """Labels load as numbers only if all in their file are, so one file's 1 may be another's "1.0"."""
+    from ..datasets.parsing import class_key, is_number
 
-    if len({isinstance(group[0], str) for group in groups}) == 1:
-        return groups
-    return [[str(class_key(str(label))) for label in group] for group in groups]
+    def plain(label: str) -> str:
+        fraction = isinstance(class_key(label), str) and is_number(label) and "." in label
+        return str(float(label) if fraction else class_key(label))
+
+    return [[plain(str(label)) for label in group] for group in groups]
 
 
 def _report(truth: Any, predictions: Any) -> None:
@@ -70,8 +115,8 @@ def _report(truth: Any, predictions: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     files, output = (options.train, options.test), options.output
-    train, labels = _load(options.train, options.labels, options.missing)
-    test, truth = _load(options.test, "none" if options.unlabelled else options.labels, options.missing)
+    known, new = _load(options)
+    train, labels, test, truth = known.X, _classes(known.y), new.X, _classes(new.y)
     for path in files:
         if output and output.exists() and output.samefile(path):
             raise ValueError(f"--output would overwrite {path}")
@@ -102,7 +147,8 @@ def run(options: argparse.Namespace) -> None:
     if options.window == "learn":
         print(f"Learned window: {model.window_:.0%}")
     if truth is not None:
-        labels, truth, predictions = _spelled_alike(labels, truth, predictions)
+        if known.y is not None and new.y is not None and known.y.dtype.kind != new.y.dtype.kind:
+            labels, truth, predictions = _spelled_alike(labels, truth, predictions)
         _report(truth, predictions)
         if unseen := sorted(set(map(str, truth)) - set(map(str, labels))):
             print(f"Classes that {options.train} lacks, which count as wrong: {', '.join(map(repr, unseen))}")
@@ -120,6 +166,10 @@ def _window(text: str) -> float | str:
         if 0 <= fraction <= 1 and text != "1":  # as in the library, a bare 1 may mean one sample
             return fraction
     raise argparse.ArgumentTypeError(f"{text!r} is not like 0.1, 10% or learn; for samples, use --band")
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
 
 
 def _at_least(least: int) -> Any:
@@ -143,9 +193,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--normalize", action="store_true", help="z-normalise each channel of each series")
     add("--missing", choices=["keep", "interpolate"], default="keep", help="gaps are an error unless filled")
     add(
-        "--labels", default="auto", metavar="COLUMN", help="in delimited text: first, last or a header's name"
+        "--id",
+        type=_names,
+        metavar="COLUMNS",
+        help="in a table: the columns that identify a series",
     )
-    add("--unlabelled", action="store_true", help="TEST is delimited text with no column of labels")
+    add("--time", metavar="COLUMN", help="in a long table: the times; or rows, or none for a wide table")
+    add("--labels", default="auto", metavar="COLUMN", help="in a table: a column's name, first or last")
+    add("--channels", type=_names, metavar="COLUMNS", help="in a table: the values, like ax,ay or t0..t99")
+    add("--encoding", default="utf-8", help="of both files (default: utf-8)")
+    add("--unlabelled", action="store_true", help="TEST is a table with no column of labels")
     add("--output", type=Path, metavar="FILE", help="write the predicted labels, one to a line")
     add("--plots", type=Path, metavar="FOLDER", help="save pictures of mistakes, warping and windows")
     add("--jobs", type=_at_least(1), dest="n_jobs", metavar="N", help="threads (default: every core)")

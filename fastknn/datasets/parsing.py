@@ -1,7 +1,8 @@
 """What the file formats share: numbered lines, numbers, labels and errors."""
 
+import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ import numpy as np
 
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
 LABEL_NAMES = frozenset({"label", "labels", "class", "classes", "class_label", "category", "target", "y"})
+
+NO_SERIES = "the file holds no series; expected lines of a label and numbers"
+UNDECODED = "this cannot be decoded; unless the file is UTF-8, give its encoding=, such as 'cp1252'"
 
 _NUMBER = re.compile(r"[+-]?(\d++([.,]\d++|\.)?|\.\d++)([eE][+-]?\d{1,3})?", re.ASCII)
 
@@ -33,6 +37,19 @@ class LineError(ValueError):
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
+        self.cause = cause
+
+
+def numbered_lines(content: bytes) -> Iterator[Line]:
+    """The lines of UTF-8 text that are not blank. Bytes that do not decode are harmless in a comment."""
+    for number, raw in enumerate(io.BytesIO(content), 1):
+        if (text := raw.decode(errors="surrogateescape").removesuffix("\n")).strip():
+            yield Line(number, text)
+
+
+def is_decoded(text: str) -> bool:
+    """Whether text is free of the surrogates that stand for bytes which did not decode."""
+    return text.isascii() or re.search("[\udc80-\udcff]", text) is None
 
 
 def show(text: str) -> str:
@@ -90,11 +107,26 @@ def class_key(label: str) -> int | str:
     return label
 
 
+def as_labels(texts: Sequence[str]) -> np.ndarray:
+    """Classes as int64 if all are whole numbers, and otherwise as they are written."""
+    keys = {text: class_key(text) for text in set(texts)}
+    if all(isinstance(key, int) for key in keys.values()):
+        return np.array([keys[text] for text in texts], dtype=np.int64)
+    return np.array(texts)
+
+
+def is_missing_label(label: str) -> bool:
+    """Fewer words than for a gap, since "none" and "NA" are classes that people use."""
+    return label.lower() in ("", "?", "nan", "#n/a")
+
+
 def parse_class(label: str, line: int, declared: Collection[int | str] = ()) -> str:
     """Check a label against the keys of the classes that the header declares, if it declares any."""
+    if not is_decoded(label):
+        raise LineError(line, f"the label {show(label)}: {UNDECODED}")
     if label in declared:
         return label
-    if label.lower() in ("", "?", "nan", "#n/a"):
+    if is_missing_label(label):
         raise LineError(line, "the label is missing")
     if declared and class_key(label) not in declared:
         raise LineError(line, f"the label {show(label)} is not among the classes that the header declares")
@@ -114,7 +146,7 @@ def split_at_data(lines: list[Line]) -> tuple[list[tuple[int, str, str]], list[L
     for position, (number, text) in enumerate(lines):
         text = text.strip()
         if entry := re.fullmatch(r"@(\w+)\s*(.*)", text):
-            keyword, argument = entry[1].lower(), entry[2].rstrip(",;")
+            keyword, argument = entry[1].lower().replace("_", ""), entry[2].rstrip(",;")
             if keyword != "data":
                 entries.append((number, keyword, argument))
             elif argument and argument[0] not in "#%":

@@ -57,7 +57,8 @@ def test_files_as_people_save_them(load, text, start, newline):
         ("@classLabel true Up up\n@data\n1:Up\n2:up", [[1], [2]], ["Up", "up"]),
         ("@targetLabel true\n@data\n1:2\n3:4", [[1], [3]], [2.0, 4.0]),
         ("1.50,7\n2,8", [[7], [8]], ["1.50", "2"]),
-        ("y,t0\n0.5,7\n2.5,8", [[7], [8]], ["0.5", "2.5"]),
+        ("y,t0\n0.5,7\n2.5,8", [[7], [8]], [0.5, 2.5]),
+        ("class,t0\n0.5,7\n2.5,8", [[7], [8]], ["0.5", "2.5"]),
         ("1_0,7\n10,8", [[7], [8]], ["1_0", "10"]),
         ("9007199254740993,7\n-1,8", [[7], [8]], [9007199254740993, -1]),
         ("class 1\t7\nclass 2\t8", [[7], [8]], ["class 1", "class 2"]),
@@ -96,7 +97,7 @@ def test_series_and_labels(load, text, series, labels):
         ("id,a,b,y\n" + CSV, "id", [1, 2]),
         ("0.5,-2,30\n4,0.005,6\n", "none", None),
         ("id,a,b,c\n" + CSV, "none", None),
-        (TS + "0.5,-2,30:1\n4,0.005,6:2\n", "last", [1, 2]),
+        ("a,kind,b,c\n0.5,1,-2,30\n4,2,0.005,6\n", "kind", [1, 2]),
     ],
 )
 def test_the_caller_says_where_the_labels_are(load, text, place, labels):
@@ -110,7 +111,7 @@ def test_the_caller_says_where_the_labels_are(load, text, place, labels):
     [
         (CSV, "kind", "no header names a column 'kind'"),
         ("label,a,b,c\n" + CSV, "kind", "no header names a column 'kind'"),
-        ("a,kind,b,c\n" + CSV, "kind", "column is unclear"),
+        ("a,kind,kind,c\n" + CSV, "kind", "several columns are named 'kind'"),
         ("0,1,2,3\n" + CSV, "none", "header or a series"),
         ("1,2,up\n3,5,down", "none", "value 3 is 'up'"),
     ],
@@ -158,7 +159,7 @@ def test_interpolation_fills_gaps_and_keeps_padding(load):
         ("0,1,2,3\n" + CSV, 1, "header or a series"),
         ("kind,400,410,420\n" + CSV, 1, "header or a series"),
         ("kind,0.1,0.2,0.3,0.4\nup,5,1,7,2", 1, "header or a series"),
-        ("a,label,b,c\n" + CSV, 1, "column is unclear"),
+        ("a,label,class,c\n" + CSV, 1, "column is unclear"),
         (",a,b,c\n" + CSV, 1, "column is unclear"),
         ("label,a,b\n" + CSV, 1, "names 3 columns"),
         ("1\t1,234\t5\n2\t6\t7", 1, "decimals or thousands"),
