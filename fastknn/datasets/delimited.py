@@ -4,7 +4,6 @@ pandas parses the rows. It pads a short row and knows no line numbers, so where 
 irregular, the lines are checked and tidied one by one, and parsed again.
 """
 
-import contextlib
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -41,8 +40,9 @@ _GAP_SPELLINGS = sorted({"NaN", *(case(gap) for gap in GAPS for case in (str.low
 # Before 3.1, only this converter of pandas rounds correctly. Since then, all do and the option is deprecated.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _PRECISION = {} if _PANDAS >= (3, 1) else {"float_precision": "round_trip"}
-_MOST_TYPED_COLUMNS = 100
-_MOST_RARE_CLASSES = 10
+_BLOCK_BYTES_PER_COLUMN = 2**16  # Small blocks stay in the cache, but each has a cost for every column.
+_ROWS_AT_A_TIME = 256
+_MOST_RARE_CLASSES = 10  # With more values than this that occur once, a column of labels holds targets.
 
 
 class TextTable(Table):
@@ -51,15 +51,13 @@ class TextTable(Table):
     is_file = True
 
     def __init__(self, content: bytes, request: Request) -> None:
-        named = frozenset(map(key, request.columns()))
         self._content = content
-        self._dialect = dialect = find_dialect(content, named)
+        self._dialect = dialect = find_dialect(content, frozenset(map(key, request.columns())))
         if not dialect.rows:
             raise LineError(1, NO_SERIES)
         self.has_header = dialect.header is not None
         names = [unquote(cell) for cell in dialect.header.cells] if dialect.header else []
         self._decimal = _likely_decimal_mark(dialect)
-        self._types = _likely_types(dialect, request)
 
         self._body, self._start = content, _offset(content, dialect.rows[0].number)
         self._width = len(dialect.rows[0].cells)
@@ -71,26 +69,38 @@ class TextTable(Table):
             cause = f"the header names {dialect.header.width} columns, but the rows have {self._width}"
             raise LineError(dialect.header.number, cause)
         super().__init__(names[: self._width] or [""] * self._width, frame)
+        self._refuse_empty_labels([name for name in names[self._width :] if name], request)
+
+    def _refuse_empty_labels(self, empty: list[str], request: Request) -> None:
+        """The last columns are dropped if they are empty, which must not make another one the labels."""
+        if request.labels == "auto":
+            empty = [name for name in empty if key(name) in LABEL_NAMES - {"y"}]
+        elif request.labels != "last":
+            empty = [name for name in empty if key(name) == key(request.labels)]
+        if empty:
+            raise self.error(f"column {show(empty[-1])} has no labels; fill it in, or pass labels='none'")
 
     def _read(self, **options: object) -> pd.DataFrame:
-        source = io.BytesIO(self._body)
-        source.seek(self._start)
-        return pd.read_csv(
-            source,
-            sep=self._dialect.delimiter or r"\s+",
-            header=None,
-            skipinitialspace=True,
-            **options,
-        )
+        """Parse blocks of whole lines. pandas' own chunks can hide a long row, and warn of mixed types."""
+        body, start, blocks = self._body, self._start, []
+        padded = b'"' in body or any(cell[:1] == " " for row in self._dialect.rows for cell in row.cells[:9])
+        options.update(sep=self._dialect.delimiter or r"\s+", skipinitialspace=padded)
+        while start < len(body):
+            stop = body.find(b"\n", start + _BLOCK_BYTES_PER_COLUMN * max(self._width, 64)) + 1 or len(body)
+            if not (text := body[start:stop]).isspace():
+                blocks.append(pd.read_csv(io.BytesIO(text), header=None, low_memory=False, **options))
+            start = stop
+        return pd.concat(blocks, ignore_index=True) if len(blocks) > 1 else blocks[0]
 
     def _parse(self) -> pd.DataFrame:
-        """Given the types of a long table, pandas can work in chunks that fit the cache."""
-        options = {"na_values": _GAP_SPELLINGS, "keep_default_na": False, "decimal": self._decimal}
-        if self._width <= _MOST_TYPED_COLUMNS:
-            types = {column: self._types.get(column, "float64") for column in range(self._width)}
-            with contextlib.suppress(ValueError, TypeError, OverflowError), np.errstate(invalid="ignore"):
-                return self._read(dtype=types, **options, **_PRECISION)
-        return self._read(low_memory=False, **options, **_PRECISION)
+        dates = [column for column in _date_columns(self._dialect) if column < self._width]
+        return self._read(
+            na_values=_GAP_SPELLINGS,
+            keep_default_na=False,
+            decimal=self._decimal,
+            **({"parse_dates": dates, "date_format": "ISO8601"} if dates else {}),
+            **_PRECISION,
+        )
 
     def _cells(self, columns: Sequence[int]) -> np.ndarray:
         """Some columns as they are written."""
@@ -161,19 +171,29 @@ class TextTable(Table):
         return super().describe(column) if self.has_header else f"column {column + 1}"
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        block = self.frame.iloc[:, list(columns)]
+        block = self._select(columns)
         if all(dtype.kind in "iuf" for dtype in block.dtypes) and not self._may_group_thousands():
             values = block.to_numpy(np.float64)
             if not np.isinf(values).any():
                 return values
         cells = self._cells(columns)
         commas = self._has_decimal_commas(cells)
+
+        def convert(texts: np.ndarray) -> np.ndarray:
+            flat = [text.replace(",", ".") for text in texts.flat] if commas else list(texts.flat)
+            return parse_numbers(flat, 0).reshape(texts.shape)
+
         values = np.empty(cells.shape)
-        for row, texts in enumerate(cells):
+        for start in range(0, len(cells), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
             try:
-                values[row] = parse_numbers([text.replace(",", ".") if commas else text for text in texts], 0)
-            except LineError as error:
-                raise self.error(error.cause + self._whereabouts(texts, columns), row) from None
+                values[rows] = convert(cells[rows])
+            except LineError:
+                for row, texts in enumerate(cells[rows], start):
+                    try:
+                        convert(texts)
+                    except LineError as error:
+                        raise self.error(error.cause + self._whereabouts(texts, columns), row) from None
         return values
 
     def _whereabouts(self, texts: Sequence[str], columns: Sequence[int]) -> str:
@@ -219,15 +239,10 @@ class TextTable(Table):
     def keys(self, column: int, role: str) -> Coded:
         """Keys are integers or text, so none is rounded. Text is ordered by value if it is all numbers."""
         cells = self.column(column)
-        spelled_plainly = role == "label" or self._types.get(column) == "int64"  # The id 007 is not 7.
-        if spelled_plainly and _is_whole(cells):
-            codes, distinct = pd.factorize(cells.to_numpy(np.int64), sort=True)
-            return Coded(codes, distinct)
-        if cells.dtype == "category" and not cells.hasnans and cells.cat.categories.inferred_type == "string":
-            codes, distinct = cells.cat.codes.to_numpy(), cells.cat.categories
-        elif cells.dtype.kind == "O" and not cells.hasnans and infer_dtype(cells) == "string":
-            codes, distinct = pd.factorize(cells)
-        else:
+        if _is_whole(cells) and (role == "label" or self._starts_with_plain_integers(column)):
+            return Coded(*pd.factorize(cells.to_numpy(np.int64), sort=True))
+        codes, distinct = pd.factorize(cells)
+        if infer_dtype(distinct) != "string" or codes.min() < 0:  # Such as 1.50, or a class called NA.
             codes, distinct = pd.factorize(self._cells([column])[:, 0])
         texts = [unquote(text) for text in distinct.tolist()]
         if absent := [code for code, text in enumerate(texts) if is_missing_label(text)]:
@@ -239,6 +254,10 @@ class TextTable(Table):
             values.sort(key=Decimal)
         places = {text: place for place, text in enumerate(values)}
         return Coded(np.array([places[text] for text in texts])[codes], np.array(values))
+
+    def _starts_with_plain_integers(self, column: int) -> bool:
+        """Ids such as 007 are text, and differ from 7."""
+        return not any(re.match(r"\s*0\d", row.cells[column]) for row in self._dialect.rows)
 
     def labels(self, column: int, rows: np.ndarray, keys: Coded) -> np.ndarray:
         """Integers if all are whole. Fractions are targets unless they look like classes, which stay text."""
@@ -277,7 +296,7 @@ def _is_grouped(cell: str, mark: str) -> bool:
 
 def _likely_decimal_mark(dialect: Dialect) -> str:
     """The mark in the first rows. A column that has the other one parses as text, and is then examined."""
-    cells = [cell for row in dialect.rows for cell in row.cells[:200]]
+    cells = [cell for row in dialect.rows for cell in row.cells[:50]]
 
     def uses(mark: str) -> bool:
         return any(mark in cell and is_number(cell) for cell in cells)
@@ -285,21 +304,7 @@ def _likely_decimal_mark(dialect: Dialect) -> str:
     return "," if uses(",") or (dialect.delimiter == ";" and not uses(".")) else "."
 
 
-def _likely_types(dialect: Dialect, request: Request) -> dict[int, str]:
-    """The columns that the first rows show not to be float64. This only saves parsing a column twice."""
-    keys, times = {0} if request.labels in ("auto", "first") else set(), set()
-    if dialect.header:
-        names = list(enumerate(map(unquote, dialect.header.cells)))
-        named = {*map(key, request._replace(time=None, channels=None).columns()), *LABEL_NAMES} - {"y"}
-        keys = {i for i, name in names if key(name) in named or vocabulary.is_id(name)}
-        times = {i for i, name in names if key(name) == key(request.time) or vocabulary.is_time(name)}
-    first = dialect.rows[0].cells
-    words = {i for i, cell in enumerate(first) if not is_number(cell) and key(cell) not in GAPS}
-    types = dict.fromkeys(words, "str")
-    for column in keys | times:
-        cells = [row.cells[column].strip() for row in dialect.rows if column < len(row.cells)]
-        if all(re.fullmatch(r"0|-?[1-9][0-9]*", cell) for cell in cells):
-            types[column] = "int64"
-        elif column in keys:
-            types[column] = "category" if column in words else "str"
-    return types
+def _date_columns(dialect: Dialect) -> list[int]:
+    """The columns that start with a local ISO 8601 time. pandas converts them fastest while it parses."""
+    local_time = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
+    return [column for column, cell in enumerate(dialect.rows[0].cells) if local_time.fullmatch(cell)]

@@ -14,7 +14,7 @@ from .parsing import GAPS, LABEL_NAMES, Line, LineError, is_number, is_prose, nu
 _DELIMITERS = ("\t", ";", "|", ",", None)  # In order of preference. None is any run of white space.
 _SAMPLE_ROWS = 20
 _SAMPLE_CELLS = 100
-_SAMPLE_BYTES = 1000
+_SAMPLE_BYTES = 500
 
 
 class Row(NamedTuple):
@@ -91,7 +91,7 @@ def _find_delimiter(content: bytes) -> str | None:
 def _yields_numbers(text: str, delimiter: str | None) -> bool:
     cells = [cell.strip("\"' ") for cell in text.split(delimiter)]
     unsplit = any(len(words := cell.split()) > 1 and all(map(is_number, words[:3])) for cell in cells)
-    unsplit |= any(re.search(r"\d[\t;|]-?\d", cell) for cell in cells)
+    unsplit |= re.search(r"\d[\t;|]-?\d", "\n".join(cells)) is not None
     return any(map(is_number, cells[1:])) and not unsplit
 
 

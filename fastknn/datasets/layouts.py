@@ -1,6 +1,7 @@
 """Gathering a table's cells into series, once its columns have their roles."""
 
 import numpy as np
+import pandas as pd
 
 from .dataset import Dataset, Request, Series, finish
 from .parsing import as_labels, is_decoded, is_number
@@ -90,52 +91,53 @@ def _gather(table: Table, roles: Roles, ids: Coded) -> tuple[Series, np.ndarray]
     lengths = np.bincount(ids.codes)
     starts = lengths.cumsum() - lengths
     values = table.numbers([column for (column,) in roles.channels]).T
+    if order is not None:
+        times, values = times.take(order), values.take(order, axis=1)
+    rows = np.arange(len(table)) if order is None else order
     steps = None
     if roles.time is not None:
-        times = times[order]
-        intervals = np.diff(times, prepend=times[0])
         continues = np.ones(len(table), bool)
         continues[starts] = False
-        if (repeated := continues & (intervals == 0)).any():
-            at = int(repeated.argmax())
-            raise _repeated_time(table, roles, int(max(order[at - 1 : at + 1])))
-        steps = _steps(times, intervals[continues], continues, lengths)
+        intervals = np.diff(times)[continues[1:]]
+        if not intervals.all():
+            at = np.flatnonzero(continues)[intervals.argmin()]
+            raise _repeated_time(table, roles, int(max(rows[at - 1 : at + 1])))
+        steps = _steps(times, intervals, continues, lengths)
 
-    if steps is None:
-        samples = values.take(order, axis=1)
-    else:
-        total = steps.sum(dtype=np.float64)
-        if total > max(_MOST_SAMPLES_PER_ROW * len(table), 10**6):
+    if steps is not None:
+        if steps.sum() > max(_MOST_SAMPLES_PER_ROW * len(table), 10**6):
             raise table.error(
                 f"the times skip {int(steps.max()) - 1} steps before this row, too many to hold as gaps;"
                 " split the series there, or sort the rows by time and pass time='rows'",
-                int(order[steps.argmax()]),
+                int(rows[steps.argmax()]),
             )
-        samples = np.full((len(values), int(total)), np.nan)
-        samples[:, steps.astype(np.intp).cumsum() - 1] = values[:, order]
-        lengths = np.add.reduceat(steps.astype(np.intp), starts)
+        steps = steps.astype(np.intp)
+        lengths = np.add.reduceat(steps, starts)
+        values, readings = np.full((len(values), lengths.sum()), np.nan), values
+        values[:, steps.cumsum() - 1] = readings
     if (lengths == lengths[0]).all():
-        return samples.reshape(len(samples), len(lengths), -1).swapaxes(0, 1), order[starts]
-    return [part.copy() for part in np.split(samples, lengths.cumsum()[:-1], axis=1)], order[starts]
+        return values.reshape(len(values), len(lengths), -1).swapaxes(0, 1).copy(), rows[starts]
+    return [part.copy() for part in np.split(values, lengths.cumsum()[:-1], axis=1)], rows[starts]
 
 
-def _sorting_order(ids: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The rows by id and then time. One integer key sorts several times faster than `np.lexsort`."""
+def _sorting_order(ids: np.ndarray, times: np.ndarray) -> np.ndarray | None:
+    """The rows by id and then time, or None if they are so. One key sorts far faster than `np.lexsort`."""
+    same = ids[1:] == ids[:-1]
+    if ((ids[1:] > ids[:-1]) | (same & (times[1:] >= times[:-1]))).all():
+        return None
     rows, series = len(ids), int(ids.max()) + 1
     if times.dtype.kind == "f" or (int(times.max()) - int(times.min()) + 1) * series >= 2**63:
-        times = np.unique(times, return_inverse=True)[1]
-    times = times - times.min()
-    span = int(times.max()) + 1
-    keys = ids * span + times
-    if (keys[1:] > keys[:-1]).all():
-        return np.arange(rows)
-    bits = rows.bit_length()
+        times = pd.factorize(times, sort=True)[0]
+    keys = times - times.min()
+    span, bits = int(keys.max()) + 1, rows.bit_length()
+    keys += ids * span
     if (span * series) << bits >= 2**63:
         return keys.argsort()
     keys <<= bits  # The row number fits in the key, and sorting is faster than argsort.
     keys += np.arange(rows)
     keys.sort()
-    return keys & ((1 << bits) - 1)
+    keys &= (1 << bits) - 1
+    return keys
 
 
 def _steps(

@@ -70,10 +70,13 @@ class Run(NamedTuple):
     columns: list[int]
 
     @property
+    def is_long(self) -> bool:
+        return len(self.columns) > _MOST_LIKELY_CHANNELS
+
+    @property
     def counts_time(self) -> bool:
         """Whether the numbers clearly count samples, and not channels."""
-        long = len(self.columns) > _MOST_LIKELY_CHANNELS and self.stem not in _CHANNEL_STEMS
-        return long or self.stem in _TIME_STEMS
+        return self.stem in _TIME_STEMS or (self.is_long and self.stem not in _CHANNEL_STEMS)
 
 
 def find_runs(names: Sequence[str], columns: Iterable[int]) -> list[Run]:

@@ -147,7 +147,9 @@ class _Assignment:
         return bool(self.id) or self._has_times() or not self.table.column(column).hasnans
 
     def _has_times(self) -> bool:
-        return self.request.time is not None or bool(self._called(vocabulary.is_time))
+        if self.request.time is None:
+            return bool(self._called(vocabulary.is_time))
+        return not self._is_word(self.request.time, "none")
 
     def _label_by_name(self, ids: Coded | None = None) -> int | None:
         """The caller's label, or the one column called so. `ids` are those of a long table."""
@@ -158,7 +160,7 @@ class _Assignment:
             found = self._called(lambda name: key(name) == "y")
             found = [column for column in found if ids is None or self._is_constant(column, ids)]
         if len(found) > 1:
-            raise self._doubt("the labels' column is unclear", *self._choices("labels", found))
+            raise self._unclear_labels(found)
         self._take(*found)
         return found[0] if found else None
 
@@ -178,7 +180,7 @@ class _Assignment:
                 self.time = times[0]
                 self._take(self.time)
                 return True
-            if counted and not times:
+            if run is not None and counted and (not times or (run.is_long and (dated or run.stem == "t"))):
                 return False
             options = self._choices("time", times)
             raise self._doubt(
@@ -252,7 +254,11 @@ class _Assignment:
         candidates = [column for column in others if column not in found_ids]
         if self.table.is_file and 0 in self.free:
             repeats = ids is not None and len(ids.values) < len(self.table)
-            if others == [0] and (candidates or (repeats and not self.keys[0].endswith("id"))):
+            if others == [0] and not candidates and not self.keys[0].endswith("id"):
+                if not repeats:  # Such as "name" or "subject", which may be what is to be recognised.
+                    raise self._unclear_labels([0])
+                candidates = [0]
+            if others == candidates == [0]:
                 return self._first_column_as_label()
             if not others and vocabulary.is_placeholder(self.names[0]):
                 return self._first_column_as_label()
@@ -261,8 +267,9 @@ class _Assignment:
         starts_with_sample = 0 in self.free and 0 not in self.unnumbered
         if not candidates and (not self.table.is_file or (settled and not starts_with_sample)):
             return None
-        options = self._choices("labels", candidates) or ["labels='first'", "labels='last'"]
-        raise self._doubt("the labels' column is unclear", *options, "labels='none'")
+        raise self._unclear_labels(
+            candidates if settled else [c for c in candidates if self.table.is_text(c)]
+        )
 
     def _samples(self) -> list[int]:
         """The run of numbered columns, or without one every column of numbers."""
@@ -283,7 +290,7 @@ class _Assignment:
         for column in others:
             if not (vocabulary.is_known(self.names[column]) or self.table.is_text(column)):
                 raise self._unclear_samples(column, runs[0].columns, sorted([*runs[0].columns, column]))
-        return self._in_order(runs[0].columns)
+        return self._in_order(runs[0])
 
     def _is_wordy(self, column: int) -> bool:
         """Whether a column is text that cannot be samples with a unit, such as ``5 kg``."""
@@ -292,20 +299,24 @@ class _Assignment:
         first = str(self.table.column(column).dropna().iloc[0])
         return vocabulary.is_known(self.names[column]) or not re.match(r"\W*\d", first)
 
-    def _in_order(self, columns: list[int]) -> list[int]:
-        """Order ``t1, t10, t2`` by number. Columns that count up or down stay as they are."""
+    def _in_order(self, run: Run) -> list[int]:
+        """Order ``t1, t10, t2`` by number. Columns that count down stay so, as lags or wavenumbers do."""
+        columns = run.columns
         found = [re.fullmatch(r"([^\d-]*)(-?\d+\.?\d*)(\D*)", self.keys[column]) for column in columns]
         parts = [match for match in found if match]
         if len(parts) < len(columns) or len({(match[1], match[3]) for match in parts}) > 1:
             return columns
         numbers = np.array([float(match[2]) for match in parts])
         descents = int((np.diff(numbers) < 0).sum())
-        if descents in (0, len(columns) - 1) or len(set(numbers)) < len(numbers):
+        if descents == 0 or len(set(numbers)) < len(numbers):
             return columns
         ordered = [columns[i] for i in numbers.argsort()]
-        if descents == 1 and numbers[-1] < numbers[0]:  # Such as the hours 22, 23, 0, 1.
+        if descents == len(columns) - 1:
+            return ordered if run.counts_time and numbers[-1] in (0, 1) else columns
+        # Hours may run 22, 23, 0, 1, and a hyphen may be no minus sign.
+        if (descents == 1 and numbers[-1] < numbers[0]) or (run.stem and numbers.min() < 0):
             options = (f"channels={self._span(order)!r}" for order in (columns, ordered))
-            raise self._doubt("the numbers of the columns start again, so their order is unclear", *options)
+            raise self._doubt("the numbered columns' order is unclear", *options)
         return ordered
 
     def _long(self, ids: Coded) -> Roles:
@@ -319,8 +330,7 @@ class _Assignment:
                 label = candidates[0]
                 self._take(label)
             elif candidates and (len(self.free) > 1 or self.channels):
-                options = self._choices("labels", candidates)
-                raise self._doubt("the labels' column is unclear", *options, "labels='none'")
+                raise self._unclear_labels(candidates)
         channels = [column for group in self.channels for column in group] or self._channels(constant)
         return Roles("long", ids, self.time, label, [[column] for column in channels])
 
@@ -383,6 +393,10 @@ class _Assignment:
             return f"{self.names[columns[0]]}..{self.names[columns[-1]]}"
         names = [self.names[column] for column in columns]
         return names if len(names) <= _MOST_SHOWN else [*names[:3], "...", names[-1]]
+
+    def _unclear_labels(self, candidates: list[int]) -> ValueError:
+        options = self._choices("labels", candidates) or ["labels=NAME"]
+        return self._doubt("the labels' column is unclear", *options, "labels='none'")
 
     def _unclear_samples(
         self, column: int, without: list[int], including: list[int], role: str = "a sample"

@@ -42,17 +42,24 @@ class Table:
     def column(self, column: int) -> pd.Series:
         return self.frame.iloc[:, column]
 
+    def _select(self, columns: Sequence[int]) -> pd.DataFrame:
+        start, stop = columns[0], columns[-1] + 1
+        adjacent = list(columns) == list(range(start, stop))  # Then a slice saves a copy.
+        return self.frame.iloc[:, slice(start, stop) if adjacent else list(columns)]
+
     def is_text(self, column: int) -> bool:
         """Whether a column holds no number at all, so that it cannot be a damaged column of samples."""
         cells = self.column(column)
         if cells.dtype.kind in "iuf" or (cells.dtype.kind == "b" and not self.is_file):
             return False
+        if cells.dtype.kind in "mM":
+            return True
         values = cells.dropna().unique()
         return len(values) > 0 and not any(is_number(str(value)) for value in values)
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """Some columns as float64 of shape (rows, columns), with NaN for a gap. It may be a view."""
-        block = self.frame.iloc[:, list(columns)]
+        block = self._select(columns)
         for column, dtype in zip(columns, block.dtypes, strict=True):
             if dtype.kind != "f":
                 self._check_exact_in_float64(column)

@@ -81,6 +81,8 @@ def widened(name, *cells):
         ("name,label,t0,t1\nAl,a,0.5,0.6\nBo,b,0.7,0.8\n", {"labels": "label"}, WIDE, ["a", "b"]),
         ("date,t0,age,label,t1\n2024-01-01,0.5,30,a,0.6\n2024-01-01,0.7,41,b,0.8\n", {}, WIDE, ["a", "b"]),
         ("id,age,0,1,label\n7,30,0.5,0.6,a\n7,41,0.7,0.8,b\n", {}, WIDE, ["a", "b"]),
+        ("label,t2,t1,t0\na,3,2,1\n", {}, [[1, 2, 3]], ["a"]),
+        ("label,lag3,lag2,lag1\na,1,2,3\n", {}, [[1, 2, 3]], ["a"]),
         ("t1,t10,t2,label\n1,3,2,a\n", {}, [[1, 2, 3]], ["a"]),
         ("label,Dec 2023,Jan 2024,Feb 2024\na,1,2,3\n", {}, [[1, 2, 3]], ["a"]),
         ("label,a0,a1,b0,b1\na,1,2,3,4\n", {"channels": ["a0..a1", "b0..b1"]}, [[[1, 2], [3, 4]]], ["a"]),
@@ -205,6 +207,24 @@ def test_rows_and_columns_in_any_order(load, seed):
 )
 def test_long_files_as_people_save_them(load, text):
     check(load(text), WALKS, MOVES)
+
+
+@pytest.mark.parametrize("labels", ["auto", "last", "label"])
+def test_an_empty_column_of_labels_is_not_passed_over(load, labels):
+    text = "t0,t1,label\n0.5,0.6,\n0.7,0.8,\n"
+    with pytest.raises(ValueError, match="'label' has no labels"):
+        load(text, labels=labels)
+    check(load(text, labels="none"), WIDE, None)
+
+
+@pytest.mark.parametrize("row", ["1,1,0.5", "1,1,0.5,0.5,0.5", "1,1,0.5,x"])
+def test_a_fault_is_found_wherever_a_block_starts(load, monkeypatch, row):
+    monkeypatch.setattr("fastknn.datasets.delimited._BLOCK_BYTES_PER_COLUMN", 1)
+    rows = [f"0,{t},{t},{t / 4}" for t in range(30)]
+    check(load("\n".join(["id,t,a,b", *rows])), [[range(30), np.arange(30) / 4]], None)
+    for at in range(1, 30):
+        with pytest.raises(ValueError, match=f"line {at + 2}: "):
+            load("\n".join(["id,t,a,b", *rows[:at], row, *rows[at:]]))
 
 
 def test_a_first_row_of_gaps_is_not_a_title(load):
