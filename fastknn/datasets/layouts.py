@@ -145,7 +145,7 @@ def _steps(
 ) -> np.ndarray | None:
     """How many samples each sorted row lies after the one before, or None if no series skips a time.
 
-    The axis is the grid of the shortest interval, or failing that the table's distinct times, as for months.
+    The axis is the grid of the shortest interval, or failing that the times that the series share.
     It counts only if at least half of the intervals are one step of it. Otherwise times only order the rows.
     `continues` marks the rows that are not first in their series, and `intervals` leads up to each of those.
     """
@@ -158,7 +158,10 @@ def _steps(
     ratios = intervals / single.mean()
     counts = np.rint(ratios)
     if (np.abs(ratios - counts) > _GRID_TOLERANCE * counts).any() or 2 * len(single) < len(intervals):
-        counts = np.diff(np.unique(times, return_inverse=True)[1], prepend=0)[continues]
+        _, ranks, readings = np.unique(times, return_inverse=True, return_counts=True)
+        if 2 * (readings == 1).sum() >= len(times):  # The series do not share their times.
+            return None
+        counts = np.diff(ranks, prepend=0)[continues]
     if 2 * (counts == 1).sum() < len(counts):
         return None
     steps = np.ones(len(times))

@@ -1,6 +1,7 @@
 """What a column's name says about it. docs/files.md lists these words."""
 
 import re
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -60,7 +61,7 @@ def is_known(name: str) -> bool:
 
 def is_placeholder(name: str) -> bool:
     """Whether this is what R, Excel and the like call the first column of a file that has no header."""
-    return re.fullmatch(r"[vxc]1|(var|col|column|field)_?[01]", key(name)) is not None
+    return re.fullmatch(r"[vxc]1|(att|var|col|column|field)_?[01]", key(name)) is not None
 
 
 class Run(NamedTuple):
@@ -81,10 +82,16 @@ class Run(NamedTuple):
 
 def find_runs(names: Sequence[str], columns: Iterable[int]) -> list[Run]:
     """The runs among some columns, longest first."""
-    stems = defaultdict(list)
+    stems: dict[str, list[int]] = defaultdict(list)
+    bare = {}
     for column in columns:
         word = key(names[column])
         if word not in ROW_NUMBER_NAMES and re.search(r"\d", word):
             stems["" if is_number(word) else _NUMBERING.sub("", word)].append(column)
+        else:
+            bare[word] = column
+    for stem, members in stems.items():  # Such as t, t+1, t+2, or the x, x.1, x.2 that pandas makes.
+        if stem and stem in bare and re.match(rf"{re.escape(stem)}_?[-+.]", key(names[members[0]])):
+            insort(members, bare[stem])
     runs = [Run(stem, members) for stem, members in stems.items() if len(members) > 1]
     return sorted(runs, key=lambda run: -len(run.columns))

@@ -156,7 +156,7 @@ class _Assignment:
         if self.request.labels != "auto":
             return self.label
         found = self._called_labels()
-        if not found and "x" not in self.positions:
+        if not found and not self._called(lambda name: key(name) == "x"):
             found = self._called(lambda name: key(name) == "y")
             found = [column for column in found if ids is None or self._is_constant(column, ids)]
         if len(found) > 1:
@@ -254,13 +254,15 @@ class _Assignment:
         candidates = [column for column in others if column not in found_ids]
         if self.table.is_file and 0 in self.free:
             repeats = ids is not None and len(ids.values) < len(self.table)
-            if others == [0] and not candidates and not self.keys[0].endswith("id"):
-                if not repeats:  # Such as "name" or "subject", which may be what is to be recognised.
+            if (
+                others == [0] and not candidates
+            ):  # Only a column of ids, which may be what is to be recognised.
+                if repeats == self.keys[0].endswith("id"):  # Such as a repeated "id", or a unique "name".
                     raise self._unclear_labels([0])
-                candidates = [0]
+                candidates = [0] if repeats else []
             if others == candidates == [0]:
                 return self._first_column_as_label()
-            if not others and vocabulary.is_placeholder(self.names[0]):
+            if not others and (vocabulary.is_placeholder(self.names[0]) or self._is_text_in_a_run(0)):
                 return self._first_column_as_label()
         if len(candidates) == 1 and self.keys[candidates[0]] in OUTCOME_NAMES:
             return candidates[0]
@@ -270,6 +272,9 @@ class _Assignment:
         raise self._unclear_labels(
             candidates if settled else [c for c in candidates if self.table.is_text(c)]
         )
+
+    def _is_text_in_a_run(self, column: int) -> bool:
+        return column not in self.unnumbered and self.table.is_text(column)
 
     def _samples(self) -> list[int]:
         """The run of numbered columns, or without one every column of numbers."""

@@ -83,6 +83,7 @@ def widened(name, *cells):
         ("id,age,0,1,label\n7,30,0.5,0.6,a\n7,41,0.7,0.8,b\n", {}, WIDE, ["a", "b"]),
         ("label,t2,t1,t0\na,3,2,1\n", {}, [[1, 2, 3]], ["a"]),
         ("label,lag3,lag2,lag1\na,1,2,3\n", {}, [[1, 2, 3]], ["a"]),
+        ("label,t-1,t,t+1\na,1,2,3\n", {}, [[1, 2, 3]], ["a"]),
         ("t1,t10,t2,label\n1,3,2,a\n", {}, [[1, 2, 3]], ["a"]),
         ("label,Dec 2023,Jan 2024,Feb 2024\na,1,2,3\n", {}, [[1, 2, 3]], ["a"]),
         ("label,a0,a1,b0,b1\na,1,2,3,4\n", {"channels": ["a0..a1", "b0..b1"]}, [[[1, 2], [3, 4]]], ["a"]),
@@ -154,6 +155,7 @@ def test_faults(read, text, options, cause):
     [
         [8, 9, 10, 11],
         [-20, -10, 0, 10],
+        [0, 7, 19, 40],
         [0, 0.033, 0.067, 0.1],
         [1_700_000_000_000_000_000 + step for step in range(4)],
         [20240130, 20240131, 20240201, 20240202],
@@ -173,7 +175,12 @@ def test_times_order_the_rows_and_a_skipped_one_is_a_gap(read, times):
 
 
 @pytest.mark.parametrize(
-    "times", [([1000, 1021, 1039, 1062], [1003, 1020, 1041, 1060]), ([4, 5, 8, 9], [4, 5, 8, 9])]
+    "times",
+    [
+        ([1000, 1021, 1039, 1062], [1003, 1020, 1041, 1060]),
+        ([0, 7, 19, 40], [11, 50, 58, 75]),
+        ([4, 5, 8, 9], [4, 5, 8, 9]),
+    ],
 )
 def test_irregular_or_identical_times_add_no_gaps(read, times):
     rows = [f"{name},{time},{i}\n" for name, own in enumerate(times) for i, time in enumerate(own)]
