@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 try:
     import dask.array as da
@@ -17,18 +18,19 @@ from ..indexes.base import Index
 from ..indexes.choose import build_index
 from ..indexes.shards import Job
 from . import arrays
+from .arrays import Metric, Rows
 from .graph import Graph
 
 __all__ = ["search"]
 
 
 def search(
-    data: Any,
-    queries: Any = None,
+    data: ArrayLike | Rows,
+    queries: ArrayLike | Rows | None = None,
     k: int = 1,
     *,
-    metric: Any = "euclidean",
-    mask: Any = None,
+    metric: Metric = "euclidean",
+    mask: ArrayLike | None = None,
     n_jobs: int | None = None,
     **options: Any,
 ) -> tuple[da.Array, da.Array]:
@@ -85,10 +87,10 @@ def search(
     queries = data if own else arrays.in_whole_rows(queries, job.result_bytes)
     mask = None if mask is None else arrays.mask_like(data, mask)
     distances, indices = Graph(job, data, arrays.in_batches(queries, data, job.result_bytes), mask).results()
-    return arrays.recut(distances, queries.chunks[0]), arrays.recut(indices, queries.chunks[0])
+    return arrays.rechunked(distances, queries.chunks[0]), arrays.rechunked(indices, queries.chunks[0])
 
 
-def _trial_index(data: Any, metric: Any, options: dict[str, Any]) -> Index:
+def _trial_index(data: Rows, metric: Any, options: dict[str, Any]) -> Index:
     """An index of one row, which refuses now whatever each worker's would."""
     if metric == "precomputed":
         raise ValueError(

@@ -1,24 +1,38 @@
 """Users' arrays: checked as far as is possible without computing them, and cut into chunks of whole rows."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import dask.array as da
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..indexes import checks, room
 from ..indexes.dtw.series import is_list_of_series
 from ..runtime import threads
 
+InMemory: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
+Rows: TypeAlias = da.Array | InMemory
+Metric: TypeAlias = str | Callable[..., float]
+
 BATCH_BYTES = 2**26  # of one task's queries and results: more would mean fewer tasks, and fuller workers
 SPARSE_VALUES = 1000  # assumed of a sparse row, since counting them would mean reading it
 
 
-def checked(values: Any, name: str, metric: Any) -> Any:
+def chunk_count(array: da.Array) -> int:
+    return math.prod(array.numblocks)
+
+
+def size_in_bytes(array: da.Array) -> float:
+    return array.size * array.dtype.itemsize
+
+
+def checked(values: Any, name: str, metric: Metric) -> Rows:
     """A Dask array for what is lazy or stored in chunks; else a NumPy array or a sparse matrix."""
     if hasattr(values, "__dask_graph__") or isinstance(getattr(values, "chunks", None), tuple):
-        array: Any = _of_known_shape(da.asarray(values), name)
+        array: Rows = _of_known_shape(da.asarray(values), name)
     elif sparse.issparse(values):
         array = values.tocsr()
     elif metric == "dtw" and is_list_of_series(values):
@@ -45,7 +59,7 @@ def _of_known_shape(array: da.Array, name: str) -> da.Array:
     return array
 
 
-def sample(array: Any) -> Any:
+def sample(array: Rows) -> InMemory:
     """At most one row like the array's, made without computing anything."""
     if not isinstance(array, da.Array):
         return array[:1]
@@ -53,7 +67,7 @@ def sample(array: Any) -> Any:
     return blank((min(len(array), 1), *array.shape[1:]), dtype=array.dtype)
 
 
-def checked_mask(values: Any, rows: int) -> tuple[Any, int]:
+def checked_mask(values: ArrayLike | None, rows: int) -> tuple[da.Array | np.ndarray | None, int]:
     """The mask, and the most rows that it may allow."""
     if isinstance(values, da.Array):
         if _of_known_shape(values, "mask").shape != (rows,) or values.dtype != bool:
@@ -66,28 +80,32 @@ def checked_mask(values: Any, rows: int) -> tuple[Any, int]:
     return mask, rows if mask is None else int(np.count_nonzero(mask))
 
 
-def _rows_in_a_batch(array: Any, result_bytes: int) -> int:
+def _rows_in_a_batch(array: Rows, result_bytes: int) -> int:
     values = math.prod(array.shape[1:])
     if sparse.issparse(getattr(array, "_meta", array)):
         values = min(values, SPARSE_VALUES)
     return max(1, BATCH_BYTES // (values * array.dtype.itemsize + result_bytes))
 
 
-def in_whole_rows(array: Any, result_bytes: int = 0) -> da.Array:
+def in_whole_rows(array: Rows, result_bytes: int = 0) -> da.Array:
     """A Dask array that is chunked along its first axis alone."""
     if isinstance(array, da.Array):
-        return recut(array, array.chunks[0])
+        return rechunked(array, array.chunks[0])
     chunks = _rows_in_a_batch(array, result_bytes), *array.shape[1:]
     return da.from_array(array, chunks, asarray=False)
 
 
-def recut(array: da.Array, sizes: tuple[int, ...]) -> da.Array:
+def rechunked(array: da.Array, sizes: tuple[int, ...]) -> da.Array:
     # On a cluster the default may be a shuffle, which holds back every chunk until the last has been read.
     return array.rechunk((sizes, *array.shape[1:]), method="tasks")
 
 
-def mask_like(data: da.Array, mask: Any) -> da.Array:
-    return recut(mask, data.chunks[0]) if isinstance(mask, da.Array) else da.from_array(mask, data.chunks[:1])
+def mask_like(data: da.Array, mask: da.Array | np.ndarray) -> da.Array:
+    return (
+        rechunked(mask, data.chunks[0])
+        if isinstance(mask, da.Array)
+        else da.from_array(mask, data.chunks[:1])
+    )
 
 
 def in_batches(queries: da.Array, data: da.Array, result_bytes: int) -> da.Array:
@@ -96,11 +114,11 @@ def in_batches(queries: da.Array, data: da.Array, result_bytes: int) -> da.Array
     Every search of a chunk of data needs all its rows, so more would tempt Dask to copy them between workers.
     """
     most = _rows_in_a_batch(queries, result_bytes)
-    enough, sizes = len(queries) / math.ceil(queries.npartitions / data.npartitions), [0]
+    enough, sizes = len(queries) / math.ceil(chunk_count(queries) / chunk_count(data)), [0]
     for chunk in queries.chunks[0]:
         for span in threads.spans(chunk, most):
             size = span.stop - span.start
             if sizes[-1] >= enough or sizes[-1] + size > most:
                 sizes.append(0)
             sizes[-1] += size
-    return recut(queries, tuple(sizes))
+    return rechunked(queries, tuple(sizes))

@@ -23,7 +23,8 @@ from tests.distributed.support import Overflow, assert_same, check, check_error,
 RNG = np.random.default_rng(0)
 ROWS, QUERIES = RNG.random((60, 5)), RNG.random((9, 5))
 DATA = chunked(ROWS, 2, 0, 30, 5, 5)
-UNREADABLE = da.map_blocks(lambda: 1 / 0, chunks=((30, 30), (5,)), meta=np.empty((0, 0)))
+UNREADABLE = da.empty((60, 5), chunks=(30, 5)).map_blocks(lambda _: 1 / 0, meta=np.empty((0, 0)))
+UNSIZED = UNREADABLE.map_blocks(lambda rows: rows, chunks=((np.nan,) * 2, (5,)), meta=np.empty((0, 0)))
 
 
 def cut(draw, array):
@@ -184,8 +185,8 @@ def test_errors_number_sparse_rows_in_the_whole():
         ({"queries": UNREADABLE[:, :4]}, ValueError, "queries has 4 columns, but the data has 5"),
         ({"queries": QUERIES[0]}, ValueError, r"queries must have shape \(rows, columns\), not \(5,\)"),
         ({"queries": [[0] * 5, [np.nan] * 5]}, ValueError, "queries contains NaN in row 1"),
-        ({"queries": UNREADABLE[UNREADABLE[:, 0] > 0]}, ValueError, r"queries.compute_chunk_sizes\(\)"),
-        ({"data": UNREADABLE[UNREADABLE[:, 0] > 0]}, ValueError, r"data.compute_chunk_sizes\(\)"),
+        ({"queries": UNSIZED}, ValueError, r"queries.compute_chunk_sizes\(\)"),
+        ({"data": UNSIZED}, ValueError, r"data.compute_chunk_sizes\(\)"),
         ({"data": np.broadcast_to(0.0, (10**13, 5))}, ValueError, "a copy of data in the graph"),
         ({"data": UNREADABLE[:0]}, ValueError, "data has no rows"),
         ({"data": UNREADABLE[:, :0]}, ValueError, "data has no columns"),
@@ -205,7 +206,8 @@ def test_wrong_arguments_are_refused_before_anything_is_computed(arguments, erro
 
 def test_later_edits_do_not_reach_the_graph():
     queries, mask, w = QUERIES.copy(), np.arange(60) > 9, np.arange(5.0)
-    expected, lazy = (search(DATA, queries, 3, mask=mask, w=w) for search in (fk.search, distributed.search))
+    expected = fk.search(ROWS, queries, 3, mask=mask, w=w)
+    lazy = distributed.search(DATA, queries, 3, mask=mask, w=w)
     queries[:], mask[:], w[:] = 0, True, 1
     assert_same(dask.compute(*lazy), expected)
 

@@ -84,7 +84,7 @@ def test_the_larger_side_is_read_once_and_never_held_whole(monkeypatch, data, qu
     monkeypatch.setattr(arrays, "BATCH_BYTES", 10 * (40 + 16))
     data, queries = Source(*data), Source(*queries)
     distributed.search(data.array, queries.array)[0].sum().compute(num_workers=2)
-    assert (data.reads, queries.reads) == (data.array.npartitions, queries.array.npartitions)
+    assert (data.reads, queries.reads) == (data.array.numblocks[0], queries.array.numblocks[0])
     assert max(data, queries, key=lambda source: source.reads).most <= 8
 
 
@@ -111,7 +111,7 @@ def test_indices_past_32_bits():
     """Rows of no interest stand in for most of a chunk, which Dask believes to be long."""
     long = da.map_blocks(lambda: ROWS + 9, chunks=((2**33,), (5,)), meta=np.empty((0, 0)))
     indices = distributed.search(da.concatenate([long, DATA]), QUERIES, 3)[1]
-    np.testing.assert_array_equal(indices, 2**33 + fk.search(ROWS, QUERIES, 3)[1])
+    np.testing.assert_array_equal(indices.compute(), 2**33 + fk.search(ROWS, QUERIES, 3)[1])
 
 
 def test_names_depend_on_the_arguments_and_on_nothing_else():
@@ -129,7 +129,7 @@ def test_different_searches_share_one_computation():
     searches = [(QUERIES, 2), (QUERIES, 3), (SINGLY, 2), (-QUERIES, 2), (None, 2)]
     together = dask.compute(*(distributed.search(DATA, *search) for search in searches))
     for found, search in zip(together, searches, strict=True):
-        assert_same(found, fk.search(ROWS, *search))
+        assert_same(found, fk.search(ROWS, *dask.compute(*search)))
 
 
 @pytest.mark.parametrize("scheduler", ["threads", "sync"])
