@@ -6,45 +6,54 @@ too, so a call never waits for a pool that other calls keep busy.
 """
 
 import contextlib
-import functools
 import numbers
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from numba.core import config
+from . import limits
 
 T = TypeVar("T")
+Progress = Callable[[float], object]  # is told each amount of work that is done
 
 # Work is estimated in CPU cycles. Waking a thread takes about as long as this many.
 WAKING = 300_000
+POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits
 
 
-@functools.cache
-def _cores() -> int:
-    import joblib  # slow to import, and small calls never ask
-
-    return min(joblib.cpu_count(), config.NUMBA_NUM_THREADS)
+class _Inherited(threading.local):
+    threads = 0  # on a thread of the pool, the default of the thread whose tasks it is running
 
 
-def check_jobs(n_jobs: Any) -> None:
+_inherited = _Inherited()
+
+
+def _default() -> int:
+    return _inherited.threads or limits.default_threads()
+
+
+def check_jobs(n_jobs: object) -> None:
     if n_jobs is not None and not isinstance(n_jobs, numbers.Integral):
         raise TypeError(f"n_jobs must be an integer or None, not {n_jobs!r}")
     if n_jobs == 0:
-        raise ValueError("n_jobs cannot be 0: pass None for all cores, or a number of threads")
+        raise ValueError("n_jobs cannot be 0: pass None for the default, or a number of threads")
 
 
 def count(n_jobs: int | None, cycles: float) -> int:
-    """How many threads a job deserves. None and -1 allow every core, -2 all but one, and so on."""
+    """How many threads to use. None obeys the user's limits; -1 allows every core, -2 all but one."""
     useful = int(cycles // WAKING)
     if useful < 2 or n_jobs == 1:
         return 1
-    allowed = (
-        _cores() if n_jobs is None else _cores() + 1 + n_jobs if n_jobs < 0 else min(n_jobs, 4 * _cores())
-    )
-    return max(1, min(int(allowed), useful))
+    if n_jobs is None:
+        allowed = _default()
+    elif n_jobs < 0:
+        allowed = limits.all_threads() + 1 + int(n_jobs)
+    else:
+        allowed = min(int(n_jobs), 4 * limits.cores())
+    return max(1, min(allowed, useful))
 
 
 def spans(total: int, size: int, threads: int = 1, multiple: int = 1) -> list[slice]:
@@ -54,18 +63,31 @@ def spans(total: int, size: int, threads: int = 1, multiple: int = 1) -> list[sl
     return [slice(start, min(start + step, total)) for start in range(0, total, step)]
 
 
+def try_to_start(thread: threading.Thread) -> bool:
+    """Whether it started. None can while the interpreter exits, or once the system has too many."""
+    if sys.is_finalizing():  # Python 3.11 would wait for it for ever
+        return False
+    try:
+        thread.start()
+    except RuntimeError:
+        return False
+    return True
+
+
 class _Pool:
     def __init__(self) -> None:
         self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._size = 0
         self._lock = threading.Lock()
 
-    def enlist(self, call: Callable[[], None], helpers: int) -> None:
+    def submit(self, call: Callable[[], None], helpers: int) -> None:
+        """Have up to that many threads make the call."""
         with self._lock:
             while self._size < helpers:
-                threading.Thread(target=self._serve, name="fastknn", daemon=True).start()
+                if not try_to_start(threading.Thread(target=self._serve, name="fastknn", daemon=True)):
+                    break
                 self._size += 1
-        for _ in range(helpers):
+        for _ in range(min(helpers, self._size)):
             self._calls.put(call)
 
     def _serve(self) -> None:
@@ -76,20 +98,20 @@ class _Pool:
 _pool = _Pool()
 
 
-def _start_afresh() -> None:
+def _reset_pool() -> None:
     global _pool
     _pool = _Pool()
-    _cores.cache_clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(after_in_child=_reset_pool)
 
 
 class _Job:
-    def __init__(self, tasks: Iterable[Iterable[float]], advance: Callable[[float], Any]) -> None:
+    def __init__(self, tasks: Iterable[Iterable[float]], advance: Progress) -> None:
         self._tasks, self._advance = iter(tasks), advance
         self._changed = threading.Condition()
+        self._default = _default()
         self._helpers = 0
         self._errors: list[BaseException] = []
 
@@ -104,7 +126,8 @@ class _Job:
                     return
                 self._advance(amount)
 
-    def help(self) -> None:
+    def _help(self) -> None:
+        _inherited.threads = self._default
         with self._changed:
             self._helpers += 1
         try:
@@ -115,13 +138,13 @@ class _Job:
             self._helpers -= 1
             self._changed.notify()
 
-    def lead(self, helpers: int) -> None:
+    def run(self, helpers: int) -> None:
         try:
-            _pool.enlist(self.help, helpers)
+            _pool.submit(self._help, helpers)
             self._work()
             with self._changed:
                 while self._helpers:
-                    self._changed.wait(0.1)  # Windows delivers Ctrl-C only between waits
+                    self._changed.wait(POLL_SECONDS)
         except BaseException as error:
             self._errors.append(error)
         if self._errors:
@@ -129,7 +152,7 @@ class _Job:
 
 
 @contextlib.contextmanager
-def bar(show: bool, total: float) -> Iterator[Callable[[float], Any]]:
+def bar(show: bool, total: float) -> Iterator[Progress]:
     """A function that any thread may call with work done, out of `total`."""
     if not show:
         yield float
@@ -151,18 +174,18 @@ def run(
     task: Callable[[T], Iterable[float]],
     parts: Sequence[T],
     threads: int,
-    advance: Callable[[float], Any] = float,
+    advance: Progress = float,
 ) -> None:
     """Run `task(part)` to its end for every part."""
     if threads > 1 and len(parts) > 1:
-        _Job(map(task, parts), advance).lead(min(threads, len(parts)) - 1)
+        _Job(map(task, parts), advance).run(min(threads, len(parts)) - 1)
         return
     for part in parts:
         for amount in task(part):
             advance(amount)
 
 
-def each(function: Callable[[T], Any], parts: Sequence[T], threads: int) -> None:
+def each(function: Callable[[T], object], parts: Sequence[T], threads: int) -> None:
     """Call `function(part)` for every part; each call must be short."""
 
     def task(part: T) -> Iterator[float]:

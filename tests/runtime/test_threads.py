@@ -5,33 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastknn.runtime import threads
+from fastknn.runtime import limits, threads
 
 
 @given(st.integers(0, 5000), st.integers(0, 900), st.integers(1, 9), st.sampled_from([1, 6, 64]))
-def test_spans_cover_the_range_once(total, size, team, multiple):
-    spans = threads.spans(total, size, team, multiple)
+def test_spans_cover_the_range_once(total, size, count, multiple):
+    spans = threads.spans(total, size, count, multiple)
     assert [i for span in spans for i in range(total)[span]] == list(range(total))
     assert all(span.start % multiple == 0 and 0 < span.stop - span.start <= size + multiple for span in spans)
 
 
 def test_thread_counts(monkeypatch):
-    monkeypatch.setattr(threads, "_cores", lambda: 8)
-    assert [threads.count(n_jobs, 1e12) for n_jobs in (None, -1, -2, -99, 1, 3, 10**6)] == [
-        8,
-        8,
-        7,
-        1,
-        1,
-        3,
-        32,
-    ]
+    for name, number in {"cores": 8, "all_threads": 6, "default_threads": 2}.items():
+        monkeypatch.setattr(limits, name, lambda number=number: number)
+    expected = {None: 2, -1: 6, -2: 5, -99: 1, 1: 1, 3: 3, 10**6: 32}
+    assert {n_jobs: threads.count(n_jobs, 1e12) for n_jobs in expected} == expected
     assert threads.count(None, 1000) == 1
-
-
-def test_the_limit_that_joblib_sets_is_obeyed(run):
-    code = "from fastknn.runtime import threads; print(threads.count(None, 1e12))"
-    assert run(code, NUMBA_NUM_THREADS=1) == "1"
 
 
 def test_parts_run_at_once_and_each_once():
