@@ -4,65 +4,74 @@ Compiled code is serial, releases the GIL, keeps IEEE arithmetic and never alloc
 every array. That removes reference counting from the loops and much of the compile time.
 """
 
+import contextlib
 import functools
 import inspect
 import os
-import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import numba
-from numba import types
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.typing import templates
-from numba.extending import overload
+import numpy as np
+from numba import config, types
+from numba.extending import overload_method
 
-from . import interrupts
+from . import internals, interrupts
 from .cache import KernelCache
-from .pipeline import Compiler
+from .internals import Dispatcher, Function
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Function)
 C = TypeVar("C", bound=type)
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-if hasattr(os, "register_at_fork"):  # a child must not inherit a compiler that another thread has locked
-    os.register_at_fork(
-        before=global_compiler_lock._lock.acquire,
-        after_in_parent=global_compiler_lock._lock.release,
-        after_in_child=global_compiler_lock._lock.release,
-    )
+_this_thread = threading.local()
 
 
-@functools.cache
-def _announce() -> None:
-    if sys.stderr is not None and sys.stderr.isatty():
-        print("fastknn: compiling kernels for this CPU. Later runs reuse them.", file=sys.stderr)
+class _DisabledForOthers(int):
+    """A value for Numba's DISABLE_JIT that is false on a thread while it compiles for fastknn."""
+
+    def __bool__(self) -> bool:
+        return not getattr(_this_thread, "compiling", False)
 
 
-class _AnnouncingCache(KernelCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
-        if compiled is None:
-            _announce()
-        return compiled
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is meant for the user's own code. Kernels cannot run as Python."""
+    if type(config.DISABLE_JIT) is not _DisabledForOthers and config.DISABLE_JIT:
+        config.DISABLE_JIT = _DisabledForOthers(config.DISABLE_JIT)
+    before, _this_thread.compiling = getattr(_this_thread, "compiling", False), True
+    try:
+        yield
+    finally:
+        _this_thread.compiling = before
+
+
+def _kernel(function: Function, **options: object) -> Dispatcher:
+    with _jit_enabled():
+        kernel = numba.njit(nogil=True, **options)(function)
+    if not hasattr(kernel, "compile"):
+        return kernel
+    compile_signature = kernel.compile
+
+    def compile_enabled(signature: Sequence[types.Type]) -> Function:
+        if "NUMBA_DISABLE_JIT" in os.environ:
+            config.reload_config()  # or Numba would, halfway, if the environment has changed
+        with _jit_enabled():
+            return compile_signature(signature)
+
+    @functools.cache  # `entry` asks again for each new index
+    def compile_shielded(signature: Sequence[types.Type]) -> Function:
+        return interrupts.shielded(lambda: compile_enabled(signature))
+
+    kernel.compile = compile_shielded
+    return kernel
 
 
 def jit(function: F) -> F:
     """Make a kernel, which Python calls. It compiles on first use and is cached on disk."""
-    kernel = numba.njit(nogil=True, pipeline_class=Compiler, **_OPTIONS)(function)
-    kernel._cache = _AnnouncingCache(function)
-    kernel.compile = interrupts.held()(kernel.compile)
+    kernel = _kernel(function, **internals.options)
+    internals.attach_cache(kernel, KernelCache(function))
     return kernel
-
-
-def entry(kernel: Any, *examples: Any) -> Callable[..., Any]:
-    """A kernel's code for arguments like these, without the half microsecond of looking at their types.
-
-    Nothing then checks them. An array must have the example's layout and size of element, and is read as the
-    example's type.
-    """
-    return kernel.compile(tuple(map(numba.typeof, examples)))
 
 
 def uncached(function: F) -> F:
@@ -70,32 +79,38 @@ def uncached(function: F) -> F:
 
     That function inherits its caller's options and may allocate, so they are Numba's defaults.
     """
-    return numba.njit(nogil=True)(function)
+    return _kernel(function)
 
 
-class _Piece(numba.core.registry.CPUDispatcher):
-    def __call__(self, *args: Any) -> None:
-        raise TypeError(f"{self.__name__} is a piece of a kernel, and only compiled code can call it")
+def entry(kernel: Dispatcher, *examples: object) -> Function:
+    """A kernel's code for arguments like these, without the half microsecond of looking at their types.
 
-    def get_call_template(self, args: Any, keywords: Any) -> Any:
-        # Numba would compile the piece again for each constant that it is passed.
-        return super().get_call_template([types.unliteral(arg) for arg in args], keywords)
+    Nothing then checks them. An array must have the example's layout and size of element, and is read as the
+    example's type. A plain tuple may stand for a named one.
+    """
+    if hasattr(kernel, "compile") and callable(code := kernel.compile(tuple(map(numba.typeof, examples)))):
+        return code
+    return lambda *args: kernel(*map(_read_as, examples, args))
+
+
+def _read_as(example: object, value: Any) -> object:
+    if isinstance(example, np.ndarray):
+        return value.view(example.dtype)
+    if isinstance(example, tuple):
+        return tuple.__new__(type(example), map(_read_as, example, value))
+    return value
 
 
 def piece(function: F) -> F:
     """Make a function that only compiled code calls."""
-    return _Piece(
-        function,
-        targetoptions={"nopython": True, "no_cpython_wrapper": True, **_OPTIONS},
-        pipeline_class=Compiler,
-    )
+    with _jit_enabled():
+        return internals.make_piece(function)
 
 
 def inline(function: F) -> F:
     """Make a `piece` that is always merged into its caller, so that its vectors stay in registers."""
-    compiled: Any = piece(function)
-    compiled.targetoptions["forceinline"] = True
-    return compiled
+    with _jit_enabled():
+        return internals.make_piece(function, forceinline=True)
 
 
 def methods(cls: C) -> C:
@@ -103,39 +118,26 @@ def methods(cls: C) -> C:
 
     A kernel that takes such a tuple is written once and compiled for each class, with the methods inlined.
     """
-    _classes.append(cls)
+    internals.classes_with_methods.append(cls)
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_") and name not in _registered:
             _register_method(name, member)
     return cls
 
 
-_classes: list[type] = []
 _registered: set[str] = set()
 
 
-def _register_method(name: str, member: Callable[..., Any]) -> None:
+def _register_method(name: str, member: Function) -> None:
     """Methods that share a name, in whatever class, must take as many arguments."""
 
     @functools.wraps(member)
-    def find(self: Any, *args: Any) -> Any:
+    def find(self: types.BaseNamedTuple, *args: types.Type) -> Function | None:
         method = getattr(self.instance_class, name, None)
-        return (
-            method
-            if issubclass(self.instance_class, tuple(_classes)) and inspect.isfunction(method)
-            else None
-        )
+        has_methods = issubclass(self.instance_class, tuple(internals.classes_with_methods))
+        return method if has_methods and inspect.isfunction(method) else None
 
     _registered.add(name)
-    options = {"strict": False, "jit_options": {"forceinline": True, "pipeline_class": Compiler, **_OPTIONS}}
-    any_tuple: Any = templates.make_overload_method_template(
-        types.BaseNamedTuple, name, find, "never", **options
-    )
-
-    # Numba's `overload_method` would hide every field of that name, in users' named tuples too.
-    @templates.infer_getattr
-    class OursOnly(any_tuple):
-        def _resolve(self, kind: Any, attribute: str) -> Any:
-            return super()._resolve(kind, attribute) if attribute == name and find(kind) else None
-
-    overload(find, **options)(find)
+    options = {"forceinline": True, **internals.options}
+    attribute = internals.method_prefix + name
+    overload_method(types.BaseNamedTuple, attribute, strict=False, jit_options=options)(find)

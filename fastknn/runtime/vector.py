@@ -7,20 +7,30 @@ as NumPy's do, and a scalar takes the type of the vector beside it. Comparisons 
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
+from .internals import Context, Function, Signature, type_operator
+
 Lanes = Any  # annotates a Vector, which exists only inside compiled code
+
+# A `primitive` is given the Numba types of its arguments, and returns a signature and a code generator.
+Operand: TypeAlias = types.Type  # a Vector, or a scalar that is broadcast to one
+Constant: TypeAlias = types.IntegerLiteral
+Builder: TypeAlias = ir.IRBuilder
+Values: TypeAlias = Sequence[ir.Value]
+Emit: TypeAlias = Callable[..., ir.Value]  # adds instructions to a builder
+Intrinsic: TypeAlias = tuple[Signature, Emit] | None  # None refuses the types
+
 I32 = ir.IntType(32)
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any, height: int, lanes: int) -> None:
+    def __init__(self, dtype: types.Type, height: int, lanes: int) -> None:
         self.dtype, self.height, self.lanes = dtype, height, lanes
         super().__init__(f"Vector({dtype}, {height}, {lanes})")
 
@@ -37,36 +47,38 @@ class Vector(types.Type):
         """How the names of LLVM's intrinsics spell a row."""
         return f"v{self.lanes}{self.row_type.element.intrinsic_name}"
 
-    def of(self, dtype: Any) -> "Vector":
+    def of(self, dtype: types.Type) -> "Vector":
         return Vector(dtype, self.height, self.lanes)
 
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: object, vector: Vector) -> None:
         super().__init__(manager, vector, ir.ArrayType(vector.row_type, vector.height))
 
 
-def primitive(define: Callable[..., Any]) -> Any:
+def primitive(define: Callable[..., Intrinsic]) -> Function:
     """Numba's `intrinsic`, with constant arguments, such as a number of lanes, passed as literals."""
     return intrinsic(prefer_literal=True)(define)
 
 
-def call(builder: Any, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
+def call(builder: Builder, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
-def shuffle(builder: Any, a: ir.Value, b: ir.Value, picks: Sequence[int]) -> ir.Value:
+def shuffle(builder: Builder, a: ir.Value, b: ir.Value, picks: Sequence[int]) -> ir.Value:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, len(picks)), list(picks)))
 
 
-def splat(builder: Any, scalar: ir.Value, lanes: int) -> ir.Value:
+def splat(builder: Builder, scalar: ir.Value, lanes: int) -> ir.Value:
     single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, I32(0))
     return shuffle(builder, single, single, [0] * lanes)
 
 
-def rows_as(context: Any, builder: Any, value: ir.Value, given: Any, wanted: Vector) -> list[ir.Value]:
+def rows_as(
+    context: Context, builder: Builder, value: ir.Value, given: Operand, wanted: Vector
+) -> list[ir.Value]:
     """The rows of a vector or scalar, broadcast to the shape of `wanted`."""
     if not isinstance(given, Vector):
         return [
@@ -78,7 +90,7 @@ def rows_as(context: Any, builder: Any, value: ir.Value, given: Any, wanted: Vec
     return rows * (wanted.height // given.height)
 
 
-def common(*operands: Any) -> Vector | None:
+def common(*operands: Operand) -> Vector | None:
     """The type that the operands broadcast to, if they do. Booleans only lend their shape."""
     vectors = [operand for operand in operands if isinstance(operand, Vector)]
     dtypes = {vector.dtype for vector in vectors}
@@ -89,8 +101,8 @@ def common(*operands: Any) -> Vector | None:
     return Vector(dtypes.pop(), max(heights), max(lanes))
 
 
-def _by_row(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+def _by_row(emit: Emit) -> Emit:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         vector = common(*signature.args)
         assert vector is not None
         operands = [
@@ -103,26 +115,25 @@ def _by_row(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
     return codegen
 
 
-def elementwise(emit: Callable[..., ir.Value], *operands: Any) -> Any:
+def elementwise(emit: Emit, *operands: Operand) -> Intrinsic:
     """What a `primitive` returns in order to call `emit(builder, vector type, *rows)` for each row."""
     vector = common(*operands)
     return None if vector is None else (vector(*operands), _by_row(emit))
 
 
-def compare(symbol: str, builder: Any, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
+def compare(symbol: str, builder: Builder, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
     """Every comparison with NaN is false."""
     if isinstance(vector.dtype, types.Float):
         return builder.fcmp_ordered(symbol, a, b)
     return (builder.icmp_signed if vector.dtype.signed else builder.icmp_unsigned)(symbol, a, b)
 
 
-def _define(function: Any, emit: Callable[..., ir.Value], dtype: Any = None) -> None:
-    @templates.infer_global(function)
-    class Template(templates.AbstractTemplate):
-        def generic(self, args: Any, keywords: Any) -> Any:
-            vector = common(*args)
-            return None if vector is None else vector.of(dtype or vector.dtype)(*args)
+def _define(function: Function, emit: Emit, dtype: types.Type | None = None) -> None:
+    def result(operands: Sequence[Operand]) -> Vector | None:
+        vector = common(*operands)
+        return None if vector is None else vector.of(dtype or vector.dtype)
 
+    type_operator(function, result)
     mixes = (
         [(Vector,)] if function is abs else [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]
     )
@@ -130,14 +141,14 @@ def _define(function: Any, emit: Callable[..., ir.Value], dtype: Any = None) -> 
         lower_builtin(function, *mix)(_by_row(emit))
 
 
-def _arithmetic(instruction: str) -> Callable[..., ir.Value]:
-    def emit(builder: Any, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
+def _arithmetic(instruction: str) -> Emit:
+    def emit(builder: Builder, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
         return getattr(builder, "f" * isinstance(vector.dtype, types.Float) + instruction)(a, b)
 
     return emit
 
 
-def _comparison(symbol: str) -> Callable[..., ir.Value]:
+def _comparison(symbol: str) -> Emit:
     return lambda *args: compare(symbol, *args)
 
 

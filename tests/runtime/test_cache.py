@@ -1,18 +1,26 @@
+import compileall
 import os
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 import fastknn
 from fastknn.runtime import cache
-from fastknn.runtime.jit import jit
+from fastknn.runtime.jit import jit, methods
 
 # Prints a distance, and whether its kernel came from the cache.
 MEASURE = """
     import fastknn as fk
     from fastknn.kernels.metrics import measure
     print(fk.pairwise_distances([[0]], [[2]], "manhattan").item(), bool(measure.stats.cache_hits))
+"""
+STAMP = "from fastknn.runtime import cache; print(cache._STAMP)"
+# As under PyInstaller: the modules can be imported, but the package's folder is empty and new on each run.
+FROZEN = """
+    import importlib.resources, numba, pathlib, sys, uuid
+    sys.frozen, importlib.resources.files = True, lambda package: pathlib.Path(uuid.uuid4().hex)
 """
 
 
@@ -50,6 +58,8 @@ def test_a_cache_entry_that_is_empty_cut_short_or_a_folder_is_a_miss(tmp_path, m
     def double(x):
         return 2 * x
 
+    double.__module__, double.__qualname__ = "fastknn.kernels.example", "double"
+
     def hits():
         kernel = jit(double)
         assert kernel(4) == 8
@@ -66,12 +76,69 @@ def test_a_cache_entry_that_is_empty_cut_short_or_a_folder_is_a_miss(tmp_path, m
     assert [hits(), hits()] == [False, False]
 
 
-def test_the_stamp_covers_subpackages(run, package, tmp_path):
-    code = "from fastknn.runtime import cache; print(cache._STAMP)"
-    (package / "kernels" / "inner").mkdir()
-    before = run(code, cwd=tmp_path)
-    (package / "kernels" / "inner" / "callee.py").write_text("SCALE = 2")
-    assert run(code, cwd=tmp_path) != before
+def test_the_stamp_covers_subpackages_and_metrics(run, package, tmp_path):
+    stamps = {run(STAMP, cwd=tmp_path)}
+    for folder in package / "kernels" / "inner", package / "metrics":
+        folder.mkdir(exist_ok=True)
+        (folder / "callee.py").write_text("SCALE = 2")
+        stamps.add(run(STAMP, cwd=tmp_path))
+    assert len(stamps) == 3
+
+
+@methods
+class Stamped(NamedTuple):
+    factor: int
+
+    def scaled_by_factor(self, x):
+        return self.factor * x
+
+
+class Outside(Stamped):
+    def scaled_by_factor(self, x):
+        return -self.factor * x
+
+
+class Inheriting(Outside):
+    pass
+
+
+def apply(scales, x):
+    return scales[0].scaled_by_factor(x)
+
+
+def test_code_from_outside_the_stamped_packages_is_never_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
+    for definition in Stamped, Stamped.scaled_by_factor, Inheriting:
+        monkeypatch.setattr(definition, "__module__", "fastknn.kernels")
+    assert jit(apply)((Stamped(2),), 4) == 8
+    monkeypatch.setattr(apply, "__module__", "fastknn.kernels")
+    assert jit(apply)((Outside(2),), 4) == jit(apply)((Inheriting(2),), 4) == -8
+    assert not list(tmp_path.iterdir())
+    assert jit(apply)((Stamped(2),), 4) == 8
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("form", ["zip", "bytecode", "frozen"])
+def test_a_package_without_source_files_is_cached_until_it_changes(run, package, tmp_path, form):
+    (tmp_path / "empty").mkdir()
+
+    def measure(times):
+        folder = tmp_path / "installed"
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(package, folder / "fastknn")
+        if form == "bytecode":
+            assert compileall.compile_dir(folder, legacy=True, quiet=1)
+            for source in folder.rglob("*.py"):
+                source.unlink()
+        path = shutil.make_archive(folder, "zip", folder) if form == "zip" else folder
+        code = (FROZEN if form == "frozen" else "") + MEASURE
+        settings = {"PYTHONPATH": path, "NUMBA_CACHE_DIR": tmp_path / "cache"}
+        return [run(code, cwd=tmp_path / "empty", **settings) for _ in range(times)]
+
+    assert measure(2) == ["2.0 False", "2.0 True"]
+    callee = package / "runtime" / "vector.py"
+    callee.write_bytes(callee.read_bytes().replace(b'"sub": "sub"', b'"sub": "mul"'))
+    assert measure(1) == ["0.0 False"]
 
 
 def test_it_runs_where_nothing_is_writable(run, package, tmp_path):

@@ -51,12 +51,13 @@ def test_ctrl_c_stops_long_calls_and_the_threads_go_on_to_answer_rightly(start):
 
 def test_ctrl_c_while_llvm_makes_a_kernel_is_neither_lost_nor_harmful(run, tmp_path):
     code = """
-        import signal, fastknn as fk
+        import signal, time, fastknn as fk
         from numba.core.codegen import CPUCodeLibrary as Library
 
         def interrupted(module, code, real=Library._object_compiled_hook):
             if "measure" in module.name and armed:
                 signal.raise_signal(armed.pop())
+                time.sleep(0.5)  # so the kernel is still compiling when Ctrl-C arrives
             real(module, code)
 
         Library._object_compiled_hook, armed = staticmethod(interrupted), [signal.SIGINT]
@@ -67,3 +68,17 @@ def test_ctrl_c_while_llvm_makes_a_kernel_is_neither_lost_nor_harmful(run, tmp_p
             print(fk.pairwise_distances([[0]], [[2]], "manhattan").item())
     """
     assert run(code, NUMBA_CACHE_DIR=tmp_path) == "2.0"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_compiling_leaves_handlers_that_were_set_in_c(run, tmp_path):
+    code = """
+        import faulthandler, signal, sys, threading, fastknn as fk
+
+        faulthandler.register(signal.SIGINT, sys.stdout, all_threads=False)
+        fk.pairwise_distances([[0]], [[2]], "manhattan")
+        signal.raise_signal(signal.SIGINT)
+        print(threading.active_count())
+    """
+    lines = run(code, NUMBA_CACHE_DIR=tmp_path).splitlines()
+    assert (lines[0], lines[-1]) == ("Stack (most recent call first):", "1")
