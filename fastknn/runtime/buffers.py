@@ -3,16 +3,16 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 LENT = 2**23 - 64
-Allocator = Callable[[tuple[int, ...], Any], np.ndarray]
+Allocator = Callable[[tuple[int, ...], DTypeLike], np.ndarray]
 _spare: list[np.ndarray] = []
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """An empty array that starts on a cache line, so that no vector in it straddles two."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
@@ -20,7 +20,7 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 @contextlib.contextmanager
 def borrowed(size: int) -> Iterator[np.ndarray]:
-    """Aligned scratch space of at least `size` bytes. Up to LENT, it is kept for the next borrower.
+    """Aligned scratch space of at least `size` bytes. Up to LENT, it is kept for reuse.
 
     The allocator would hand it back to the system each time, and new pages cost more than a short task does.
     """
@@ -38,7 +38,7 @@ def temporaries() -> Iterator[Allocator]:
     """`aligned`, for arrays that die with the block. It cuts up `borrowed` space while that lasts."""
     used = 0
 
-    def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         nonlocal used
         start, size = used, math.prod(shape) * np.dtype(dtype).itemsize
         if start + size > LENT:

@@ -4,20 +4,29 @@ Arrays are C-contiguous, and a position counts elements from the start whatever 
 Under NUMBA_BOUNDSCHECK=1 every access is checked.
 """
 
-from typing import Any
+from typing import TypeAlias
 
 from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils, config
+from numba import config, types
+from numba.core import cgutils
+from numba.types import Array, Integer
 
-from .vector import I32, Vector, call, primitive, splat
+from .internals import Context, Signature, TypingContext
+from .vector import I32, Builder, Constant, Intrinsic, Values, Vector, call, primitive, splat
 
 INTP = types.intp
+Width: TypeAlias = Constant | Vector  # a number of lanes, or a vector with as many
 
 
 def _pointer(
-    context: Any, builder: Any, array_type: Any, array: Any, at: Any, count: Any, to: ir.Type
-) -> Any:
+    context: Context,
+    builder: Builder,
+    array_type: Array,
+    array: ir.Value,
+    at: ir.Value,
+    count: ir.Value | int,
+    to: ir.Type,
+) -> ir.Value:
     assert array_type.layout == "C"
     parts = context.make_array(array_type)(context, builder, array)
     if config.BOUNDSCHECK:
@@ -28,11 +37,11 @@ def _pointer(
     return builder.bitcast(builder.gep(parts.data, [at]), to.as_pointer())
 
 
-def _count(lanes: Any) -> int:
+def _count(lanes: Width) -> int:
     return lanes.lanes if isinstance(lanes, Vector) else lanes.literal_value
 
 
-def _first(builder: Any, count: ir.Value, lanes: int) -> ir.Value:
+def _first(builder: Builder, count: ir.Value, lanes: int) -> ir.Value:
     ramp = ir.Constant(ir.VectorType(I32, lanes), list(range(lanes)))
     return builder.icmp_signed("<", ramp, splat(builder, builder.trunc(count, I32), lanes))
 
@@ -42,8 +51,14 @@ def _alignment() -> list[ir.Value]:
 
 
 def _load_rows(
-    context: Any, builder: Any, array_type: Any, array: Any, ats: Any, count: Any, vector: Vector
-) -> Any:
+    context: Context,
+    builder: Builder,
+    array_type: Array,
+    array: ir.Value,
+    ats: Values,
+    count: ir.Value,
+    vector: Vector,
+) -> ir.Value:
     """A row from each position, with zeros from lane `count` on."""
     whole = builder.icmp_signed(">=", count, count.type(vector.lanes))
     count = builder.select(whole, count.type(vector.lanes), count)
@@ -61,21 +76,21 @@ def _load_rows(
 
 
 @primitive
-def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """A row of consecutive elements. `lanes` is their number, or a vector with as many."""
+def load(_: TypingContext, array: Array, at: Integer, lanes: Width) -> Intrinsic:
+    """A row of consecutive elements."""
     return _load_block(array, 1, _count(lanes), (array, INTP, lanes))
 
 
 @primitive
-def load_down(_: Any, array: Any, at: Any, height: Any) -> Any:
+def load_down(_: TypingContext, array: Array, at: Integer, height: Constant) -> Intrinsic:
     """A column of consecutive elements."""
     return _load_block(array, height.literal_value, 1, (array, INTP, height))
 
 
-def _load_block(array: Any, height: int, lanes: int, operands: tuple[Any, ...]) -> Any:
+def _load_block(array: Array, height: int, lanes: int, operands: tuple[types.Type, ...]) -> Intrinsic:
     vector = Vector(array.dtype, height, lanes)
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         ats = [builder.add(args[1], args[1].type(i)) for i in range(height)]
         pointers = [_pointer(context, builder, array, args[0], at, lanes, vector.row_type) for at in ats]
         return cgutils.pack_array(builder, [builder.load(pointer, align=1) for pointer in pointers])
@@ -84,22 +99,24 @@ def _load_block(array: Any, height: int, lanes: int, operands: tuple[Any, ...]) 
 
 
 @primitive
-def load_some(_: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
+def load_some(_: TypingContext, array: Array, at: Integer, count: Integer, lanes: Width) -> Intrinsic:
     """A row that reads at most `count` elements and is zero after them."""
     vector = Vector(array.dtype, 1, _count(lanes))
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return _load_rows(context, builder, array, args[0], [args[1]], args[2], vector)
 
     return vector(array, INTP, INTP, lanes), codegen
 
 
 @primitive
-def load_each(_: Any, array: Any, starts: Any, at: Any, count: Any, lanes: Any) -> Any:
+def load_each(
+    _: TypingContext, array: Array, starts: Vector, at: Integer, count: Integer, lanes: Width
+) -> Intrinsic:
     """A row for each lane of `starts`: what `load_some` reads at that start plus `at`."""
     vector = Vector(array.dtype, starts.lanes, _count(lanes))
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         row = builder.extract_value(args[1], 0)
         ats = [builder.add(builder.extract_element(row, I32(i)), args[2]) for i in range(starts.lanes)]
         return _load_rows(context, builder, array, args[0], ats, args[3], vector)
@@ -108,10 +125,10 @@ def load_each(_: Any, array: Any, starts: Any, at: Any, count: Any, lanes: Any) 
 
 
 @primitive
-def prefetch(_: Any, array: Any, at: Any) -> Any:
+def prefetch(_: TypingContext, array: Array, at: Integer) -> Intrinsic:
     """Start to fetch an element's cache line. It need not be inside the array."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
         pointer = _pointer(context, builder, array, args[0], args[1], 0, ir.IntType(8))
         call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
 
@@ -119,10 +136,10 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 
 @primitive
-def to_line(_: Any, array: Any) -> Any:
+def to_line(_: TypingContext, array: Array) -> Intrinsic:
     """The position of the first element that starts a cache line."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         address = builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, ir.IntType(64))
         gap = builder.and_(builder.neg(address), address.type(63))
         return builder.udiv(gap, address.type(array.dtype.bitwidth // 8))
@@ -131,11 +148,11 @@ def to_line(_: Any, array: Any) -> Any:
 
 
 @primitive
-def local(_: Any, size: Any, dtype: Any) -> Any:
+def local(_: TypingContext, size: Constant, dtype: types.Type) -> Intrinsic:
     """An empty array of constant size on the stack, valid until the function that made it returns."""
     kind = types.Array(dtype.dtype, 1, "C")
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         element, array = context.get_data_type(kind.dtype), context.make_array(kind)(context, builder)
         data = cgutils.alloca_once(builder, element, size.literal_value)
         data.align, step = 64, context.get_abi_sizeof(element)
@@ -147,22 +164,22 @@ def local(_: Any, size: Any, dtype: Any) -> Any:
 
 
 @primitive
-def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+def store(_: TypingContext, array: Array, at: Integer, vector: Vector) -> Intrinsic:
     """Write a row."""
     return _store_block(array, vector, (array, INTP, vector))
 
 
 @primitive
-def store_rows(_: Any, array: Any, at: Any, vector: Any, stride: Any) -> Any:
+def store_rows(_: TypingContext, array: Array, at: Integer, vector: Vector, stride: Integer) -> Intrinsic:
     """Write each row `stride` elements after the last. Booleans are packed, eight to an element of uint8."""
     return _store_block(array, vector, (array, INTP, vector, INTP))
 
 
-def _store_block(array: Any, vector: Vector, operands: tuple[Any, ...]) -> Any:
+def _store_block(array: Array, vector: Vector, operands: tuple[types.Type, ...]) -> Intrinsic:
     packed = vector.dtype == types.boolean
     assert array.mutable and array.dtype == (types.uint8 if packed else vector.dtype)
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
         at, count = args[1], vector.lanes // 8 if packed else vector.lanes
         for i, row in enumerate(cgutils.unpack_tuple(builder, args[2])):
             at = builder.add(at, args[3]) if i else at
@@ -173,11 +190,11 @@ def _store_block(array: Any, vector: Vector, operands: tuple[Any, ...]) -> Any:
 
 
 @primitive
-def store_some(_: Any, array: Any, at: Any, vector: Any, count: Any) -> Any:
+def store_some(_: TypingContext, array: Array, at: Integer, vector: Vector, count: Integer) -> Intrinsic:
     """Write at most the first `count` lanes of a row."""
     assert array.mutable and array.dtype == vector.dtype
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
         row, lanes = builder.extract_value(args[2], 0), args[3].type(vector.lanes)
         whole = builder.icmp_signed(">=", args[3], lanes)
         count = builder.select(whole, lanes, args[3])

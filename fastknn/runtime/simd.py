@@ -1,18 +1,31 @@
 """Functions of vectors: making, converting, choosing between and folding them."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .vector import Vector, call, compare, elementwise, primitive, rows_as, shuffle
+from .internals import Context, Signature, TypingContext
+from .vector import (
+    Builder,
+    Constant,
+    Emit,
+    Intrinsic,
+    Operand,
+    Values,
+    Vector,
+    call,
+    compare,
+    elementwise,
+    primitive,
+    rows_as,
+    shuffle,
+)
 
 
-def _map_rows(result: Vector, operands: tuple[Any, ...], emit: Callable[..., ir.Value]) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+def _map_rows(result: Vector, operands: tuple[types.Type, ...], emit: Emit) -> Intrinsic:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return cgutils.pack_array(
             builder, [emit(builder, row) for row in cgutils.unpack_tuple(builder, args[0])]
         )
@@ -21,31 +34,31 @@ def _map_rows(result: Vector, operands: tuple[Any, ...], emit: Callable[..., ir.
 
 
 @primitive
-def full(_: Any, value: Any, height: Any, lanes: Any) -> Any:
+def full(_: TypingContext, value: Operand, height: Constant, lanes: Constant) -> Intrinsic:
     """A scalar or a smaller vector, broadcast to the given shape."""
     dtype = value.dtype if isinstance(value, Vector) else types.unliteral(value)
     vector = Vector(dtype, height.literal_value, lanes.literal_value)
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return cgutils.pack_array(builder, rows_as(context, builder, args[0], value, vector))
 
     return vector(value, height, lanes), codegen
 
 
 @primitive
-def like(_: Any, a: Any, value: Any) -> Any:
+def like(_: TypingContext, a: Vector, value: Operand) -> Intrinsic:
     """`value`, with the shape and type of `a`."""
     return elementwise(lambda builder, vector, a, value: value, a, value)
 
 
 @primitive
-def ramp(_: Any, a: Any) -> Any:
+def ramp(_: TypingContext, a: Vector) -> Intrinsic:
     """0, 1, 2, ... along each row, with the shape and type of `a`."""
     return _map_rows(a, (a,), lambda builder, row: ir.Constant(a.row_type, list(range(a.lanes))))
 
 
 @primitive
-def cast(_: Any, a: Any, dtype: Any) -> Any:
+def cast(_: TypingContext, a: Vector, dtype: types.Type) -> Intrinsic:
     """Convert each element. A float becomes an integer by truncation, and must be in its range.
 
     `dtype` is a NumPy type, or an array or vector of that type.
@@ -65,64 +78,64 @@ def cast(_: Any, a: Any, dtype: Any) -> Any:
 
 
 @primitive
-def view(_: Any, a: Any, dtype: Any) -> Any:
+def view(_: TypingContext, a: Vector, dtype: types.Type) -> Intrinsic:
     """The same bits, read as another type."""
     result = Vector(dtype.dtype, a.height, a.lanes * a.dtype.bitwidth // dtype.dtype.bitwidth)
     return _map_rows(result, (a, dtype), lambda builder, row: builder.bitcast(row, result.row_type))
 
 
-def _llvm(name: str) -> Callable[..., ir.Value]:
+def _llvm(name: str) -> Emit:
     return lambda builder, vector, *rows: call(
         builder, f"llvm.{name}.{vector.suffix}", vector.row_type, *rows
     )
 
 
-def _pick(symbol: str) -> Callable[..., ir.Value]:
+def _pick(symbol: str) -> Emit:
     return lambda builder, vector, a, b: builder.select(compare(symbol, builder, vector, a, b), a, b)
 
 
-def _add(builder: Any, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
+def _add(builder: Builder, vector: Vector, a: ir.Value, b: ir.Value) -> ir.Value:
     return builder.fadd(a, b) if isinstance(vector.dtype, types.Float) else builder.add(a, b)
 
 
 @primitive
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once or twice as the CPU prefers. Filters may use it; referees may not."""
+def fma(_: TypingContext, a: Operand, b: Operand, c: Operand) -> Intrinsic:
+    """a * b + c, rounded once or twice as the CPU prefers. Filters may use it; exact distances may not."""
     return elementwise(_llvm("fmuladd"), a, b, c)
 
 
 @primitive
-def sqrt(_: Any, a: Any) -> Any:
+def sqrt(_: TypingContext, a: Vector) -> Intrinsic:
     return elementwise(_llvm("sqrt"), a)
 
 
 @primitive
-def power(_: Any, a: Any, b: Any) -> Any:
+def power(_: TypingContext, a: Operand, b: Operand) -> Intrinsic:
     """The C library's `pow`, a lane at a time."""
     return elementwise(_llvm("pow"), a, b)
 
 
 @primitive
-def minimum(_: Any, a: Any, b: Any) -> Any:
+def minimum(_: TypingContext, a: Operand, b: Operand) -> Intrinsic:
     """`a if a < b else b`, so `b` where either is NaN."""
     return elementwise(_pick("<"), a, b)
 
 
 @primitive
-def maximum(_: Any, a: Any, b: Any) -> Any:
+def maximum(_: TypingContext, a: Operand, b: Operand) -> Intrinsic:
     """`a if a > b else b`, so `b` where either is NaN."""
     return elementwise(_pick(">"), a, b)
 
 
 @primitive
-def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
+def where(_: TypingContext, condition: Vector, a: Operand, b: Operand) -> Intrinsic:
     return elementwise(lambda builder, vector, *rows: builder.select(*rows), condition, a, b)
 
 
-def _fold(a: Vector, emit: Callable[..., ir.Value]) -> Any:
+def _fold(a: Vector, emit: Emit) -> Intrinsic:
     """Reduce each row to one lane of a single row, by joining neighbours: (0 + 1) + (2 + 3), and so on."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         rows = cgutils.unpack_tuple(builder, args[0])
         for _ in range(int(math.log2(a.lanes))):
             count = rows[0].type.count * min(len(rows), 2)
@@ -136,12 +149,12 @@ def _fold(a: Vector, emit: Callable[..., ir.Value]) -> Any:
 
 
 @primitive
-def fold_sum(_: Any, a: Any) -> Any:
+def fold_sum(_: TypingContext, a: Vector) -> Intrinsic:
     return _fold(a, _add)
 
 
-def _halved(builder: Any, a: Vector, value: ir.Value, lanes: int, emit: Callable[..., ir.Value]) -> ir.Value:
-    """A row, narrowed by joining its halves: faster than `_fold`, but not in a referee's order."""
+def _halved(builder: Builder, a: Vector, value: ir.Value, lanes: int, emit: Emit) -> ir.Value:
+    """A row, narrowed by joining its halves: faster than `_fold`, but not in an exact distance's order."""
     row = builder.extract_value(value, 0)
     while (count := row.type.count) > lanes:
         row = emit(
@@ -150,48 +163,48 @@ def _halved(builder: Any, a: Vector, value: ir.Value, lanes: int, emit: Callable
     return row
 
 
-def _halve(a: Vector, emit: Callable[..., ir.Value]) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+def _halve(a: Vector, emit: Emit) -> Intrinsic:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return builder.extract_element(_halved(builder, a, args[0], 1, emit), ir.IntType(32)(0))
 
     return a.dtype(a), codegen
 
 
-def _narrow(a: Vector, lanes: Any, emit: Callable[..., ir.Value]) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+def _narrow(a: Vector, lanes: Constant, emit: Emit) -> Intrinsic:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return cgutils.pack_array(builder, [_halved(builder, a, args[0], lanes.literal_value, emit)])
 
     return Vector(a.dtype, 1, lanes.literal_value)(a, lanes), codegen
 
 
 @primitive
-def min_pieces(_: Any, a: Any, lanes: Any) -> Any:
+def min_pieces(_: TypingContext, a: Vector, lanes: Constant) -> Intrinsic:
     """The lane-by-lane minimum of a row's pieces of this many lanes."""
     return _narrow(a, lanes, _pick("<"))
 
 
 @primitive
-def max_pieces(_: Any, a: Any, lanes: Any) -> Any:
+def max_pieces(_: TypingContext, a: Vector, lanes: Constant) -> Intrinsic:
     return _narrow(a, lanes, _pick(">"))
 
 
 @primitive
-def sum_lanes(_: Any, a: Any) -> Any:
+def sum_lanes(_: TypingContext, a: Vector) -> Intrinsic:
     return _halve(a, _add)
 
 
 @primitive
-def min_lanes(_: Any, a: Any) -> Any:
+def min_lanes(_: TypingContext, a: Vector) -> Intrinsic:
     return _halve(a, _pick("<"))
 
 
 @primitive
-def max_lanes(_: Any, a: Any) -> Any:
+def max_lanes(_: TypingContext, a: Vector) -> Intrinsic:
     return _halve(a, _pick(">"))
 
 
 @primitive
-def shifted(_: Any, a: Any) -> Any:
+def shifted(_: TypingContext, a: Vector) -> Intrinsic:
     """Each lane moved up by one, with zero or False in the first."""
     zeros = ir.Constant(a.row_type, None)
     return _map_rows(
@@ -200,25 +213,25 @@ def shifted(_: Any, a: Any) -> Any:
 
 
 @primitive
-def fold_max(_: Any, a: Any) -> Any:
+def fold_max(_: TypingContext, a: Vector) -> Intrinsic:
     return _fold(a, _pick(">"))
 
 
 @primitive
-def lane(_: Any, a: Any, position: Any) -> Any:
+def lane(_: TypingContext, a: Vector, position: types.Integer) -> Intrinsic:
     """One element of the first row."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return builder.extract_element(builder.extract_value(args[0], 0), args[1])
 
     return a.dtype(a, types.intp), codegen
 
 
 @primitive
-def rows_of(_: Any, a: Any) -> Any:
+def rows_of(_: TypingContext, a: Vector) -> Intrinsic:
     """A tuple of the rows, each a vector of its own."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         rows = [cgutils.pack_array(builder, [row]) for row in cgutils.unpack_tuple(builder, args[0])]
         return context.make_tuple(builder, signature.return_type, rows)
 
@@ -226,21 +239,21 @@ def rows_of(_: Any, a: Any) -> Any:
 
 
 @primitive
-def stacked(_: Any, rows: Any) -> Any:
+def stacked(_: TypingContext, rows: types.UniTuple) -> Intrinsic:
     """The inverse of `rows_of`."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        own = cgutils.unpack_tuple(builder, args[0])
-        return cgutils.pack_array(builder, [builder.extract_value(row, 0) for row in own])
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
+        parts = cgutils.unpack_tuple(builder, args[0])
+        return cgutils.pack_array(builder, [builder.extract_value(row, 0) for row in parts])
 
     return Vector(rows.dtype.dtype, rows.count, rows.dtype.lanes)(rows), codegen
 
 
 @primitive
-def upright(_: Any, a: Any) -> Any:
+def upright(_: TypingContext, a: Vector) -> Intrinsic:
     """A row, turned into a column."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         row = builder.extract_value(args[0], 0)
         return cgutils.pack_array(builder, [shuffle(builder, row, row, [i]) for i in range(a.lanes)])
 
@@ -248,10 +261,10 @@ def upright(_: Any, a: Any) -> Any:
 
 
 @primitive
-def bits(_: Any, condition: Any) -> Any:
+def bits(_: TypingContext, condition: Vector) -> Intrinsic:
     """A row of up to 64 booleans as the bits of an integer, the first lane lowest."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         packed = builder.bitcast(builder.extract_value(args[0], 0), ir.IntType(condition.lanes))
         return builder.zext(packed, ir.IntType(64))
 
@@ -259,10 +272,10 @@ def bits(_: Any, condition: Any) -> Any:
 
 
 @primitive
-def compress(_: Any, a: Any, word: Any) -> Any:
+def compress(_: TypingContext, a: Vector, word: types.Integer) -> Intrinsic:
     """The lanes of a row whose bits are set in `word`, moved to the front. The rest are undefined."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         assert a.lanes * a.dtype.bitwidth <= 512  # LLVM's way of splitting a wider row crashes
         chosen = builder.bitcast(builder.trunc(args[1], ir.IntType(a.lanes)), a.of(types.boolean).row_type)
         operands = builder.extract_value(args[0], 0), chosen, ir.Constant(a.row_type, ir.Undefined)
@@ -273,10 +286,10 @@ def compress(_: Any, a: Any, word: Any) -> Any:
 
 
 @primitive
-def first_bits(_: Any, count: Any, lanes: Any) -> Any:
+def first_bits(_: TypingContext, count: types.Integer, lanes: types.Integer) -> Intrinsic:
     """The word that marks the first `count` of fewer than 64 lanes, or all of them."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         one, fewer = args[0].type(1), builder.icmp_signed("<", *args)
         return builder.sub(builder.shl(one, builder.select(fewer, *args)), one)
 
@@ -284,7 +297,7 @@ def first_bits(_: Any, count: Any, lanes: Any) -> Any:
 
 
 @primitive
-def lowest_bit(_: Any, word: Any) -> Any:
+def lowest_bit(_: TypingContext, word: types.Integer) -> Intrinsic:
     """The position of the lowest bit that is set."""
     return types.int64(types.int64), lambda context, builder, _, args: builder.cttz(
         args[0], cgutils.false_bit
@@ -292,31 +305,31 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @primitive
-def bit_length(_: Any, word: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+def bit_length(_: TypingContext, word: types.Integer) -> Intrinsic:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
 
     return types.int64(types.int64), codegen
 
 
 @primitive
-def count_bits(_: Any, word: Any) -> Any:
+def count_bits(_: TypingContext, word: types.Integer) -> Intrinsic:
     return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @primitive
-def least(_: Any, a: Any, b: Any) -> Any:
+def least(_: TypingContext, a: types.Number, b: types.Number) -> Intrinsic:
     """`min` of two scalars, which unlike Numba's own costs no compile time."""
     return _scalar_pick("<", a, b)
 
 
 @primitive
-def greatest(_: Any, a: Any, b: Any) -> Any:
+def greatest(_: TypingContext, a: types.Number, b: types.Number) -> Intrinsic:
     """`max` of two scalars, likewise."""
     return _scalar_pick(">", a, b)
 
 
-def _scalar_pick(symbol: str, a: Any, b: Any) -> Any:
+def _scalar_pick(symbol: str, a: types.Number, b: types.Number) -> Intrinsic:
     dtype = max(
         types.unliteral(a), types.unliteral(b), key=lambda t: (isinstance(t, types.Float), t.bitwidth)
     )
@@ -325,15 +338,15 @@ def _scalar_pick(symbol: str, a: Any, b: Any) -> Any:
 
 
 @primitive
-def lanes_of(_: Any, a: Any) -> Any:
+def lanes_of(_: TypingContext, a: Vector) -> Intrinsic:
     return types.intp(a), lambda context, *_: context.get_constant(types.intp, a.lanes)
 
 
 @primitive
-def transpose(_: Any, a: Any) -> Any:
+def transpose(_: TypingContext, a: Vector) -> Intrinsic:
     """Swap the rows and lanes of a square vector."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         rows = cgutils.unpack_tuple(builder, args[0])
         for _ in range(int(math.log2(a.lanes))):
             pairs = list(zip(rows[::2], rows[1::2], strict=True))
