@@ -5,15 +5,17 @@ import threading
 
 
 def allow_imports() -> None:
-    """Let scikit-learn and Dask be imported for the first time, even now.
+    """Let SciPy, scikit-learn and Dask be imported for the first time, even now.
 
     They import the executors of `concurrent.futures`, which ask to be told when the main thread ends, and
     Python refuses that request once it has.
     """
     if not getattr(threading, "_SHUTTING_DOWN", False):
         return
-    from unittest import mock
-
-    with mock.patch.object(threading, "_register_atexit", create=True):
+    original = vars(threading).get("_register_atexit")
+    vars(threading)["_register_atexit"] = lambda *_: None
+    try:
         importlib.import_module("concurrent.futures.process")
         importlib.import_module("concurrent.futures.thread")
+    finally:
+        vars(threading)["_register_atexit"] = original
