@@ -1,6 +1,7 @@
 """Pickles of every index and estimator. ``python -m tests.test_pickles`` writes any missing fixtures.
 
-A fixture is never written again: it stands for the pickles that users already have.
+A fixture is never written again: it stands for the pickles that users already have. Those of format 1 were
+written by fastknn 0.1.0.
 """
 
 import io
@@ -12,9 +13,11 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
+from sklearn.base import clone
 
 import fastknn as fk
 from fastknn.indexes.checks import mapping_mode
@@ -44,12 +47,53 @@ MAKERS = {
     "RadiusNeighborsRegressor": lambda: fk.RadiusNeighborsRegressor(3).fit(X, TARGETS),
     "RadiusNeighborsTransformer": lambda: fk.RadiusNeighborsTransformer(radius=2).fit(X),
 }
+
+
+def used(model):
+    """A model that has answered a query, and so holds whatever it computes lazily."""
+    answers(model)
+    return model
+
+
+def annotated(model):
+    model.note, model._note, model.note_ = "public", ["private"], {"fitted": 1}
+    return model
+
+
+def grown(model, y, **options):
+    return model.partial_fit(X[:8], y[:8], **options).partial_fit(X[8:], y[8:], sample_weight=WEIGHTS[8:])
+
+
+OUTPUTS = np.c_[np.arange(12) % 3, np.arange(12) % 2]
+MAKERS |= {
+    "unfitted": lambda: fk.KNeighborsClassifierCV([2, 4], class_weight={"a": 2}, metric_params={"w": X[1]}),
+    "annotated": lambda: annotated(fk.NearestNeighbors().fit(X)),
+    "column_names": lambda: fk.KNeighborsRegressor().fit(pd.DataFrame(X, columns=list("abcd")), TARGETS),
+    "classifier_grown": lambda: grown(fk.KNeighborsClassifier(3), LABELS, classes=["a", "z"]),
+    "classifier_used": lambda: used(
+        grown(fk.KNeighborsClassifier(4, class_weight="balanced", tie_break="nearest"), LABELS)
+    ),
+    "classifier_outputs": lambda: fk.KNeighborsClassifier(class_weight=[{0: 3}, "balanced"]).fit(X, OUTPUTS),
+    "regressor_grown": lambda: grown(fk.KNeighborsRegressor(3), X.astype(np.float32)),
+    "radius_grown": lambda: grown(fk.RadiusNeighborsClassifier(0.1, outlier_label="most_frequent"), OUTPUTS),
+    "folds_weighted": lambda: fk.KNeighborsRegressorCV([1, 2], weights=["uniform", "distance"], cv=2).fit(
+        X, TARGETS, WEIGHTS
+    ),
+    "learned_window_grown": lambda: grown(fk.DTWRegressor(2, window="learn", normalize=True), TARGETS),
+    "outliers_of_training_rows": lambda: fk.LocalOutlierFactor(3, contamination=0.2).fit(
+        X.astype(np.float32)
+    ),
+}
 each_class = pytest.mark.parametrize("name", MAKERS)
 
 
 def answers(model):
     if hasattr(model, "query"):
         return model.query(None, 3)
+    if not hasattr(model, "index_"):
+        return answers(clone(model).fit(X, LABELS))
+    if hasattr(model, "feature_names_in_"):
+        return model.predict(pd.DataFrame(X + 0.1, columns=list("abcd")))
     if hasattr(model, "transform"):
         return model.transform(X + 0.1).toarray()
     methods = [name for name in ("predict", "predict_proba", "score_samples") if hasattr(model, name)]
@@ -59,6 +103,56 @@ def answers(model):
 @each_class
 def test_a_fixture_of_format_1_answers_as_a_new_model(name):
     assert_equal(answers(pickle.loads((FIXTURES / f"{name}.pickle").read_bytes())), answers(MAKERS[name]()))
+
+
+class Recorder(pickle.Unpickler):
+    """Gives a pickled estimator's state, as it was written."""
+
+    def find_class(self, module, name):
+        found = super().find_class(module, name)
+        return type(name, (), {}) if hasattr(found, "get_params") else found
+
+
+@pytest.mark.parametrize("name", [name for name in MAKERS if not name.endswith(("Force", "Tree", "Index"))])
+def test_an_estimator_keeps_every_attribute_and_writes_the_keys_of_format_1(name):
+    data = (FIXTURES / f"{name}.pickle").read_bytes()
+    written = vars(Recorder(io.BytesIO(data)).load())
+    keys = written.keys() - {"_row_weights", "_mask", "_sizes", "_outputs"}  # caches
+    state = pickle.loads(data).__getstate__()
+    assert state.keys() == keys
+    for key in keys - {"index_"}:
+        assert_equal(state[key], written[key])
+    assert keys - {"outlier_label_"} <= MAKERS[name]().__getstate__().keys() <= keys | {"_fitted_in_parts"}
+
+
+@pytest.mark.parametrize("name", [name for name in MAKERS if name.endswith("grown")])
+def test_a_fixture_of_format_1_can_grow(name):
+    old, new = pickle.loads((FIXTURES / f"{name}.pickle").read_bytes()), MAKERS[name]()
+    y = new.predict(X)
+    assert_equal(answers(old.partial_fit(X + 0.2, y)), answers(new.partial_fit(X + 0.2, y)))
+
+
+class Subclass(fk.KNeighborsRegressor):
+    def __init__(self, shift=0):
+        super().__init__(1)
+        self.shift = shift
+
+    def fit(self, X, y):
+        self._weights, self.mean_ = "its own", np.mean(y)
+        return super().fit(X, y + self.shift)
+
+
+def test_the_attributes_of_a_subclass_survive():
+    model = pickle.loads(pickle.dumps(Subclass(5).fit(X, TARGETS)))
+    assert (model.shift, model._weights, model.mean_, model.predict(X[1:2])) == (5, "its own", 5.5, [6])
+
+
+@pytest.mark.parametrize("unit", [1e-13, 1e-300])
+def test_outlier_factors_keep_their_unit(unit):
+    model = fk.LocalOutlierFactor(3, novelty=True).fit(X * unit)
+    assert_array_equal(
+        pickle.loads(pickle.dumps(model)).score_samples(X * unit), model.score_samples(X * unit)
+    )
 
 
 @each_class

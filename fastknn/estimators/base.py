@@ -3,37 +3,26 @@
 import contextlib
 import copy
 import functools
-import inspect
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numba.extending import is_jitted
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.metrics import DistanceMetric
-from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..indexes import checks
-from ..indexes.base import FORMAT, Index, check_format
+from ..indexes.base import Index
 from ..indexes.choose import build_index
 from ..indexes.special.sparse_queries import SparseQueries
 from ..runtime import threads
+from . import state
 from .inputs import checked_rows, count_rows, stored_rows
-from .metrics import VALID_METRICS, effective_metric, usable_algorithm
-from .parameters import owned, same
+from .metrics import effective_metric, usable_algorithm
+from .parameters import RULES, Parameters, Rule, owned, same, validate
 from .snapshots import all_or_nothing
 
-_PARAMETERS = frozenset([
-    "algorithm", "band", "class_weight", "contamination", "cv", "device", "leaf_size", "metric",
-    "metric_params", "mode", "n_jobs", "n_neighbors", "normalize", "novelty", "outlier_label", "p",
-    "progress", "radius", "scoring", "tie_break", "weights", "window",
-])  # fmt: skip
-_ARRAYS = (
-    "_labels", "_y", "_sample_weight", "_kth_distances", "_densities", "classes_", "cv_results_",
-    "effective_metric_params_", "negative_outlier_factor_", "outlier_label_", "window_scores_",
-)  # fmt: skip
 _DERIVED_FROM = "class_weight", "contamination", "outlier_label"
 
 
@@ -42,53 +31,27 @@ def _likely_queries(rows: int) -> int:
     return rows // 2 + min(4 * rows, 2000)
 
 
-@functools.cache
-def _defaults(estimator: Any) -> dict[str, Any]:
-    return {name: parameter.default for name, parameter in inspect.signature(estimator).parameters.items()}
-
-
 class NeighborsBase(BaseEstimator):
     """An estimator around one index, `index_`.
 
     A public class lists its scikit-learn namesake as its last base, so that the classes of this folder
     override every method that fits or searches. What it inherits, such as `score`, calls those overrides.
 
-    A fitted estimator has its own copies of the parameters in `_settings`, so that editing an array or a dict
-    changes nothing. Assigning a parameter replaces `_settings`, and cannot fail, since `fit` may come next.
-    Any other call first checks that they differ from those last `_accepted` only in ways that need no `fit`.
+    A fitted estimator keeps copies of its parameters in `_own_params`, so that editing an array or a dict
+    changes nothing. Assigning a parameter replaces `_own_params` and cannot fail, since `fit` may come next.
+    Any other call first compares them with `_checked_params`, and applies or refuses the differences.
     """
 
     index_: Index
-    _settings: dict[str, Any]
-    _accepted: dict[str, Any]
+    _own_params: Parameters
+    _checked_params: Parameters
     # scikit-learn's estimators have both attributes, whichever they use.
     n_neighbors: Any = None
     radius: Any = None
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "algorithm": [StrOptions({"auto", *VALID_METRICS})],
-        "class_weight": [StrOptions({"balanced"}), dict, list, None],
-        "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
-        "device": [str],
-        "leaf_size": [Interval(Integral, 1, None, closed="left")],
-        "metric": [StrOptions(set(VALID_METRICS["brute"])), callable, DistanceMetric],
-        "metric_params": [dict, None],
-        "mode": [StrOptions({"distance", "connectivity"})],
-        "n_jobs": [Integral, None],
-        "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
-        "novelty": ["boolean"],
-        "outlier_label": [Integral, str, "array-like", None],
-        "p": [Interval(Real, 0, None, closed="right"), None],
-        "progress": ["boolean"],
-        "radius": [Interval(Real, 0, None, closed="both"), None],
-        "tie_break": [StrOptions({"lowest", "nearest"})],
-        "weights": [StrOptions({"uniform", "distance"}), callable, None],
-    }
-    _needs_fit: ClassVar[tuple[str, ...]] = (
-        "metric",
-        "p",
-        "metric_params",
-    )  # parameters that only fit applies
+    _rules: ClassVar[dict[str, Rule]] = RULES
+    # The parameters that only `fit` can apply.
+    _needs_fit: ClassVar[tuple[str, ...]] = "metric", "p", "metric_params"
     _derived: ClassVar[tuple[str, ...]] = ()  # lazy attributes, which follow the rows and `_DERIVED_FROM`
     _mask: np.ndarray | None = None  # the rows that may be neighbours, if not all
 
@@ -97,15 +60,15 @@ class NeighborsBase(BaseEstimator):
         self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in _PARAMETERS and "_settings" in self.__dict__:
-            self._change_setting(name, value)
+        if name in self._rules and "_own_params" in self.__dict__:
+            self._set_param(name, value)
         else:
             object.__setattr__(self, name, value)
 
     @all_or_nothing
-    def _change_setting(self, name: str, value: object) -> None:
+    def _set_param(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
-        self._settings = {**self._settings, name: owned(value)}
+        self._own_params = {**self._own_params, name: owned(value)}
         if name in _DERIVED_FROM:
             self._forget_derived()
 
@@ -113,14 +76,14 @@ class NeighborsBase(BaseEstimator):
         for name in self._derived:
             self.__dict__.pop(name, None)
 
-    def _copy_parameters(self) -> dict[str, object]:
-        return {name: owned(value) for name, value in vars(self).items() if name in _PARAMETERS}
+    def _parameters(self) -> Parameters:
+        return {name: value for name, value in vars(self).items() if name in self._rules}
 
-    def _accept_settings(self) -> None:
+    def _check_new_params(self) -> None:
         """Check and apply the parameters that were assigned since the last call."""
         check_is_fitted(self, "index_")
         self._validate_params()
-        old, new = self._accepted, self._settings
+        old, new = self._checked_params, self._own_params
         changed = {name for name in new if not same(new[name], old.get(name, new[name]))}
         for name in self._needs_fit:
             if name in changed:
@@ -128,10 +91,10 @@ class NeighborsBase(BaseEstimator):
                     f"{name} was changed to {new[name]!r} after the estimator was fitted with {old[name]!r}; "
                     "call fit again, or set it back"
                 )
-        self._apply_settings(changed)
-        self._accepted = new
+        self._apply_params(changed)
+        self._checked_params = new
 
-    def _apply_settings(self, changed: set[str]) -> None:
+    def _apply_params(self, changed: set[str]) -> None:
         if "device" in changed:
             checks.device(self.device)
         if changed & {"algorithm", "device"}:
@@ -150,12 +113,9 @@ class NeighborsBase(BaseEstimator):
             getattr(self, name)
 
     def _validate_params(self) -> None:
-        """Check the parameters that are not the defaults. Checking all takes longer than a small fit."""
-        defaults = _defaults(type(self))  # type: ignore[arg-type]
-        given = {name: value for name, value in vars(self).items() if value is not defaults.get(name, value)}
-        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
+        validate(self._parameters(), self._rules, type(self).__name__)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.metric != "dtw"
         tags.input_tags.three_d_array = self.metric == "dtw"
@@ -163,27 +123,11 @@ class NeighborsBase(BaseEstimator):
         tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "format": FORMAT}
-        for cache in ("_growing", "_weights", "_row_weights", "_mask", "_sizes"):
-            state.pop(cache, None)
-        for key in ("_settings", "_accepted"):  # only where they differ from the parameters, as is rare
-            values = state.pop(key, {})
-            if differing := {name: value for name, value in values.items() if not same(value, state[name])}:
-                state[key] = differing
-        return state
+    def __getstate__(self) -> state.State:
+        return state.dump(vars(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state["format"], "estimator")
-        for name, value in state.items():
-            if name in _PARAMETERS or name in _ARRAYS:
-                self.__dict__[name] = owned(value)  # they may be mapped from a file that can change
-            elif name not in ("format", "_row_weights", "_mask", "_sizes"):
-                self.__dict__[name] = value
-        if "index_" in state:
-            parameters = self._copy_parameters()
-            self._settings = {**parameters, **owned(state.get("_settings", {}))}
-            self._accepted = {**parameters, **owned(state.get("_accepted", {}))}
+    def __setstate__(self, pickled: state.State) -> None:
+        self.__dict__.update(state.load(pickled, self._rules))
 
     @property
     def _k(self) -> Any:
@@ -213,7 +157,7 @@ class NeighborsBase(BaseEstimator):
         if X is None:
             return index, None
         X = checked_rows(self, X, reset=False)
-        if type(X) is np.ndarray or not issparse(X) or self.metric == "precomputed" or self._fit_sparse:
+        if type(X) is np.ndarray or not issparse(X) or self.metric == "precomputed" or self._fitted_on_sparse:
             return index, X
         if self.algorithm.endswith("tree"):
             raise ValueError(f"{self.algorithm} does not work with sparse matrices; use algorithm='auto'")
@@ -222,7 +166,7 @@ class NeighborsBase(BaseEstimator):
     def _training_rows(self, X: Any) -> Any:
         """Check the parameters and X. A fitted estimator, an index or a tree stands for its rows."""
         self._validate_params()
-        self._settings = self._accepted = self._copy_parameters()
+        self._own_params = self._checked_params = owned(self._parameters())
         self._forget_derived()
         if isinstance(X, BaseEstimator) or hasattr(type(X), "query_radius"):
             X = stored_rows(X)
@@ -252,4 +196,4 @@ class NeighborsBase(BaseEstimator):
             n_jobs=self.n_jobs,
             **options,
         )
-        self.n_samples_fit_, self._fit_sparse = len(self.index_), issparse(X)
+        self.n_samples_fit_, self._fitted_on_sparse = len(self.index_), issparse(X)

@@ -51,7 +51,7 @@ class Classifier(Voter):
 
     def _class_rules(self) -> list[Any]:
         """The `class_weight` of each output."""
-        rules, outputs = self._settings["class_weight"], len(self._labels)
+        rules, outputs = self._own_params["class_weight"], len(self._labels)
         if isinstance(rules, list) and len(rules) != outputs:
             raise ValueError(f"class_weight has {len(rules)} entries, but y has {outputs} outputs")
         return rules if isinstance(rules, list) else [rules] * outputs

@@ -78,7 +78,9 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
     _needs_fit = (*Searcher._needs_fit, "n_neighbors")
     _derived = ("offset_",)
     _epsilon = EPSILON  # added to mean reachability distances
-    _unit = 1.0  # the distance that `_densities` and `_epsilon` count as one; zero if all rows are equal
+    _distance_unit = (
+        1.0  # the distance that `_densities` and `_epsilon` count as one; zero if all rows are equal
+    )
 
     def __init__(
         self,
@@ -113,11 +115,7 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         distances, indices = self.kneighbors(None, self.n_neighbors_)
         self._check_defined(distances)
         self._kth_distances = distances[:, -1].copy()
-        spacing = self._spacing(X)
-        self._unit = 1.0 if 1 / MODERATE < spacing < MODERATE else spacing
-        self._epsilon = EPSILON * (spacing if self._unit == 1 else 1)
-        if self._kth_distances.min() >= max(spacing, 0.1):  # no duplicates, and too little to affect a score
-            self._epsilon = EPSILON
+        self._choose_epsilon(self._spacing(X))
         self._densities = self._density(distances, indices)
         scores = self.negative_outlier_factor_ = self._scores(self._densities, indices, X)
         self._compute_derived()
@@ -157,12 +155,26 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         median = np.partition(positive, positive.size // 2)[positive.size // 2]
         return float(positive[positive >= EPSILON * median].min())
 
+    def _choose_epsilon(self, spacing: float) -> None:
+        self.__dict__.pop("_distance_unit", None)
+        self.__dict__.pop("_epsilon", None)
+        if not 1 / MODERATE < spacing < MODERATE:
+            self._distance_unit = spacing
+        elif self._kth_distances.min() < max(spacing, 0.1):  # otherwise EPSILON itself is negligible
+            self._epsilon = EPSILON * spacing
+
     def _density(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """The local reachability density: 1 / the mean of max(distance, the neighbour's k-th distance)."""
 
         def reachability(part: slice) -> np.ndarray:
             values = np.maximum(distances[part], self._kth_distances[indices[part]])
-            return values if self._unit == 1 else values / self._unit if self._unit else np.sign(values)
+            return (
+                values
+                if self._distance_unit == 1
+                else values / self._distance_unit
+                if self._distance_unit
+                else np.sign(values)
+            )
 
         means = self._means(reachability, indices) + self._epsilon
         if not 0 < means.min() <= means.max() < np.inf:

@@ -72,11 +72,11 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier, neighbors.RadiusNeighbo
     @lazy
     def outlier_label_(self) -> list[Any] | None:
         """The label of each output for a query with no neighbours."""
-        given, outputs = self._settings["outlier_label"], self._labels
+        given, outputs = self._own_params["outlier_label"], self._labels
         if given is None:
             return None
         if isinstance(given, str) and given == "most_frequent":
-            weights = None if self._weights is None else self._weights.relative()
+            weights = None if self._scaled_weights is None else self._scaled_weights.relative()
             return [classes[np.bincount(codes, weights).argmax()] for classes, codes in outputs]
         labels = list(given) if np.ndim(given) else [given] * len(outputs)
         if len(labels) != len(outputs):

@@ -23,7 +23,7 @@ class Regressor(Voter):
             raise ValueError(f"y has shape {y.shape}, but earlier rows have {self._y.shape}")
         values = checks.real_array(y, "y").astype(np.float64, order="C")  # always a copy
         checks.vectors(values.reshape(len(y), -1), "y", n_jobs=self.n_jobs)
-        self._single: bool = y.dtype == np.float32 and (not more or self._single)
+        self._float32_targets: bool = y.dtype == np.float32 and (not more or self._float32_targets)
         self._y: np.ndarray = self._appended("y", self._y, values) if more else values
 
     @property
@@ -38,6 +38,9 @@ class Regressor(Voter):
         return means
 
     def _decide(self, means: np.ndarray) -> np.ndarray:
-        if self._single and self._weighting in ("uniform", None):  # as scikit-learn's plain mean does
+        if self._float32_targets and self._weighting in (
+            "uniform",
+            None,
+        ):  # as scikit-learn's plain mean does
             means = means.astype(np.float32)
         return means.reshape(-1, *self._y.shape[1:])

@@ -1,6 +1,6 @@
 """Scoring many candidates for k and the weighting from one search."""
 
-import inspect
+import warnings
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,18 @@ def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> f
     return np.average(model.predict(X) == y.ravel(), weights=sample_weight)
 
 
-def _takes_weights(scorer: Any) -> bool:
-    asked = getattr(scorer, "_accept_sample_weight", None)  # scikit-learn's scorers hide their signatures
-    return asked() if asked else "sample_weight" in inspect.signature(scorer).parameters
+def _weighted_score(scorer: Any, model: KVoter, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float:
+    """Only a call shows whether a scorer takes weights, since scikit-learn's hide their signatures."""
+    if weights is not None:
+        try:
+            return scorer(model, X, y, sample_weight=weights)
+        except TypeError as error:
+            if "unexpected keyword argument 'sample_weight'" not in str(error):
+                raise
+        warnings.warn(
+            f"The scoring {scorer} takes no sample_weight, so only votes are weighted.", stacklevel=2
+        )
+    return scorer(model, X, y)
 
 
 class Replay(KVoter):
@@ -60,16 +69,13 @@ class Replay(KVoter):
         """The score of each candidate, or NaN if it needs more neighbours than there are."""
         plain = scoring in (None, "accuracy") and is_classifier(self) and not self.outputs_2d_
         scorer = _accuracy if plain else check_scoring(self, scoring)
-        options = (
-            {"sample_weight": summable(weights)} if weights is not None and _takes_weights(scorer) else {}
-        )
-        if options and not weights.any():
+        if weights is not None and not weights.any():
             raise ValueError("sample_weight is zero for all the validation rows of a split")
-        scores = []
+        weights, scores = None if weights is None else summable(weights), []
         for candidate in grid:
             self.__dict__.update(candidate)
             enough = self.n_neighbors <= self._indices.shape[1]
-            scores.append(scorer(self, self._rows, y, **options) if enough else np.nan)
+            scores.append(_weighted_score(scorer, self, self._rows, y, weights) if enough else np.nan)
         return scores
 
 

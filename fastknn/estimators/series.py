@@ -1,24 +1,25 @@
 """Classification and regression of time series under DTW."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from ..indexes.dtw.windows import nearest_by_window
 from .inputs import take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
+from .parameters import ANYTHING, COUNT, NONE, RULES, Rule, instance, one_of
 from .weighting import summable
 
 
 class SeriesVoter(KVoter):
     metric, metric_params, p, algorithm, leaf_size = "dtw", None, 2, "auto", 30
     _needs_fit = "window", "band", "normalize"
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **KVoter._parameter_constraints,
-        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
-        "window": [StrOptions({"learn"}), Real, None],
+    _rules: ClassVar[dict[str, Rule]] = RULES | {
+        "n_neighbors": COUNT,
+        "window": one_of("learn") | instance("a float", Real) | NONE,
+        "band": ANYTHING,
+        "normalize": ANYTHING,
     }
 
     def _metric(self, X: Any) -> tuple[str, dict[str, Any]]:

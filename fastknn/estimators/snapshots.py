@@ -44,8 +44,10 @@ def consistent(query: F) -> F:
     @functools.wraps(query)
     def on_a_snapshot(self: Any, *args: Any, **keywords: Any) -> Any:
         state = self.__dict__
-        while state.get("_settings") is not state.get("_accepted", False):  # unfitted, or a parameter is new
-            all_or_nothing(type(self)._accept_settings)(self)
+        while state.get("_own_params") is not state.get(
+            "_checked_params", False
+        ):  # unfitted, or a parameter is new
+            all_or_nothing(type(self)._check_new_params)(self)
             state = self.__dict__
         return query(_with_state(self, state), *args, **keywords)
 

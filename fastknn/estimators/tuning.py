@@ -21,6 +21,7 @@ from ..indexes import checks
 from . import groups as grouping
 from .inputs import count_rows, take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
+from .parameters import ANYTHING, CALLABLE, COUNT, NONE, RULES, SEQUENCE, SPLITTER, Rule, instance, validate
 from .replay import ClassifierReplay, RegressorReplay, Replay
 from .snapshots import all_or_nothing
 
@@ -33,14 +34,11 @@ def _choices(values: Any, name: str) -> list[Any]:
 class Tuned(KVoter):
     _replay: ClassVar[Callable[..., Replay]]
     _needs_fit = (*KVoter._needs_fit, "n_neighbors", "weights", "cv", "scoring")
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **{
-            name: rule
-            for name, rule in KVoter._parameter_constraints.items()
-            if name not in ("n_neighbors", "weights")
-        },
-        "cv": ["cv_object"],
-        "scoring": [str, callable, None],
+    _rules: ClassVar[dict[str, Rule]] = RULES | {
+        "n_neighbors": ANYTHING,
+        "weights": ANYTHING,
+        "cv": COUNT | SPLITTER | SEQUENCE | NONE,
+        "scoring": instance("a str", str) | CALLABLE | NONE,
     }
 
     @property
@@ -69,7 +67,7 @@ class Tuned(KVoter):
         if not grid:
             raise ValueError("n_neighbors and weights must each offer at least one candidate")
         for weights in weightings:
-            self._replay(weights=weights)._validate_params()
+            validate({"weights": weights}, RULES, type(self).__name__)
         y = self._store(0, count_rows(X), y, sample_weight, classes)
         groups = None if groups is None else grouping.checked(groups, len(y))
         self.n_neighbors_ = ks[len(ks) // 2]  # a guess, for the choice of index

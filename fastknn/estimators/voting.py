@@ -38,9 +38,9 @@ class Voter(NeighborsBase):
     """
 
     _sample_weight: np.ndarray | None = None
-    _partial = False  # whether the last rows came from `partial_fit`, so that more classes may follow
+    _fitted_in_parts = False  # whether the last rows came from `partial_fit`, so that more classes may follow
     # These read every row, so `partial_fit` leaves them to the next query.
-    _derived: ClassVar[tuple[str, ...]] = ("_weights", "_row_weights", "_mask")
+    _derived: ClassVar[tuple[str, ...]] = ("_scaled_weights", "_row_weights", "_mask")
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -61,12 +61,12 @@ class Voter(NeighborsBase):
     _fit = fit  # what subclasses written for scikit-learn call
 
     def _finish_fit(self) -> None:
-        self.__dict__.pop("_partial", None)
+        self.__dict__.pop("_fitted_in_parts", None)
         self._check_complete()
 
-    def _apply_settings(self, changed: set[str]) -> None:
-        super()._apply_settings(changed)
-        if "class_weight" in changed and not self._partial:
+    def _apply_params(self, changed: set[str]) -> None:
+        super()._apply_params(changed)
+        if "class_weight" in changed and not self._fitted_in_parts:
             self._check_complete()
 
     def _check_complete(self) -> None:
@@ -78,14 +78,14 @@ class Voter(NeighborsBase):
 
     @all_or_nothing
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
-        self._partial = True
+        self._fitted_in_parts = True
         if "index_" not in vars(self):
             self._train(self._training_rows(X), y, sample_weight, classes)
             return self
         if X is None:
             raise TypeError("X must hold the rows to add, not None")
-        if self._settings is not self._accepted:
-            self._accept_settings()
+        if self._own_params is not self._checked_params:
+            self._check_new_params()
         index, X = self._queries(X)
         if index is not self.index_:  # sparse rows join dense ones
             room.require(8.0 * X.shape[0] * X.shape[1], "X as dense rows", "fit on sparse rows instead")
@@ -98,7 +98,7 @@ class Voter(NeighborsBase):
         """Keep the targets and weights of `new` rows, after those of the first `old`. Returns y, checked."""
         y, weights = targets.checked_targets(y, new), self._sample_weight if old else None
         if not old:
-            self.__dict__.pop("_growing", None)
+            self.__dict__.pop("_append_buffers", None)
         if weights is not None or sample_weight is not None:
             added = weighting.checked(1 if sample_weight is None else sample_weight, new, "sample_weight")
             weights = self._appended("weights", np.ones(old) if weights is None else weights, added)
@@ -113,13 +113,13 @@ class Voter(NeighborsBase):
         """`array` and then `more`, in amortised constant time a row. `key` names the buffer."""
         if not len(array):
             return more
-        growing = vars(self).get("_growing", {})
+        growing = vars(self).get("_append_buffers", {})
         rows = growing[key] if key in growing and growing[key].array is array else Rows(array)
-        self._growing = {**growing, key: rows.extended(more)}
-        return self._growing[key].array
+        self._append_buffers = {**growing, key: rows.extended(more)}
+        return self._append_buffers[key].array
 
     @lazy
-    def _weights(self) -> Scaled | None:
+    def _scaled_weights(self) -> Scaled | None:
         """Each row's sample weight times its class weights. None stands for all ones."""
         given = self._sample_weight
         weights = self._weigh_rows(None if given is None else Scaled.of(given))
@@ -131,14 +131,18 @@ class Voter(NeighborsBase):
 
     @lazy
     def _row_weights(self) -> np.ndarray | None:
-        """`_weights` as plain floats: empty if all are one, and None if they span too wide a range."""
-        if self._weights is None:
+        """`_scaled_weights` as plain floats: empty if all are one, and None if they span too wide a range."""
+        if self._scaled_weights is None:
             return frozen(np.empty(0))
-        return None if self._weights.is_wide() else frozen(self._weights.relative())
+        return None if self._scaled_weights.is_wide() else frozen(self._scaled_weights.relative())
 
     @lazy
     def _mask(self) -> np.ndarray | None:  # type: ignore[override]
-        return None if self._weights is None or self._weights.mantissas.all() else self._weights.mantissas > 0
+        return (
+            None
+            if self._scaled_weights is None or self._scaled_weights.mantissas.all()
+            else self._scaled_weights.mantissas > 0
+        )
 
     def _weigh_rows(self, weights: Scaled | None) -> Scaled | None:
         """The final weight of each row, given its sample weight. None stands for all ones."""
@@ -159,13 +163,13 @@ class Voter(NeighborsBase):
         ordinary = True
         if given is not None:
             given, moderate = weighting.from_callable(given, starts)
-            ordinary = moderate and self._weights is None
+            ordinary = moderate and self._scaled_weights is None
         if ordinary and rows is not None:
             return Ballots(
                 distances, indices, starts, k, by_distance, _NONE if given is None else given, rows
             )
         # A product of weights could overflow or vanish, so scale those of each query separately.
-        factors = [] if self._weights is None else [self._weights.take(indices)]
+        factors = [] if self._scaled_weights is None else [self._scaled_weights.take(indices)]
         if given is not None:
             factors.append(Scaled.of(given))
         elif by_distance:

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import runpy
+import sys
 import types
 
 import joblib
@@ -96,6 +98,38 @@ def test_a_parameter_that_cannot_take_effect_is_an_error_until_it_is_set_back(mo
             with pytest.raises(ValueError, match=message):
                 each.partial_fit(X, y)
     assert_equal(answers(model.set_params(**before)), expected)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"n_neighbors": 0},
+        {"n_neighbors": 2.0},
+        {"p": 0},
+        {"p": np.nan},
+        {"metric": "near"},
+        {"leaf_size": None},
+    ],
+)
+def test_a_bad_parameter_raises_what_scikit_learn_does(parameters):
+    errors = []
+    for home in (fk, neighbors):
+        with pytest.raises(
+            ValueError, match=f"The {next(iter(parameters))!r} parameter of KNeighbors"
+        ) as info:
+            home.KNeighborsClassifier(**parameters).fit(X, y)
+        errors.append(info.type)
+    assert errors[0] is errors[1]
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+def test_parameters_are_checked_without_scikit_learns_private_module(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.utils._param_validation", None)
+    module = runpy.run_module("fastknn.estimators.parameters")
+    module["validate"]({"p": 1}, module["RULES"], "Model")
+    with pytest.raises(ValueError, match="'p' parameter of Model") as info:
+        module["validate"]({"p": -1}, module["RULES"], "Model")
+    assert isinstance(info.value, TypeError) and not info.type.__module__.startswith("sklearn")
 
 
 def test_fit_applies_a_new_metric():

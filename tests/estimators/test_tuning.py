@@ -72,6 +72,14 @@ def test_sample_weights_reach_votes_and_scores(scoring):
     assert_scores_as_grid_search("KNeighborsClassifier", X, y, 3, scoring, fit)
 
 
+@pytest.mark.parametrize("scoring", [shifted_accuracy, metrics.make_scorer(lambda a, b: np.mean(a == b))])
+def test_a_scorer_that_takes_no_weights_is_unweighted(scoring):
+    model, weights = fk.KNeighborsClassifierCV([3], cv=[(np.arange(150),) * 2], scoring=scoring), y + 1
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        model.fit(X, y, weights)
+    assert model.best_score_ == scoring(fk.KNeighborsClassifier(3).fit(X, y, weights), X, y)
+
+
 def test_leave_one_out_scores_the_pooled_predictions():
     model = fk.KNeighborsClassifierCV([1, 6], scoring="f1_macro").fit(X, y)
     for k, score in zip([1, 6], model.cv_results_["mean_test_score"], strict=True):
