@@ -1,1 +1,1 @@
-"""The scikit-learn face: parameters, labels, votes and the choice of k. The indexes do all searching."""
+"""scikit-learn's interface: parameters, labels, votes and the choice of k. The indexes do all searching."""

@@ -18,16 +18,17 @@ from ..indexes.choose import build_index
 from ..indexes.special.sparse_queries import SparseQueries
 from ..runtime import threads
 from . import state
+from .aliases import Data, Metric, MetricParams, Samples
 from .inputs import checked_rows, count_rows, stored_rows
 from .metrics import effective_metric, usable_algorithm
 from .parameters import RULES, Parameters, Rule, owned, same, validate
-from .snapshots import all_or_nothing
+from .snapshots import atomic
 
 _DERIVED_FROM = "class_weight", "contamination", "outlier_label"
 
 
 def _likely_queries(rows: int) -> int:
-    """A fitted model is usually asked again and again, so a small one gets more queries than it has rows."""
+    """The queries that an index is chosen for. Models are reused, so a small one has more than its rows."""
     return rows // 2 + min(4 * rows, 2000)
 
 
@@ -55,7 +56,7 @@ class NeighborsBase(BaseEstimator):
     _derived: ClassVar[tuple[str, ...]] = ()  # lazy attributes, which follow the rows and `_DERIVED_FROM`
     _mask: np.ndarray | None = None  # the rows that may be neighbours, if not all
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
+    def _store_params(self, arguments: Parameters) -> None:
         """Store a constructor's `locals()` as parameters."""
         self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
@@ -65,7 +66,7 @@ class NeighborsBase(BaseEstimator):
         else:
             object.__setattr__(self, name, value)
 
-    @all_or_nothing
+    @atomic
     def _set_param(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
         self._own_params = {**self._own_params, name: owned(value)}
@@ -108,7 +109,7 @@ class NeighborsBase(BaseEstimator):
             self._compute_derived()
 
     def _compute_derived(self) -> None:
-        """Raise now whatever a query would."""
+        """Compute the lazy attributes, so that their errors are raised now."""
         for name in self._derived:
             getattr(self, name)
 
@@ -130,14 +131,14 @@ class NeighborsBase(BaseEstimator):
         self.__dict__.update(state.load(pickled, self._rules))
 
     @property
-    def _k(self) -> Any:
+    def _k(self) -> int | None:
         """The number of neighbours that a query gets unless it asks for another."""
         return self.n_neighbors
 
     # scikit-learn reads these three from a fitted estimator that is passed in place of X.
 
     @property
-    def _fit_X(self) -> Any:
+    def _fit_X(self) -> Samples:
         return self.index_.data  # type: ignore[attr-defined]
 
     @property
@@ -148,8 +149,8 @@ class NeighborsBase(BaseEstimator):
     def _tree(self) -> Index | None:
         return None if self._fit_method == "brute" else self.index_
 
-    def _queries(self, X: Any) -> tuple[Index, Any]:
-        """The index to ask about X, and what to give it. X may be None, for the training rows."""
+    def _queries(self, X: Data | None) -> tuple[Index, Samples | None]:
+        """The index to search, and X as it takes it. X may be None, for the training rows."""
         index = self.index_
         if index.n_jobs != self.n_jobs:  # it may be set after `fit`
             threads.check_jobs(self.n_jobs)
@@ -163,7 +164,7 @@ class NeighborsBase(BaseEstimator):
             raise ValueError(f"{self.algorithm} does not work with sparse matrices; use algorithm='auto'")
         return SparseQueries(index, self.n_features_in_), X
 
-    def _training_rows(self, X: Any) -> Any:
+    def _training_rows(self, X: Data) -> Samples:
         """Check the parameters and X. A fitted estimator, an index or a tree stands for its rows."""
         self._validate_params()
         self._own_params = self._checked_params = owned(self._parameters())
@@ -172,15 +173,15 @@ class NeighborsBase(BaseEstimator):
             X = stored_rows(X)
         return checked_rows(self, X, reset=True)
 
-    def _metric(self, X: Any) -> tuple[Any, dict[str, Any]]:
+    def _metric(self, X: Samples) -> tuple[Metric, MetricParams]:
         """The metric for the training rows X, and its options."""
         return effective_metric(self.metric, self.p, owned(self.metric_params))
 
-    def _build(self, X: Any) -> None:
+    def _build(self, X: Samples) -> None:
         self.effective_metric_, self.effective_metric_params_ = self._metric(X)
         self._build_index(X)
 
-    def _build_index(self, X: Any) -> None:
+    def _build_index(self, X: Samples) -> None:
         metric, options = self.effective_metric_, self.effective_metric_params_
         if options and callable(metric) and not is_jitted(metric):  # an option may be called k, or device
             with contextlib.suppress(TypeError):  # an option such as a module or a lock cannot be copied
@@ -188,7 +189,7 @@ class NeighborsBase(BaseEstimator):
             metric, options = functools.partial(metric, **options), {}
         self.index_ = build_index(
             X,
-            metric,
+            metric,  # type: ignore[arg-type]  # it takes functions too
             algorithm=usable_algorithm(self.algorithm, metric, options, issparse(X)),
             k=self._k or 1,
             queries=_likely_queries(count_rows(X)),

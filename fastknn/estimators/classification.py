@@ -1,35 +1,39 @@
-"""Turning ballots into labels and probabilities."""
+"""Turning neighbour lists into labels and probabilities."""
 
 import functools
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes.lazy import lazy
 from ..kernels import votes
-from ..kernels.votes import Ballots
+from ..kernels.votes import NeighborLists
 from ..runtime.buffers import frozen
 from . import labels, weighting
-from .snapshots import consistent
-from .voting import Voter, can_grow
+from .aliases import ClassRule, Data, PerOutput
+from .snapshots import on_snapshot
+from .voting import Predictor, can_grow
 from .weighting import Scaled
 
 
-class Classifier(Voter):
+class Classifier(Predictor):
     """For each output, `_labels` holds the classes and the rows' class numbers."""
 
-    _derived: ClassVar[tuple[str, ...]] = (*Voter._derived, "_sizes")
+    _derived: ClassVar[tuple[str, ...]] = (*Predictor._derived, "_sizes")
 
     @available_if(can_grow)
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Data, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add training rows, of old or new classes. The result is that of one `fit` on all the rows.
 
         `classes` is never needed. It gives classes that have no rows yet their columns in `predict_proba`.
         """
         return self._partial_fit(X, y, sample_weight, classes)
 
-    def _store_targets(self, y: np.ndarray, more: bool, classes: Any) -> None:
+    def _store_targets(self, y: np.ndarray, more: bool, classes: ArrayLike | None) -> None:
         columns = labels.checked(y).T
         if more and len(columns) != len(self._labels):
             raise ValueError(f"y has {len(columns)} outputs, but earlier rows have {len(self._labels)}")
@@ -49,7 +53,7 @@ class Classifier(Voter):
         columns = [codes for _, codes in self._labels]
         return np.stack(columns, axis=1) if self.outputs_2d_ else frozen(columns[0])
 
-    def _class_rules(self) -> list[Any]:
+    def _class_rules(self) -> list[ClassRule]:
         """The `class_weight` of each output."""
         rules, outputs = self._own_params["class_weight"], len(self._labels)
         if isinstance(rules, list) and len(rules) != outputs:
@@ -85,58 +89,61 @@ class Classifier(Voter):
     def _class_count(self) -> int:
         return sum(len(classes) for classes, _ in self._labels)
 
-    def _one_or_all(self, outputs: list[np.ndarray]) -> Any:
+    def _one_or_all(self, outputs: list[np.ndarray]) -> PerOutput:
         return outputs if self.outputs_2d_ else outputs[0]
 
-    def _unopposed(self, output: int, queries: np.ndarray) -> Any:
+    def _default_label(self, output: int, queries: np.ndarray) -> object:
         """The label for queries whose neighbours have no weight."""
         raise ValueError(
             "All neighbors of some sample is getting zero weights. Please modify 'weights' to avoid this "
             f"case if you are using a user-defined function. The first is query {queries[0]}."
         )
 
-    def _tally(self, ballots: Ballots) -> np.ndarray:
+    def _aggregate(self, lists: NeighborLists) -> np.ndarray:
         """The winning class numbers, of shape (queries, outputs)."""
-        winners = np.empty((len(self._labels), len(ballots.starts) - 1), np.intp)
+        winners = np.empty((len(self._labels), len(lists.starts) - 1), np.intp)
         for output, (classes, codes) in enumerate(self._labels):
             sizes = self._sizes[output] if self.tie_break == "nearest" else codes[:0]
-            self._count(
-                votes.elect, ballots, frozen(codes), frozen(sizes), winners[output], classes=len(classes)
+            self._run_kernel(
+                votes.top_labels, lists, frozen(codes), frozen(sizes), winners[output], classes=len(classes)
             )
         return winners.T
 
-    def _decide(self, tally: np.ndarray) -> np.ndarray:
+    def _predictions(self, table: np.ndarray) -> np.ndarray:
         columns = []
         for output, (classes, _) in enumerate(self._labels):
-            winners = tally[:, output]
+            winners = table[:, output]
             columns.append(np.asarray(classes).take(winners))
-            if winners[winners.argmin()] == votes.NOBODY:  # min() has several times the overhead
-                nobody = np.flatnonzero(winners == votes.NOBODY)
-                columns[-1][nobody] = self._unopposed(output, nobody)
+            if winners[winners.argmin()] == votes.NO_LABEL:  # min() has several times the overhead
+                empty = np.flatnonzero(winners == votes.NO_LABEL)
+                columns[-1][empty] = self._default_label(output, empty)
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
-    def _tally_shares(self, ballots: Ballots) -> np.ndarray:
-        """The shares of every output's classes, side by side."""
-        table, start = np.zeros((len(ballots.starts) - 1, self._class_count)), 0
+    def _aggregate_probabilities(self, lists: NeighborLists) -> np.ndarray:
+        """The probabilities of every output's classes, side by side."""
+        table, start = np.zeros((len(lists.starts) - 1, self._class_count)), 0
         for classes, codes in self._labels:
-            self._count(votes.share, ballots, frozen(codes), start, table, classes=len(classes))
+            self._run_kernel(votes.probabilities, lists, frozen(codes), start, table, classes=len(classes))
             start += len(classes)
         return table
 
-    def _probabilities(self, tally: np.ndarray) -> Any:
+    def _probabilities(self, table: np.ndarray) -> PerOutput:
         tables, start = [], 0
         for output, (classes, _) in enumerate(self._labels):
-            table, start = np.ascontiguousarray(tally[:, start : start + len(classes)]), start + len(classes)
-            nobody = np.isnan(table[:, 0]).nonzero()[0]
-            if nobody.size:
-                table[nobody] = classes == self._unopposed(output, nobody)
-            tables.append(table)
+            part = np.ascontiguousarray(table[:, start : start + len(classes)])
+            empty = np.isnan(part[:, 0]).nonzero()[0]
+            if empty.size:
+                part[empty] = classes == self._default_label(output, empty)
+            tables.append(part)
+            start += len(classes)
         return self._one_or_all(tables)
 
-    @consistent
-    def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote, of shape (queries, classes); with several outputs, a list of those.
+    @on_snapshot
+    def predict_proba(self, X: Data | None) -> PerOutput:
+        """Each class's fraction of the vote, of shape (queries, classes), or a list of those by output.
 
         With X=None, each training row is voted on by the other rows.
         """
-        return self._probabilities(self._poll(X, self._tally_shares, self._class_count))
+        return self._probabilities(
+            self._search_and_aggregate(X, self._aggregate_probabilities, self._class_count)
+        )

@@ -12,14 +12,17 @@ from ..kernels.keys import keys_of
 from ..kernels.radius import sort_lists
 from ..kernels.selection import work_size
 from ..runtime import threads
+from .aliases import Data, Metric, MetricParams, Sparse
 from .base import NeighborsBase
 from .inputs import stored_rows
 from .unsupervised import NearestNeighbors
 
-SORTED_AT_ONCE = 2**20  # entries of a graph, between looks at Ctrl-C
+SORTED_AT_ONCE = 2**20  # entries of a graph, between checks for Ctrl-C
 
 
-def _model_and_queries(X: Any, mode: str, include_self: Any, **parameters: Any) -> tuple[Any, Any]:
+def _model_and_queries(
+    X: Data, mode: str, include_self: bool | str, **parameters: Any
+) -> tuple[NeighborsBase, Data | None]:
     if not np.isscalar(include_self) or include_self not in (True, False, "auto"):
         raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}")
     include_self = mode == "connectivity" if include_self == "auto" else include_self
@@ -32,16 +35,16 @@ def _model_and_queries(X: Any, mode: str, include_self: Any, **parameters: Any) 
 
 
 def kneighbors_graph(
-    X: Any,
+    X: Data | NeighborsBase,
     n_neighbors: int,
     *,
     mode: str = "connectivity",
-    metric: Any = "minkowski",
+    metric: Metric = "minkowski",
     p: float | None = 2,
-    metric_params: dict[str, Any] | None = None,
+    metric_params: MetricParams | None = None,
     include_self: bool | str = False,
-    **options: Any,
-) -> Any:
+    **options: int | str | bool | None,
+) -> Sparse:
     """The graph that links each row to its nearest rows.
 
     Parameters
@@ -68,22 +71,30 @@ def kneighbors_graph(
     >>> fk.kneighbors_graph([[0], [1], [5]], 1).toarray().tolist()
     [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
     """
-    options.update(n_neighbors=n_neighbors, metric=metric, p=p, metric_params=metric_params)
-    model, queries = _model_and_queries(X, mode, include_self, **options)
+    model, queries = _model_and_queries(
+        X,
+        mode,
+        include_self,
+        n_neighbors=n_neighbors,
+        metric=metric,
+        p=p,
+        metric_params=metric_params,
+        **options,
+    )
     return model.kneighbors_graph(queries, n_neighbors, mode)
 
 
 def radius_neighbors_graph(
-    X: Any,
+    X: Data | NeighborsBase,
     radius: float,
     *,
     mode: str = "connectivity",
-    metric: Any = "minkowski",
+    metric: Metric = "minkowski",
     p: float | None = 2,
-    metric_params: dict[str, Any] | None = None,
+    metric_params: MetricParams | None = None,
     include_self: bool | str = False,
-    **options: Any,
-) -> Any:
+    **options: int | str | bool | None,
+) -> Sparse:
     """The graph that links each row to the rows within `radius`. The rest is as for `kneighbors_graph`.
 
     Examples
@@ -92,12 +103,13 @@ def radius_neighbors_graph(
     >>> fk.radius_neighbors_graph([[0], [2], [5]], 2, mode="distance").toarray().tolist()
     [[0.0, 2.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 0.0]]
     """
-    options.update(radius=radius, metric=metric, p=p, metric_params=metric_params)
-    model, queries = _model_and_queries(X, mode, include_self, **options)
+    model, queries = _model_and_queries(
+        X, mode, include_self, radius=radius, metric=metric, p=p, metric_params=metric_params, **options
+    )
     return model.radius_neighbors_graph(queries, radius, mode)
 
 
-def sort_graph_by_row_values(graph: Any, copy: bool = False, warn_when_not_sorted: bool = True) -> Any:
+def sort_graph_by_row_values(graph: Sparse, copy: bool = False, warn_when_not_sorted: bool = True) -> Sparse:
     """Sort each row of a sparse graph by its values, as scikit-learn's estimators want a graph.
 
     fastknn's own estimators take a graph in any order.

@@ -61,14 +61,14 @@ def nearest_outside(
     distances, indices = np.empty((len(groups), k)), np.empty((len(groups), k), np.intp)
     if not k:
         return distances, indices
-    shared = np.flatnonzero(sizes[groups] <= small)
+    small_rows = np.flatnonzero(sizes[groups] <= small)
     width = k + int(candidates[sizes <= small].max(initial=0))
-    for start in range(0, len(shared), step := max(BATCH // width, 1)):
-        rows = shared[start : start + step]
-        near, at = search(rows, width, mask)
-        outside = groups[at] != groups[rows, None]
+    for start in range(0, len(small_rows), step := max(BATCH // width, 1)):
+        rows = small_rows[start : start + step]
+        found, neighbors = search(rows, width, mask)
+        outside = groups[neighbors] != groups[rows, None]
         kept = outside & (outside.cumsum(axis=1) <= k)
-        distances[rows], indices[rows] = near[kept].reshape(-1, k), at[kept].reshape(-1, k)
+        distances[rows], indices[rows] = found[kept].reshape(-1, k), neighbors[kept].reshape(-1, k)
     for group in np.flatnonzero(sizes > small):
         inside = groups == group
         rows = np.flatnonzero(inside)

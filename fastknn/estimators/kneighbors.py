@@ -1,54 +1,56 @@
 """Classification and regression by the k nearest neighbours."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from sklearn import neighbors
 
-from ..kernels.votes import Ballots
+from ..kernels.votes import NeighborLists
+from .aliases import ClassWeight, Data, Metric, MetricParams, PerOutput, Weighting
 from .classification import Classifier
 from .inputs import count_rows
 from .queries import KNeighborsMixin
 from .regression import Regressor
-from .snapshots import consistent
-from .voting import Tally, Voter
+from .snapshots import on_snapshot
+from .voting import Aggregate, Predictor
 
 MANY_VOTES = 2**17  # from here on, votes are counted chunk by chunk, while they are in cache
 
 
-class KVoter(KNeighborsMixin, Voter):
-    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
+class KNeighborsPredictor(KNeighborsMixin, Predictor):
+    def _search_and_aggregate(self, X: Data | None, aggregate: Aggregate, width: int) -> np.ndarray:
         index, queries = self._queries(X)
         k = self._checked_k(None, queries)
         votes = k * (self.n_samples_fit_ if X is None else count_rows(queries))
         chunked = votes > MANY_VOTES and k >= width and not callable(self._weighting)
-        self._require_table(queries, width, 1 + chunked)
+        self._check_memory(queries, width, 1 + chunked)
         if type(self).kneighbors is not KNeighborsMixin.kneighbors:  # a subclass chooses the neighbours
-            return tally(self._first(*self.kneighbors(X)))
+            return aggregate(self._first_k(*self.kneighbors(X)))
         options = {"mask": self._mask, "progress": self.progress}
         if not chunked:
-            return tally(self._first(*index.query(queries, k, **options)))
+            return aggregate(self._first_k(*index.query(queries, k, **options)))
         return np.concatenate(
-            index.map_nearest(lambda *found: tally(self._first(*found)), queries, k, **options)
+            index.map_nearest(lambda *found: aggregate(self._first_k(*found)), queries, k, **options)
         )
 
-    def _first(self, distances: np.ndarray, indices: np.ndarray, k: int | None = None) -> Ballots:
-        """The ballots of the first k columns of a search's result, or of them all."""
+    def _first_k(self, distances: np.ndarray, indices: np.ndarray, k: int | None = None) -> NeighborLists:
+        """The neighbour lists in the first k columns of a search's result, or of them all."""
         given = None
         if callable(self._weighting):
             distances, indices = distances[:, :k], indices[:, :k]
             given = self._weighting(distances.copy())
         width = indices.shape[1]
-        return self._ballots(distances, indices, np.arange(0, indices.size + 1, width), k or width, given)
+        return self._neighbor_lists(
+            distances, indices, np.arange(0, indices.size + 1, width), k or width, given
+        )
 
-    def _stages(self, X: Any, width: int) -> Iterator[Ballots]:
+    def _stages(self, X: Data | None, width: int) -> Iterator[NeighborLists]:
         distances, indices = self.kneighbors(X)
-        self._require_table(indices, width)
-        return (self._first(distances, indices, k) for k in range(1, indices.shape[1] + 1))
+        self._check_memory(indices, width)
+        return (self._first_k(distances, indices, k) for k in range(1, indices.shape[1] + 1))
 
-    @consistent
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+    @on_snapshot
+    def staged_predict(self, X: Data | None) -> Iterator[np.ndarray]:
         """What `predict` gives for k = 1, 2, ... n_neighbors, from one search.
 
         Examples
@@ -58,10 +60,10 @@ class KVoter(KNeighborsMixin, Voter):
         >>> list(model.staged_predict([[0]]))
         [array([10.]), array([15.]), array([30.])]
         """
-        return map(self._decide, map(self._tally, self._stages(X, self._outputs)))
+        return map(self._predictions, map(self._aggregate, self._stages(X, self._outputs)))
 
 
-class KNeighborsClassifier(KVoter, Classifier, neighbors.KNeighborsClassifier):
+class KNeighborsClassifier(KNeighborsPredictor, Classifier, neighbors.KNeighborsClassifier):
     """Classify by a vote of the k nearest training rows.
 
     Parameters
@@ -116,27 +118,29 @@ class KNeighborsClassifier(KVoter, Classifier, neighbors.KNeighborsClassifier):
         self,
         n_neighbors: int = 5,
         *,
-        weights: Any = "uniform",
+        weights: Weighting = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         tie_break: str = "lowest",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
-    @consistent
-    def staged_predict_proba(self, X: Any) -> Iterator[Any]:
+    @on_snapshot
+    def staged_predict_proba(self, X: Data | None) -> Iterator[PerOutput]:
         """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
-        return map(self._probabilities, map(self._tally_shares, self._stages(X, self._class_count)))
+        return map(
+            self._probabilities, map(self._aggregate_probabilities, self._stages(X, self._class_count))
+        )
 
 
-class KNeighborsRegressor(KVoter, Regressor, neighbors.KNeighborsRegressor):
+class KNeighborsRegressor(KNeighborsPredictor, Regressor, neighbors.KNeighborsRegressor):
     """Predict the weighted mean of the targets of the k nearest training rows.
 
     Parameters
@@ -157,14 +161,14 @@ class KNeighborsRegressor(KVoter, Regressor, neighbors.KNeighborsRegressor):
         self,
         n_neighbors: int = 5,
         *,
-        weights: Any = "uniform",
+        weights: Weighting = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())

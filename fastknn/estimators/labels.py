@@ -1,9 +1,9 @@
 """Turning labels into class numbers."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -30,23 +30,23 @@ def checked(y: np.ndarray) -> np.ndarray:
     return y.reshape(len(y), -1)
 
 
-def declared(classes: Any, outputs: int) -> list[np.ndarray]:
+def declared(classes: ArrayLike | None, outputs: int) -> list[np.ndarray]:
     """The `classes` of `partial_fit`, as an array for each output."""
     if classes is None:
         return [np.empty(0)] * outputs
-    groups = list(classes) if outputs > 1 and np.iterable(classes) else [classes]
+    groups: list = list(classes) if outputs > 1 and np.iterable(classes) else [classes]
     if len(groups) != outputs or any(isinstance(one, str | bytes) or not np.iterable(one) for one in groups):
         raise ValueError(f"classes must list the labels of each of y's {outputs} outputs, not be {classes!r}")
     return [targets.checked(list(group), "classes").ravel() for group in groups]
 
 
 def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes and each label's place among them, where possible without sorting the labels."""
+    """The sorted classes and each label's class number, where possible without sorting the labels."""
     if labels.dtype.kind == "O":
         items = labels.tolist()
-        places = {label: place for place, label in enumerate(sorted(set(items)))}
-        return np.array(list(places), object), np.fromiter(
-            map(places.__getitem__, items), np.intp, len(items)
+        numbers = {label: number for number, label in enumerate(sorted(set(items)))}
+        return np.array(list(numbers), object), np.fromiter(
+            map(numbers.__getitem__, items), np.intp, len(items)
         )
     if labels.dtype.kind in "iuf":
         labels = np.ascontiguousarray(labels)
@@ -78,16 +78,16 @@ def encode(
     labels: np.ndarray, classes: np.ndarray, codes: np.ndarray, declared: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Merge `labels` and `declared` into `classes`. Returns those, the old rows' `codes`, and the labels'."""
-    own, places = _numbered(labels)
+    found, numbers = _numbered(labels)
     if not classes.size and not declared.size:
-        return own, codes, places
-    dtype = _common_type([group for group in (classes, own, declared) if group.size])
-    classes, own, declared = (group.astype(dtype, copy=False) for group in (classes, own, declared))
-    given = np.concatenate([own, declared])
+        return found, codes, numbers
+    dtype = _common_type([group for group in (classes, found, declared) if group.size])
+    classes, found, declared = (group.astype(dtype, copy=False) for group in (classes, found, declared))
+    given = np.concatenate([found, declared])
     unseen = given[np.searchsorted(classes, given) == np.searchsorted(classes, given, "right")]
     if unseen.size:
         unseen = np.unique(unseen)
         if classes.size and unseen[0] < classes[-1]:
             codes = (np.arange(len(classes)) + np.searchsorted(unseen, classes))[codes]
         classes = np.insert(classes, np.searchsorted(classes, unseen), unseen)
-    return classes, codes, np.searchsorted(classes, own)[places]
+    return classes, codes, np.searchsorted(classes, found)[numbers]

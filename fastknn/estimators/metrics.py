@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from typing import Any
 
 from ..indexes.metric import NAMES
+from .aliases import Metric, MetricParams
 
 _MINKOWSKI = ["euclidean", "l2", "minkowski", "p", "manhattan", "cityblock", "l1", "chebyshev", "infinity"]
 _OTHER_TRUE_METRICS = [
@@ -27,8 +27,8 @@ _NAMED_ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 
 
 def effective_metric(
-    metric: Any, p: float | None, params: dict[str, Any] | None
-) -> tuple[Any, dict[str, Any]]:
+    metric: Metric, p: float | None, params: MetricParams | None
+) -> tuple[Metric, MetricParams]:
     """The metric and its options, with `p` moved among the options or into the name."""
     options = dict(params or {})
     if "p" in options and p is not None:
@@ -45,7 +45,7 @@ def effective_metric(
     return "minkowski", {**options, "p": p, "w": w}
 
 
-def usable_algorithm(algorithm: str, metric: Any, options: dict[str, Any], sparse: bool) -> str:
+def usable_algorithm(algorithm: str, metric: Metric, options: MetricParams, sparse: bool) -> str:
     """The algorithm to ask an index for. Raises and warns where scikit-learn does."""
     tree = algorithm.endswith("tree")
     if not isinstance(metric, str):

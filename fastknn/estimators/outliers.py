@@ -2,18 +2,19 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes import checks
 from ..indexes.lazy import lazy
+from .aliases import Data, Metric, MetricParams, Samples
 from .inputs import take_rows
 from .queries import KNeighborsMixin
-from .snapshots import all_or_nothing, consistent
+from .snapshots import atomic, on_snapshot
 from .unsupervised import Searcher
 
 # Added to each mean reachability distance, to keep the density of duplicates finite. scikit-learn adds this
@@ -22,22 +23,15 @@ EPSILON = 1e-10
 MODERATE = 2.0**300  # densities are plain floats while the spacing is within this factor of one
 
 
-def _only_if_novelty_is(wanted: bool) -> Callable[[Any], Any]:
-    def decorate(method: Any) -> Any:
-        def check(self: Any) -> bool:
-            if self.novelty != wanted:
-                raise AttributeError(
-                    f"{method.__name__} is not available when novelty={self.novelty}. novelty=False judges "
-                    "the training rows, through fit_predict; novelty=True judges new rows."
-                )
-            return True
-
-        return available_if(check)(method)
-
-    return decorate
+def _scores_new_rows(estimator: "LocalOutlierFactor") -> bool:
+    if not estimator.novelty:
+        raise AttributeError(
+            "With novelty=False, only training rows are scored; see negative_outlier_factor_"
+        )
+    return True
 
 
-def _score_type(X: Any) -> type:
+def _score_type(X: Data) -> type:
     dtypes = getattr(X, "dtypes", None)  # a DataFrame has one for each column
     dtypes = dtypes if np.iterable(dtypes) else [getattr(X, "dtype", None)]
     return np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64
@@ -51,7 +45,7 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
     n_neighbors : int
         Lowered to one less than the number of rows, if need be.
     contamination : "auto" or float
-        The share of the training rows that are outliers. "auto" means those with a factor above 1.5.
+        The fraction of the training rows that are outliers. "auto" means those with a factor above 1.5.
     novelty : bool
         False offers `fit_predict`, for the training rows. True offers `predict`, `decision_function` and
         `score_samples`, for new rows.
@@ -89,18 +83,18 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
-        contamination: Any = "auto",
+        contamination: float | str = "auto",
         novelty: bool = False,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    @atomic
+    def fit(self, X: Data, y: object = None) -> Self:
         """Store the training rows and score them. `y` is ignored."""
         X = self._training_rows(X)
         checks.whole_number(self.n_neighbors, "n_neighbors")
@@ -143,11 +137,11 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
                 "correlation does for a constant row; drop that row, or use another metric"
             )
 
-    def _spacing(self, X: Any) -> float:
+    def _spacing(self, X: Samples) -> float:
         """The least k-th distance that is neither zero nor, beside the median, a rounding error."""
         distances = self._kth_distances
         if not (distances > 0).any():  # every row has k duplicates, so look further
-            first = take_rows(X.tocsr() if issparse(X) else X, [0])
+            first = take_rows(csr_array(X) if issparse(X) else X, [0])
             distances = self.index_.query_radius(first, np.inf, return_distance=True)[1][0]
         positive = distances[distances > 0]
         if not positive.size:
@@ -185,10 +179,13 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
             )
         return 1 / means
 
-    def _scores(self, densities: np.ndarray, indices: np.ndarray, X: Any) -> np.ndarray:
-        around, dtype = self._means(lambda part: self._densities[indices[part]], indices), _score_type(X)
+    def _scores(self, densities: np.ndarray, indices: np.ndarray, X: Data) -> np.ndarray:
+        neighbor_densities, dtype = (
+            self._means(lambda part: self._densities[indices[part]], indices),
+            _score_type(X),
+        )
         with np.errstate(over="ignore"):
-            return np.maximum(-around / densities, np.finfo(dtype).min).astype(dtype)
+            return np.maximum(-neighbor_densities / densities, np.finfo(dtype).min).astype(dtype)
 
     def _means(self, values: Callable[[slice], np.ndarray], indices: np.ndarray) -> np.ndarray:
         """Each query's mean of a value for every neighbour, which `values` gives for a block of queries."""
@@ -201,30 +198,21 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         checks.in_blocks(fill, indices, self.n_jobs)
         return means
 
-    @consistent
-    def _predict(self, X: Any = None) -> np.ndarray:
+    @on_snapshot
+    def _predict(self, X: Data | None = None) -> np.ndarray:
+        """What the inherited `predict` and `fit_predict` call."""
         scores = self.negative_outlier_factor_ if X is None else self.score_samples(X)
         return np.where(scores < self.offset_, -1, 1)
 
-    @_only_if_novelty_is(False)
-    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
-        """Fit, and return -1 for each training row that is an outlier and 1 for the others."""
-        return self.fit(X)._predict()
-
-    @_only_if_novelty_is(True)
-    def predict(self, X: Any = None) -> np.ndarray:
-        """-1 for each outlier, and 1 for the other rows."""
-        return self._predict(X)
-
-    @_only_if_novelty_is(True)
-    @consistent
-    def decision_function(self, X: Any) -> np.ndarray:
+    @available_if(_scores_new_rows)
+    @on_snapshot
+    def decision_function(self, X: Data) -> np.ndarray:
         """The score less `offset_`, so negative for an outlier."""
         return self.score_samples(X) - self.offset_
 
-    @_only_if_novelty_is(True)
-    @consistent
-    def score_samples(self, X: Any) -> np.ndarray:
+    @available_if(_scores_new_rows)
+    @on_snapshot
+    def score_samples(self, X: Data) -> np.ndarray:
         """The negative outlier factor of each new row."""
         distances, indices = self.kneighbors(X, self.n_neighbors_)
         self._check_defined(distances)

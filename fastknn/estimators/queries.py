@@ -1,17 +1,21 @@
 """The two kinds of query, as lists of neighbours and as sparse graphs."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 
 from ..indexes import checks, room
 from ..indexes.base import Index
+from .aliases import Data, Neighbors, Samples, Sparse
 from .base import NeighborsBase
 from .inputs import count_rows
-from .snapshots import consistent
+from .snapshots import on_snapshot
+
+T = TypeVar("T")
 
 
 def _wants_distances(mode: str) -> bool:
@@ -22,14 +26,16 @@ def _wants_distances(mode: str) -> bool:
     return mode == "distance"
 
 
-def _graph(values: np.ndarray, indices: np.ndarray, starts: np.ndarray, rows: int) -> Any:
+def _graph(values: np.ndarray, indices: np.ndarray, starts: np.ndarray, rows: int) -> Sparse:
     kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
     return kind((values.ravel(), indices.ravel(), starts), shape=(len(starts) - 1, rows))
 
 
 class KNeighborsMixin(NeighborsBase):
-    @consistent
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+    @on_snapshot
+    def kneighbors(
+        self, X: Data | None = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Neighbors | np.ndarray:
         """Find the nearest training rows of each query, sorted by (distance, index).
 
         Parameters
@@ -57,8 +63,8 @@ class KNeighborsMixin(NeighborsBase):
             queries, k, mask=self._mask, return_distance=return_distance, progress=self.progress
         )
 
-    def _checked_k(self, n_neighbors: Any, X: Any) -> int:
-        k: Any = self._k if n_neighbors is None else n_neighbors
+    def _checked_k(self, n_neighbors: int | None, X: Samples | None) -> int:
+        k = self._k if n_neighbors is None else n_neighbors
         if not isinstance(k, int | np.integer):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         if k < 1:
@@ -73,17 +79,17 @@ class KNeighborsMixin(NeighborsBase):
             raise ValueError(f"n_neighbors is {k}, but only {usable} rows to choose from have any weight")
         return int(k)
 
-    @consistent
+    @on_snapshot
     def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
+        self, X: Data | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Sparse:
         """The result of `kneighbors` as a CSR matrix of shape (queries, training rows).
 
         It holds ones, or with ``mode="distance"`` the distances, zeros included.
         """
         weighted = _wants_distances(mode)
         distances, indices = self.kneighbors(X, n_neighbors)
-        room.require(4.0 * indices.size, "the graph's own indices", "search in batches")
+        room.require(4.0 * indices.size, "the graph's indices", "search in batches")
         if not weighted:
             distances.fill(1)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
@@ -91,10 +97,14 @@ class KNeighborsMixin(NeighborsBase):
 
 
 class RadiusNeighborsMixin(NeighborsBase):
-    @consistent
+    @on_snapshot
     def radius_neighbors(
-        self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
-    ) -> Any:
+        self,
+        X: Data | None = None,
+        radius: ArrayLike | None = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Neighbors | np.ndarray:
         """Find the training rows within a radius of each query, the boundary included.
 
         Parameters
@@ -124,17 +134,21 @@ class RadiusNeighborsMixin(NeighborsBase):
         )
         return found[::-1] if return_distance else found
 
-    @consistent
+    @on_snapshot
     def radius_neighbors_graph(
-        self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
-    ) -> Any:
+        self,
+        X: Data | None = None,
+        radius: ArrayLike | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Sparse:
         """The result of `radius_neighbors` as a CSR matrix of shape (queries, training rows).
 
         It holds ones, or with ``mode="distance"`` the distances, which `sort_results` sorts within each row.
         """
         weighted = _wants_distances(mode)
 
-        def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+        def reduce(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
             values = distances if weighted else np.ones(indices.size)
             return (
                 values,
@@ -142,13 +156,14 @@ class RadiusNeighborsMixin(NeighborsBase):
                 np.diff(starts),
             )
 
-        flags, kept = (weighted, weighted and sort_results), 2 * 12  # bytes in the parts, and in the whole
-        parts = self._map_radius(digest, *self._queries(X), radius, *flags, row_bytes=kept)
+        flags = weighted, weighted and sort_results
+        entry_bytes = 2 * 12  # a value and an index, in a chunk's arrays and again in the graph
+        parts = self._map_radius(reduce, *self._queries(X), radius, *flags, row_bytes=entry_bytes)
         values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
         return _graph(values, indices, np.concatenate([[0], np.cumsum(counts)]), self.n_samples_fit_)
 
-    def _radii(self, radius: Any, queries: Any) -> Any:
-        """The radius, checked under the name that it has here."""
+    def _radii(self, radius: ArrayLike | None, queries: Samples | None) -> float | np.ndarray:
+        """Check the radius here, so that an error names `radius` and not the index's `r`."""
         radius = self.radius if radius is None else radius
         if type(radius) is float and radius >= 0:
             return radius
@@ -156,14 +171,14 @@ class RadiusNeighborsMixin(NeighborsBase):
 
     def _map_radius(
         self,
-        digest: Callable[..., Any],
+        reduce: Callable[[np.ndarray, np.ndarray, np.ndarray], T],
         index: Index,
-        queries: Any,
-        radius: Any = None,
+        queries: Samples | None,
+        radius: ArrayLike | None = None,
         *flags: bool,
         row_bytes: int = 0,
-    ) -> list[Any]:
+    ) -> list[T]:
         radius = self._radii(radius, queries)
         return index.map_radius(
-            digest, queries, radius, *flags, mask=self._mask, progress=self.progress, row_bytes=row_bytes
+            reduce, queries, radius, *flags, mask=self._mask, progress=self.progress, row_bytes=row_bytes
         )

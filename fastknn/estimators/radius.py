@@ -1,33 +1,34 @@
 """Classification and regression by the neighbours within a radius."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import neighbors
 
 from ..indexes.base import split
 from ..indexes.lazy import lazy
+from .aliases import ClassWeight, Data, Metric, MetricParams, Weighting
 from .classification import Classifier
 from .queries import RadiusNeighborsMixin
 from .regression import Regressor
-from .voting import Tally, Voter
+from .voting import Aggregate, Predictor
 
 
-class RadiusVoter(RadiusNeighborsMixin, Voter):
-    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
-        def digest(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> np.ndarray:
+class RadiusPredictor(RadiusNeighborsMixin, Predictor):
+    def _search_and_aggregate(self, X: Data | None, aggregate: Aggregate, width: int) -> np.ndarray:
+        def reduce(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> np.ndarray:
             given = None
             if callable(self.weights):
                 given = np.concatenate(self.weights(split(distances.copy(), starts)), None)
-            return tally(self._ballots(distances, indices, starts, max(indices.size, 1), given))
+            return aggregate(self._neighbor_lists(distances, indices, starts, max(indices.size, 1), given))
 
         index, queries = self._queries(X)
-        self._require_table(queries, width, copies=2)
-        return np.concatenate(self._map_radius(digest, index, queries))
+        self._check_memory(queries, width, copies=2)
+        return np.concatenate(self._map_radius(reduce, index, queries))
 
 
-class RadiusNeighborsClassifier(RadiusVoter, Classifier, neighbors.RadiusNeighborsClassifier):
+class RadiusNeighborsClassifier(RadiusPredictor, Classifier, neighbors.RadiusNeighborsClassifier):
     """Classify by a vote of the training rows within a radius, the boundary included.
 
     Parameters
@@ -54,23 +55,23 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier, neighbors.RadiusNeighbo
         self,
         radius: float = 1.0,
         *,
-        weights: Any = "uniform",
+        weights: Weighting = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
-        outlier_label: Any = None,
+        outlier_label: ArrayLike | None = None,
         tie_break: str = "lowest",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
     @lazy
-    def outlier_label_(self) -> list[Any] | None:
+    def outlier_label_(self) -> list[object] | None:
         """The label of each output for a query with no neighbours."""
         given, outputs = self._own_params["outlier_label"], self._labels
         if given is None:
@@ -86,7 +87,7 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier, neighbors.RadiusNeighbo
                 raise TypeError(f"outlier_label {label!r} must be a scalar of y's type, {classes.dtype}")
         return labels
 
-    def _unopposed(self, output: int, queries: np.ndarray) -> Any:
+    def _default_label(self, output: int, queries: np.ndarray) -> object:
         if self.outlier_label_ is None:
             raise ValueError(
                 f"No neighbors found for test samples {queries!r}; use a larger radius, or an outlier_label"
@@ -100,7 +101,7 @@ class RadiusNeighborsClassifier(RadiusVoter, Classifier, neighbors.RadiusNeighbo
         return label
 
 
-class RadiusNeighborsRegressor(RadiusVoter, Regressor, neighbors.RadiusNeighborsRegressor):
+class RadiusNeighborsRegressor(RadiusPredictor, Regressor, neighbors.RadiusNeighborsRegressor):
     """Predict the weighted mean of the targets within a radius, or NaN with a warning if there are none.
 
     Parameters
@@ -123,21 +124,21 @@ class RadiusNeighborsRegressor(RadiusVoter, Regressor, neighbors.RadiusNeighbors
         self,
         radius: float = 1.0,
         *,
-        weights: Any = "uniform",
+        weights: Weighting = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
-    def _decide(self, means: np.ndarray) -> np.ndarray:
+    def _predictions(self, means: np.ndarray) -> np.ndarray:
         if np.isnan(means).any():
             warnings.warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=4
             )
-        return super()._decide(means)
+        return super()._predictions(means)

@@ -1,20 +1,22 @@
-"""Turning ballots into means."""
+"""Turning neighbour lists into means."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
 from ..indexes import checks
 from ..kernels import votes
-from ..kernels.votes import Ballots
+from ..kernels.votes import NeighborLists
 from ..runtime.buffers import frozen
-from .voting import Voter, can_grow
+from .aliases import Data
+from .voting import Predictor, can_grow
 
 
-class Regressor(Voter):
+class Regressor(Predictor):
     @available_if(can_grow)
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add training rows. The result is that of one `fit` on all the rows."""
         return self._partial_fit(X, y, sample_weight)
 
@@ -30,14 +32,14 @@ class Regressor(Voter):
     def _outputs(self) -> int:
         return self._y.size // len(self._y)
 
-    def _tally(self, ballots: Ballots) -> np.ndarray:
-        means = np.zeros((len(ballots.starts) - 1, self._outputs))
-        self._count(
-            votes.average, ballots, frozen(self._y.reshape(len(self._y), -1)), means, width=self._outputs
+    def _aggregate(self, lists: NeighborLists) -> np.ndarray:
+        means = np.zeros((len(lists.starts) - 1, self._outputs))
+        self._run_kernel(
+            votes.weighted_means, lists, frozen(self._y.reshape(len(self._y), -1)), means, width=self._outputs
         )
         return means
 
-    def _decide(self, means: np.ndarray) -> np.ndarray:
+    def _predictions(self, means: np.ndarray) -> np.ndarray:
         if self._float32_targets and self._weighting in (
             "uniform",
             None,

@@ -1,18 +1,19 @@
 """Classification and regression of time series under DTW."""
 
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ..indexes.dtw.windows import nearest_by_window
+from .aliases import ClassWeight, MetricParams, Samples, Weighting
 from .inputs import take_rows
-from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
+from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
 from .parameters import ANYTHING, COUNT, NONE, RULES, Rule, instance, one_of
 from .weighting import summable
 
 
-class SeriesVoter(KVoter):
+class SeriesPredictor(KNeighborsPredictor):
     metric, metric_params, p, algorithm, leaf_size = "dtw", None, 2, "auto", 30
     _needs_fit = "window", "band", "normalize"
     _rules: ClassVar[dict[str, Rule]] = RULES | {
@@ -22,7 +23,7 @@ class SeriesVoter(KVoter):
         "normalize": ANYTHING,
     }
 
-    def _metric(self, X: Any) -> tuple[str, dict[str, Any]]:
+    def _metric(self, X: Samples) -> tuple[str, MetricParams]:
         self.__dict__.pop("window_scores_", None)
         self.window_ = self.window
         if self.window == "learn":
@@ -32,7 +33,7 @@ class SeriesVoter(KVoter):
             self.window_ = int(self.window_scores_.argmax()) / 100
         return "dtw", {"window": self.window_, "band": self.band, "normalize": self.normalize}
 
-    def _score_windows(self, X: Any) -> np.ndarray:
+    def _score_windows(self, X: Samples) -> np.ndarray:
         """The leave-one-out score at each window from 0 to 100%. Series of weight zero take no part."""
         rows = np.arange(len(X)) if self._mask is None else np.flatnonzero(self._mask)
         if len(rows) <= self.n_neighbors:
@@ -50,12 +51,12 @@ class SeriesVoter(KVoter):
         )
         truth, given = self._y.reshape(len(X), -1)[rows], self._sample_weight
         weights = None if given is None else summable(given[rows])
-        near, at = (part.reshape(-1, self.n_neighbors) for part in (distances, rows[indices]))
-        tally = self._tally(self._first(near, at)).reshape(-1, *truth.shape)  # [window][series][output]
-        return self._merits(tally, truth, weights)
+        distances, indices = (part.reshape(-1, self.n_neighbors) for part in (distances, rows[indices]))
+        predicted = self._aggregate(self._first_k(distances, indices)).reshape(-1, *truth.shape)
+        return self._window_scores(predicted, truth, weights)
 
 
-class DTWClassifier(SeriesVoter, KNeighborsClassifier):
+class DTWClassifier(SeriesPredictor, KNeighborsClassifier):
     """Classify time series by their nearest training series under dynamic time warping.
 
     X is an array (series, length) or (series, channels, length), or a list of (length,) or (channels, length)
@@ -101,21 +102,21 @@ class DTWClassifier(SeriesVoter, KNeighborsClassifier):
         window: float | str | None = None,
         band: int | None = None,
         normalize: bool = False,
-        weights: Any = "uniform",
+        weights: Weighting = "uniform",
         tie_break: str = "lowest",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
     @staticmethod
-    def _merits(tally: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return np.average((tally == truth).all(axis=2), axis=1, weights=weights)
+    def _window_scores(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return np.average((predicted == truth).all(axis=2), axis=1, weights=weights)
 
 
-class DTWRegressor(SeriesVoter, KNeighborsRegressor):
+class DTWRegressor(SeriesPredictor, KNeighborsRegressor):
     """Predict the weighted mean target of the nearest training series under dynamic time warping.
 
     Its parameters and attributes are those of `DTWClassifier`. ``window="learn"`` minimises the leave-one-out
@@ -137,16 +138,16 @@ class DTWRegressor(SeriesVoter, KNeighborsRegressor):
         window: float | str | None = None,
         band: int | None = None,
         normalize: bool = False,
-        weights: Any = "uniform",
+        weights: Weighting = "uniform",
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
     @staticmethod
-    def _merits(tally: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        errors = tally / 2 - truth / 2  # halved and then scaled, so that nothing overflows
+    def _window_scores(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        errors = predicted / 2 - truth / 2  # halved and then scaled, so that nothing overflows
         exponent = np.frexp(np.abs(errors).max())[1]
         squares = np.average((np.ldexp(errors, -exponent) ** 2).mean(axis=2), axis=1, weights=weights)
         return -np.ldexp(np.sqrt(squares), exponent + 1)

@@ -1,7 +1,8 @@
 """Fitting and querying at once, from any number of threads.
 
-An estimator's state is its `__dict__`. A fit works on a copy and then swaps that in, and a query holds on to
-the one that it began with. So a failed fit changes nothing, and queries take no lock.
+An estimator's state is its `__dict__`. A fit works on a copy and then swaps that in, and a query keeps a
+reference to the one that it began with. So a failed fit changes nothing, and queries take no lock,
+except for the first after a parameter has changed.
 """
 
 import functools
@@ -9,46 +10,48 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-F = TypeVar("F", bound=Callable[..., Any])
+from sklearn.base import BaseEstimator
+
+F = TypeVar("F", bound=Callable[..., object])
 
 # For each estimator, by process: a fork may inherit a lock that is held.
-_fitting: weakref.WeakKeyDictionary[Any, dict[int, threading.Lock]] = weakref.WeakKeyDictionary()
+_fitting: weakref.WeakKeyDictionary[BaseEstimator, dict[int, threading.Lock]] = weakref.WeakKeyDictionary()
 _assign = object.__setattr__  # bypasses the estimator's own, which is slower
 
 
-def _with_state(estimator: Any, state: dict[str, Any]) -> Any:
-    twin = object.__new__(type(estimator))
-    _assign(twin, "__dict__", state)
-    return twin
+def _with_state(estimator: BaseEstimator, state: dict[str, object]) -> BaseEstimator:
+    view = object.__new__(type(estimator))
+    _assign(view, "__dict__", state)
+    return view
 
 
-def all_or_nothing(fit: F) -> F:
-    """Make a fitting method, which may assign attributes but must not change their values in place."""
+def atomic(fit: F) -> F:
+    """Decorate a method that changes an estimator. It may assign attributes, but not edit their values."""
 
     @functools.wraps(fit)
-    def on_a_draft(self: Any, *args: Any, **keywords: Any) -> Any:
+    def wrapper(self: BaseEstimator, *args: object, **keywords: object) -> object:
         with _fitting.setdefault(self, {}).setdefault(os.getpid(), threading.Lock()):
-            draft = _with_state(self, vars(self).copy())
-            fit(draft, *args, **keywords)
-            _assign(self, "__dict__", vars(draft))
+            copy = _with_state(self, vars(self).copy())
+            fit(copy, *args, **keywords)
+            _assign(self, "__dict__", vars(copy))
         return self
 
-    return on_a_draft  # type: ignore[return-value]
+    return wrapper  # type: ignore[return-value]
 
 
-def consistent(query: F) -> F:
-    """Make a method that needs a fitted estimator, and sees one state of it from start to end."""
+def on_snapshot(query: F) -> F:
+    """Decorate a query. It needs a fitted estimator, and sees one state of it from start to end."""
 
     @functools.wraps(query)
-    def on_a_snapshot(self: Any, *args: Any, **keywords: Any) -> Any:
+    def wrapper(self: BaseEstimator, *args: object, **keywords: object) -> object:
         state = self.__dict__
         while state.get("_own_params") is not state.get(
             "_checked_params", False
         ):  # unfitted, or a parameter is new
-            all_or_nothing(type(self)._check_new_params)(self)
+            atomic(type(self)._check_new_params)(self)
             state = self.__dict__
         return query(_with_state(self, state), *args, **keywords)
 
-    return on_a_snapshot  # type: ignore[return-value]
+    return wrapper  # type: ignore[return-value]

@@ -1,9 +1,9 @@
 """Checking y, in whatever container it comes."""
 
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
@@ -11,8 +11,8 @@ from ..indexes import checks
 from .inputs import on_host
 
 
-def _is_missing(value: Any) -> bool:
-    same = value == value  # pandas' NA answers with itself, which has no truth value
+def _is_missing(value: object) -> bool:
+    same = value == value  # pandas' NA returns itself, which has no truth value
     return value is None or not (same is True or same is np.True_)
 
 
@@ -23,13 +23,13 @@ def exact_integers(numbers: list[int]) -> np.ndarray:
     return np.array(numbers, np.int64 if signed else np.uint64 if unsigned else object)
 
 
-def _plain(y: Any, name: str) -> np.ndarray:
+def _plain(y: ArrayLike, name: str) -> np.ndarray:
     """Targets as an array. Numbers keep their type, whether pandas or an array of objects held them."""
     array = np.asarray(y)
     rounded = array.dtype == np.float64 and isinstance(y, list | tuple) and (np.abs(array) >= 2**53).any()
     if (
         (array.dtype.kind in "biufc" and not rounded)
-        or (array is y and y.dtype.kind in "SU")
+        or (array is y and array.dtype.kind in "SU")
         or not array.ndim
     ):
         return array
@@ -37,9 +37,9 @@ def _plain(y: Any, name: str) -> np.ndarray:
     types = set(map(type, items.ravel().tolist()))
     texts = {issubclass(kind, str) for kind in types}
     if False in texts:
-        for place, item in enumerate(items.flat):
+        for position, item in enumerate(items.flat):
             if _is_missing(item):
-                row = place // (items.size // len(items))
+                row = position // (items.size // len(items))
                 raise ValueError(f"{name} contains NaN or a missing value in row {row}; drop or fill it")
     if types and all(issubclass(kind, Integral) and kind is not bool for kind in types):
         return exact_integers(list(map(int, items.flat))).reshape(items.shape)
@@ -51,7 +51,7 @@ def _plain(y: Any, name: str) -> np.ndarray:
     return np.array(items.tolist()) if all(issubclass(kind, Real | np.bool_) for kind in types) else items
 
 
-def checked(y: Any, name: str) -> np.ndarray:
+def checked(y: ArrayLike, name: str) -> np.ndarray:
     """Targets with one or two dimensions, none of them missing."""
     with checks.blaming(name):
         array = y if issparse(y) else _plain(on_host(y, name), name)
@@ -62,7 +62,7 @@ def checked(y: Any, name: str) -> np.ndarray:
         return check_array(array, ensure_2d=False, dtype=None, input_name=name)
 
 
-def checked_targets(y: Any, rows: int) -> np.ndarray:
+def checked_targets(y: ArrayLike | None, rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     y = checked(y, "y")

@@ -1,12 +1,13 @@
 """Choosing k and the weighting, from one search for each split."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from scipy.sparse import issparse
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, issparse
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
 from sklearn.model_selection import (
@@ -19,21 +20,39 @@ from sklearn.model_selection import (
 
 from ..indexes import checks
 from . import groups as grouping
+from .aliases import ClassWeight, Data, Metric, MetricParams, Samples, Scorer, Splits, Weighting
 from .inputs import count_rows, take_rows
-from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
-from .parameters import ANYTHING, CALLABLE, COUNT, NONE, RULES, SEQUENCE, SPLITTER, Rule, instance, validate
-from .replay import ClassifierReplay, RegressorReplay, Replay
-from .snapshots import all_or_nothing
+from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
+from .parameters import (
+    ANYTHING,
+    CALLABLE,
+    COUNT,
+    NONE,
+    RULES,
+    SEQUENCE,
+    SPLITTER,
+    Parameters,
+    Rule,
+    instance,
+    validate,
+)
+from .scoring import CachedClassifier, CachedRegressor, CachedSearch
+from .snapshots import atomic
+
+T = TypeVar("T")
+Split = tuple[np.ndarray, np.ndarray] | tuple[None, None]  # training and validation rows
+Fold = tuple[CachedSearch, np.ndarray, np.ndarray | None]  # a model, and the validation targets and weights
 
 
-def _choices(values: Any, name: str) -> list[Any]:
+def _choices(values: T | Iterable[T], name: str) -> list[T]:
     with checks.blaming(name):
-        return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+        several = np.iterable(values) and not isinstance(values, str)
+        return list(cast(Iterable[T], values)) if several else [cast(T, values)]
 
 
-class Tuned(KVoter):
-    _replay: ClassVar[Callable[..., Replay]]
-    _needs_fit = (*KVoter._needs_fit, "n_neighbors", "weights", "cv", "scoring")
+class CrossValidated(KNeighborsPredictor):
+    _fold_model: ClassVar[Callable[..., CachedSearch]]
+    _needs_fit = (*KNeighborsPredictor._needs_fit, "n_neighbors", "weights", "cv", "scoring")
     _rules: ClassVar[dict[str, Rule]] = RULES | {
         "n_neighbors": ANYTHING,
         "weights": ANYTHING,
@@ -46,11 +65,13 @@ class Tuned(KVoter):
         return self.n_neighbors_
 
     @property
-    def _weighting(self) -> Any:
+    def _weighting(self) -> Weighting:
         return self.weights_
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    @atomic
+    def fit(
+        self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Score every candidate, then keep all the rows and the best candidate.
 
         `sample_weight` weighs the votes, and the scores if the scorer takes weights. `groups` names each
@@ -60,7 +81,14 @@ class Tuned(KVoter):
         self._finish_fit()
         return self
 
-    def _train(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, groups: Any = None) -> None:
+    def _train(
+        self,
+        X: Samples,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        classes: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> None:
         ks, weightings = _choices(self.n_neighbors, "n_neighbors"), _choices(self.weights, "weights")
         ks = [checks.whole_number(k, "each of n_neighbors") for k in ks]
         grid = [{"n_neighbors": k, "weights": weights} for k in ks for weights in weightings]
@@ -73,10 +101,12 @@ class Tuned(KVoter):
         self.n_neighbors_ = ks[len(ks) // 2]  # a guess, for the choice of index
         self._build(X)  # before the folds, so that an error names the row of X and not of a fold
         folds = self._folds(X, y, max(ks), groups)
-        scores = np.array([model.scores(grid, self.scoring, *truth) for model, *truth in folds]).T
+        scores = np.array(
+            [model.scores(grid, self.scoring, truth, weights) for model, truth, weights in folds]
+        ).T
         self._choose(grid, scores)
 
-    def _choose(self, grid: list[dict[str, Any]], scores: np.ndarray) -> None:
+    def _choose(self, grid: list[Parameters], scores: np.ndarray) -> None:
         """Keep the scores, of shape (candidates, splits), and the best candidate."""
         if not scores.size:
             raise ValueError(f"cv={self.cv!r} gave no splits")
@@ -106,8 +136,8 @@ class Tuned(KVoter):
         self.best_params_, self.best_score_ = grid[self.best_index_], float(means[self.best_index_])
         self.n_neighbors_, self.weights_ = self.best_params_.values()
 
-    def _splits(self, X: Any, y: np.ndarray, groups: Any) -> Iterator[tuple[Any, Any]]:
-        """Each split's training and validation rows. Leave-one-out is one split, of None and None."""
+    def _splits(self, X: Samples, y: np.ndarray, groups: np.ndarray | None) -> Iterator[Split]:
+        """Leave-one-out is one split, of None and None."""
         if self.cv is None:
             yield None, None
             return
@@ -128,12 +158,12 @@ class Tuned(KVoter):
             return (StratifiedGroupKFold if isinstance(splitter, StratifiedKFold) else GroupKFold)(self.cv)
         return splitter
 
-    def _folds(self, X: Any, y: np.ndarray, most: int, groups: Any) -> Iterator[tuple[Any, ...]]:
-        """For each split, a model that has searched, and the validation rows' targets and weights."""
-        shared = {name: getattr(self, name) for name in self._replay().get_params()}
-        weights, X = self._sample_weight, X.tocsr() if issparse(X) else X
+    def _folds(self, X: Samples, y: np.ndarray, max_k: int, groups: np.ndarray | None) -> Iterator[Fold]:
+        """For each split, a model that has searched for the validation rows."""
+        parameters = {name: getattr(self, name) for name in self._fold_model().get_params()}
+        weights, X = self._sample_weight, csr_array(X) if issparse(X) else X
         for train, test in self._splits(X, y, groups):
-            model = self._replay(**{**shared, "n_neighbors": most, "weights": "uniform"})
+            model = self._fold_model(**{**parameters, "n_neighbors": max_k, "weights": "uniform"})
             if test is None:
                 model._partial_fit(X, y, weights)
                 rows, truth = X, (y, weights)
@@ -144,13 +174,13 @@ class Tuned(KVoter):
                 model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
                 truth = y[test], take_rows(weights, test)
             if test is None and groups is not None:
-                model.search_other_groups(rows, most, grouping.numbered(groups))
+                model.search_other_groups(rows, max_k, grouping.numbered(groups))
             else:
-                model.search(rows, most, own=test is None)
+                model.search(rows, max_k, leave_one_out=test is None)
             yield model, *truth
 
 
-class KNeighborsClassifierCV(Tuned, KNeighborsClassifier):
+class KNeighborsClassifierCV(CrossValidated, KNeighborsClassifier):
     """A `KNeighborsClassifier` that chooses its k and weighting by cross-validation.
 
     Each split is searched once, for the largest k. With a splitter, the scores are those that `GridSearchCV`
@@ -185,31 +215,31 @@ class KNeighborsClassifierCV(Tuned, KNeighborsClassifier):
     (3, [0.75, 0.875, 0.0])
     """
 
-    _replay = ClassifierReplay
+    _fold_model = CachedClassifier
     __module__ = "fastknn"
 
     def __init__(
         self,
-        n_neighbors: Any = (1, 3, 5, 7, 9),
+        n_neighbors: int | Iterable[int] = (1, 3, 5, 7, 9),
         *,
-        weights: Any = "uniform",
-        cv: Any = None,
-        scoring: Any = None,
+        weights: Weighting | Iterable[Weighting] = "uniform",
+        cv: Splits = None,
+        scoring: str | Scorer | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         tie_break: str = "lowest",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
 
-class KNeighborsRegressorCV(Tuned, KNeighborsRegressor):
+class KNeighborsRegressorCV(CrossValidated, KNeighborsRegressor):
     """A `KNeighborsRegressor` that chooses its k and weighting by cross-validation.
 
     Its parameters and attributes are those of `KNeighborsClassifierCV`. The default score is R squared.
@@ -222,23 +252,23 @@ class KNeighborsRegressorCV(Tuned, KNeighborsRegressor):
     2
     """
 
-    _replay = RegressorReplay
+    _fold_model = CachedRegressor
     __module__ = "fastknn"
 
     def __init__(
         self,
-        n_neighbors: Any = (1, 3, 5, 7, 9),
+        n_neighbors: int | Iterable[int] = (1, 3, 5, 7, 9),
         *,
-        weights: Any = "uniform",
-        cv: Any = None,
-        scoring: Any = None,
+        weights: Weighting | Iterable[Weighting] = "uniform",
+        cv: Splits = None,
+        scoring: str | Scorer | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())

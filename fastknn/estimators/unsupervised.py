@@ -1,18 +1,19 @@
 """Estimators that only search: for lists of neighbours, or for graphs inside a pipeline."""
 
-from typing import Any, Self
+from typing import Self
 
 from sklearn import neighbors
 
 from ..indexes import checks
+from .aliases import Data, Metric, MetricParams, Sparse
 from .base import NeighborsBase
 from .queries import KNeighborsMixin, RadiusNeighborsMixin
-from .snapshots import all_or_nothing
+from .snapshots import atomic
 
 
 class Searcher(NeighborsBase):
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    @atomic
+    def fit(self, X: Data, y: object = None) -> Self:
         """Store the training rows. `y` is ignored."""
         self._build(self._training_rows(X))
         return self
@@ -52,13 +53,13 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher, neighbor
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
 
 class GraphTransformer(Searcher):
@@ -94,15 +95,15 @@ class KNeighborsTransformer(KNeighborsMixin, GraphTransformer, neighbors.KNeighb
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Data) -> Sparse:
         """A CSR matrix of shape (queries, training rows), each row sorted by distance."""
         k = checks.whole_number(self.n_neighbors, "n_neighbors") + (self.mode == "distance")
         return self.kneighbors_graph(X, k, self.mode)
@@ -139,14 +140,14 @@ class RadiusNeighborsTransformer(
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: Metric = "minkowski",
+        metric_params: MetricParams | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         progress: bool = False,
     ) -> None:
-        self._keep(locals())
+        self._store_params(locals())
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Data) -> Sparse:
         """A CSR matrix of shape (queries, training rows). Distances are sorted within each row."""
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

@@ -1,40 +1,45 @@
 """What classifiers and regressors share, whichever way their neighbours are found."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+import math
+from collections.abc import Callable, Hashable
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from ..indexes import room
 from ..indexes.lazy import lazy
 from ..indexes.storage import Rows
-from ..kernels.votes import Ballots
+from ..kernels.votes import NeighborLists
 from ..runtime import threads
 from ..runtime.buffers import frozen
 from . import targets, weighting
+from .aliases import Data, Samples, Weighting
 from .base import NeighborsBase
 from .inputs import count_rows
-from .snapshots import all_or_nothing, consistent
+from .snapshots import atomic, on_snapshot
 from .weighting import Scaled
 
-VOTE_CYCLES = 10
-STEP_CYCLES = 2**26  # the work between looks at Ctrl-C
-_NONE = np.empty(0)
+VOTE_CYCLES = 10  # the cost of counting one vote
+STEP_CYCLES = 2**26  # the work between checks for Ctrl-C
+_NO_WEIGHTS = np.empty(0)
+_NO_ROW_WEIGHTS = frozen(np.empty(0))
 
-Tally = Callable[[Ballots], np.ndarray]
+Aggregate = Callable[[NeighborLists], np.ndarray]
 
 
 def can_grow(estimator: NeighborsBase) -> bool:
     return estimator.metric != "precomputed"
 
 
-class Voter(NeighborsBase):
+class Predictor(NeighborsBase):
     """An estimator whose training rows have targets and weights.
 
-    `_poll(X, tally, width)` searches, and returns `tally(ballots)`, which has `width` numbers for each query.
-    It may tally the queries in chunks, so errors and warnings are left to `_decide`, which turns the tally
-    into predictions.
+    A prediction has three steps. `_search_and_aggregate` finds the neighbour lists, by k or by radius.
+    `_aggregate` reduces each list to `width` numbers, such as a class number or a mean; it may get the
+    queries in chunks and on any thread. `_predictions` turns those into the result, and raises or warns.
     """
 
     _sample_weight: np.ndarray | None = None
@@ -42,8 +47,8 @@ class Voter(NeighborsBase):
     # These read every row, so `partial_fit` leaves them to the next query.
     _derived: ClassVar[tuple[str, ...]] = ("_scaled_weights", "_row_weights", "_mask")
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @atomic
+    def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Store the training rows and their targets.
 
         Parameters
@@ -72,12 +77,16 @@ class Voter(NeighborsBase):
     def _check_complete(self) -> None:
         """The checks that hold only if no more rows are to come."""
 
-    def _train(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
+    def _train(
+        self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, classes: ArrayLike | None = None
+    ) -> None:
         self._store(0, count_rows(X), y, sample_weight, classes)
         self._build(X)
 
-    @all_or_nothing
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+    @atomic
+    def _partial_fit(
+        self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None, classes: ArrayLike | None = None
+    ) -> Self:
         self._fitted_in_parts = True
         if "index_" not in vars(self):
             self._train(self._training_rows(X), y, sample_weight, classes)
@@ -86,15 +95,18 @@ class Voter(NeighborsBase):
             raise TypeError("X must hold the rows to add, not None")
         if self._own_params is not self._checked_params:
             self._check_new_params()
-        index, X = self._queries(X)
-        if index is not self.index_:  # sparse rows join dense ones
-            room.require(8.0 * X.shape[0] * X.shape[1], "X as dense rows", "fit on sparse rows instead")
-            X = X.toarray()
-        self._store(self.n_samples_fit_, count_rows(X), y, sample_weight, classes)
-        self.index_ = self.index_.with_rows(X)
+        index, rows = self._queries(X)
+        if index is not self.index_:  # sparse rows are added to dense ones
+            matrix = csr_array(rows)
+            room.require(8.0 * math.prod(matrix.shape), "X as dense rows", "fit on sparse rows instead")
+            rows = matrix.toarray()
+        self._store(self.n_samples_fit_, count_rows(rows), y, sample_weight, classes)
+        self.index_ = self.index_.with_rows(rows)
         return self
 
-    def _store(self, old: int, new: int, y: Any, sample_weight: Any, classes: Any) -> np.ndarray:
+    def _store(
+        self, old: int, new: int, y: ArrayLike, sample_weight: ArrayLike | None, classes: ArrayLike | None
+    ) -> np.ndarray:
         """Keep the targets and weights of `new` rows, after those of the first `old`. Returns y, checked."""
         y, weights = targets.checked_targets(y, new), self._sample_weight if old else None
         if not old:
@@ -109,7 +121,7 @@ class Voter(NeighborsBase):
             self._compute_derived()
         return y
 
-    def _appended(self, key: Any, array: np.ndarray, more: np.ndarray) -> np.ndarray:
+    def _appended(self, key: Hashable, array: np.ndarray, more: np.ndarray) -> np.ndarray:
         """`array` and then `more`, in amortised constant time a row. `key` names the buffer."""
         if not len(array):
             return more
@@ -133,7 +145,7 @@ class Voter(NeighborsBase):
     def _row_weights(self) -> np.ndarray | None:
         """`_scaled_weights` as plain floats: empty if all are one, and None if they span too wide a range."""
         if self._scaled_weights is None:
-            return frozen(np.empty(0))
+            return _NO_ROW_WEIGHTS
         return None if self._scaled_weights.is_wide() else frozen(self._scaled_weights.relative())
 
     @lazy
@@ -149,56 +161,62 @@ class Voter(NeighborsBase):
         return weights
 
     @property
-    def _weighting(self) -> Any:
+    def _weighting(self) -> Weighting:
         return self.weights
 
-    def _ballots(
-        self, distances: np.ndarray, indices: np.ndarray, starts: np.ndarray, k: int, given: Any = None
-    ) -> Ballots:
+    def _neighbor_lists(
+        self,
+        distances: np.ndarray,
+        indices: np.ndarray,
+        starts: np.ndarray,
+        k: int,
+        given: ArrayLike | None = None,
+    ) -> NeighborLists:
         """`given` holds the weights that a callable returned."""
         distances, indices = distances.ravel(), indices.ravel()
         if indices.size and indices[indices.argmax()] >= self.n_samples_fit_:  # kernels do not check bounds
             raise ValueError("index_ has rows that this estimator has no targets for; use partial_fit to add")
-        by_distance, rows = self._weighting == "distance", self._row_weights
-        ordinary = True
-        if given is not None:
-            given, moderate = weighting.from_callable(given, starts)
-            ordinary = moderate and self._scaled_weights is None
-        if ordinary and rows is not None:
-            return Ballots(
-                distances, indices, starts, k, by_distance, _NONE if given is None else given, rows
-            )
-        # A product of weights could overflow or vanish, so scale those of each query separately.
+        by_distance, row_weights = self._weighting == "distance", self._row_weights
+        weights, moderate = (_NO_WEIGHTS, True) if given is None else weighting.from_callable(given, starts)
+        if moderate and row_weights is not None and not (weights.size and row_weights.size):
+            return NeighborLists(distances, indices, starts, k, by_distance, weights, row_weights)
+        # A product of weights could overflow or underflow, so scale those of each query separately.
         factors = [] if self._scaled_weights is None else [self._scaled_weights.take(indices)]
         if given is not None:
-            factors.append(Scaled.of(given))
+            factors.append(Scaled.of(weights))
         elif by_distance:
             factors.append(weighting.inverse_distances(distances, starts))
         weights = weighting.relative_in_lists(functools.reduce(Scaled.times, factors), starts, k)
-        return Ballots(distances, indices, starts, k, False, weights, frozen(np.empty(0)))
+        return NeighborLists(distances, indices, starts, k, False, weights, _NO_ROW_WEIGHTS)
 
-    def _count(
-        self, kernel: Callable[..., None], ballots: Ballots, *arguments: Any, classes: int = 0, width: int = 1
+    def _run_kernel(
+        self,
+        kernel: Callable[..., None],
+        lists: NeighborLists,
+        *arguments: np.ndarray | int,
+        classes: int = 0,
+        width: int = 1,
     ) -> None:
-        """Run a vote kernel over all the queries, with space for any `classes`. A vote is `width` numbers."""
+        """Run a vote kernel on all queries, with a workspace for any `classes`. A vote is `width` numbers."""
 
-        def count(first: int, last: int) -> None:
-            kernel(ballots, first, last, *arguments, *[np.empty(classes)] if classes else ())
+        def run(first: int, last: int) -> None:
+            workspace = [np.empty(classes)] if classes else []
+            kernel(lists, first, last, *arguments, *workspace)
 
-        queries = len(ballots.starts) - 1
-        cycles = min(ballots.indices.size, queries * ballots.k) * (VOTE_CYCLES + width)
+        queries = len(lists.starts) - 1
+        cycles = min(lists.indices.size, queries * lists.k) * (VOTE_CYCLES + width)
         if cycles < threads.WAKING:
-            count(0, queries)
+            run(0, queries)
             return
-        team = threads.count(self.n_jobs, cycles)
-        parts = threads.spans(queries, STEP_CYCLES * queries // cycles, team)
-        threads.each(lambda part: count(part.start, part.stop), parts, team)
+        n_threads = threads.count(self.n_jobs, cycles)
+        parts = threads.spans(queries, STEP_CYCLES * queries // cycles, n_threads)
+        threads.each(lambda part: run(part.start, part.stop), parts, n_threads)
 
-    def _require_table(self, queries: Any, width: int, copies: int = 1) -> None:
+    def _check_memory(self, queries: Samples | None, width: int, copies: int = 1) -> None:
         count = self.n_samples_fit_ if queries is None else count_rows(queries)
         room.require(8.0 * copies * count * width, "the table of predictions", "predict in batches")
 
-    @consistent
-    def predict(self, X: Any) -> np.ndarray:
+    @on_snapshot
+    def predict(self, X: Data | None) -> np.ndarray:
         """Predict each query's target. With X=None, predict each training row's from the other rows."""
-        return self._decide(self._poll(X, self._tally, self._outputs))
+        return self._predictions(self._search_and_aggregate(X, self._aggregate, self._outputs))

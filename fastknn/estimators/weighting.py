@@ -1,11 +1,13 @@
 """The weights of rows, of classes and of neighbours."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..indexes import checks
+from .aliases import ClassRule
 
 # Weights whose exponents are within this range can be multiplied and summed as plain floats.
 MODERATE_EXPONENT = 200
@@ -13,7 +15,7 @@ _ZERO_EXPONENT = -(2**30)  # below that of any product of weights
 
 
 class Scaled(NamedTuple):
-    """Numbers as mantissas * 2 ** exponents, whose products neither overflow nor vanish.
+    """Numbers as mantissas * 2 ** exponents, whose products neither overflow nor underflow.
 
     Scaling by a power of two is exact, so the ratios are those of plain floats wherever these suffice.
     """
@@ -23,8 +25,8 @@ class Scaled(NamedTuple):
 
     @staticmethod
     def of(values: np.ndarray, exponents: np.ndarray | int = 0) -> "Scaled":
-        mantissas, own = np.frexp(values)
-        return Scaled(mantissas, np.where(mantissas, own + exponents, _ZERO_EXPONENT))
+        mantissas, powers = np.frexp(values)
+        return Scaled(mantissas, np.where(mantissas, powers + exponents, _ZERO_EXPONENT))
 
     def times(self, other: "Scaled") -> "Scaled":
         return Scaled.of(self.mantissas * other.mantissas, self.exponents + other.exponents)
@@ -46,7 +48,7 @@ class Scaled(NamedTuple):
         return bool(np.ptp(self.exponents[self.mantissas != 0]) > MODERATE_EXPONENT)
 
 
-def checked(values: Any, rows: int, name: str) -> np.ndarray:
+def checked(values: ArrayLike, rows: int, name: str) -> np.ndarray:
     weights = checks.real_array(values, name).astype(np.float64)
     if weights.ndim == 0:
         weights = np.full(rows, weights)
@@ -62,20 +64,20 @@ def _query_numbers(starts: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
-def _infinite_take_all(weights: np.ndarray, infinite: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """A query's infinite weights share all its weight."""
+def _only_infinite(weights: np.ndarray, infinite: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Where a query has infinite weights, give those 1 and its others 0."""
     queries = _query_numbers(starts)
     return np.where(np.isin(queries, queries[infinite]), infinite, weights)
 
 
-def from_callable(given: Any, starts: np.ndarray) -> tuple[np.ndarray, bool]:
+def from_callable(given: ArrayLike, starts: np.ndarray) -> tuple[np.ndarray, bool]:
     """The weights that a callable returned, flat and finite, and whether they are small enough to sum."""
     weights = np.asarray(given, np.float64).ravel()
     largest = float(np.abs(weights).max(initial=0))
     if weights.size != starts[-1] or math.isnan(largest):
         raise ValueError("a callable `weights` must return one weight, not NaN, for each distance")
     if largest == math.inf:
-        weights = _infinite_take_all(weights, np.isinf(weights), starts)
+        weights = _only_infinite(weights, np.isinf(weights), starts)
         largest = float(np.abs(weights).max())
     return weights, largest < 2.0**MODERATE_EXPONENT
 
@@ -84,7 +86,7 @@ def inverse_distances(distances: np.ndarray, starts: np.ndarray) -> Scaled:
     """1 / distance, as the vote kernels define it: zeros share all the weight, and NaN has none."""
     mantissas, exponents = np.frexp(np.abs(distances))
     inverses = np.divide(1, mantissas, out=np.zeros(len(mantissas)), where=mantissas > 0)
-    return Scaled.of(_infinite_take_all(inverses, distances == 0, starts), -exponents)
+    return Scaled.of(_only_infinite(inverses, distances == 0, starts), -exponents)
 
 
 def relative_in_lists(weights: Scaled, starts: np.ndarray, k: int) -> np.ndarray:
@@ -101,7 +103,7 @@ def summable(weights: np.ndarray) -> np.ndarray:
     return weights if abs(exponent) < MODERATE_EXPONENT else np.ldexp(weights, -exponent)
 
 
-def check_class_names(rule: Any, classes: np.ndarray) -> None:
+def check_class_names(rule: ClassRule, classes: np.ndarray) -> None:
     """Refuse weights for unknown classes, unless every class has one: a fold may lack some."""
     if isinstance(rule, dict):
         labels = set(classes.tolist())
@@ -111,7 +113,7 @@ def check_class_names(rule: Any, classes: np.ndarray) -> None:
             )
 
 
-def of_classes(rule: Any, classes: np.ndarray, codes: np.ndarray, weights: Scaled | None) -> Scaled:
+def of_classes(rule: ClassRule, classes: np.ndarray, codes: np.ndarray, weights: Scaled | None) -> Scaled:
     """The weight of each class. "balanced" gives every class the same total."""
     if isinstance(rule, str) and rule == "balanced":
         relative, exponents = (None, 0) if weights is None else weights.relative_within(codes, len(classes))

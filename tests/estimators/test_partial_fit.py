@@ -61,7 +61,7 @@ def test_partial_fit_equals_one_fit():
     assert_array_equal(regressor.predict(X), fk.KNeighborsRegressor().fit(X, X).predict(X))
 
 
-def test_copies_of_a_model_grow_apart():
+def test_partial_fit_of_a_copy_leaves_the_original_alone():
     first = fk.KNeighborsRegressor(1).fit(column(*range(9)), range(9)).partial_fit([[9]], [9])
     second = copy.copy(first).partial_fit([[20]], [2])
     assert first.partial_fit([[-20]], [1]).predict([[20], [-20]]).tolist() == [9, 1]
@@ -73,7 +73,7 @@ def test_partial_fit_may_declare_classes_early():
     assert_array_equal(model.predict_proba([[0]]), [[0, 1, 0]])
 
 
-def test_rows_added_behind_the_estimators_back_are_an_error():
+def test_rows_added_directly_to_the_index_are_an_error():
     model = fk.KNeighborsClassifier(1).fit([[0]], ["a"])
     model.index_.add([[5]])
     with pytest.raises(ValueError, match="use partial_fit"):

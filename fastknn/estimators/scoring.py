@@ -1,26 +1,31 @@
 """Scoring many candidates for k and the weighting from one search."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
+from .aliases import Data, Samples, Scorer
 from .groups import largest_small_group, nearest_outside
 from .inputs import take_rows
-from .kneighbors import KNeighborsClassifier, KNeighborsRegressor, KVoter
-from .voting import Tally
+from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
+from .parameters import Parameters
+from .voting import Aggregate
 from .weighting import summable
 
 
-def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+def _accuracy(
+    model: KNeighborsPredictor, X: Samples, y: np.ndarray, sample_weight: np.ndarray | None = None
+) -> float:
     """scikit-learn's accuracy without its checks, which take several times as long as the vote."""
     return np.average(model.predict(X) == y.ravel(), weights=sample_weight)
 
 
-def _weighted_score(scorer: Any, model: KVoter, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float:
+def _weighted_score(
+    scorer: Scorer, model: KNeighborsPredictor, X: Samples, y: np.ndarray, weights: np.ndarray | None
+) -> float:
     """Only a call shows whether a scorer takes weights, since scikit-learn's hide their signatures."""
     if weights is not None:
         try:
@@ -34,22 +39,22 @@ def _weighted_score(scorer: Any, model: KVoter, X: Any, y: np.ndarray, weights: 
     return scorer(model, X, y)
 
 
-class Replay(KVoter):
-    """A model whose search for the validation rows is done beforehand. Scorers get one of these."""
+class CachedSearch(KNeighborsPredictor):
+    """A model that keeps the neighbours of the validation rows, and reuses them for each call by a scorer."""
 
     _distances: np.ndarray
     _indices: np.ndarray
 
-    def search(self, rows: Any, most: int, own: bool) -> None:
-        """Find up to `most` neighbours of the validation rows. `own` says that they are the training rows."""
+    def search(self, rows: Samples, max_k: int, leave_one_out: bool) -> None:
+        """Find up to `max_k` neighbours of the validation rows, which may be the training rows."""
         usable = self.n_samples_fit_ if self._mask is None else self._mask.sum()
-        k, self._rows = min(most, usable - own), rows
+        k, self._rows = min(max_k, usable - leave_one_out), rows
         self._distances, self._indices = (
-            self.kneighbors(None if own else rows, k) if k else np.empty((2, 0, 0))
+            self.kneighbors(None if leave_one_out else rows, k) if k else np.empty((2, 0, 0))
         )
 
-    def search_other_groups(self, rows: Any, most: int, groups: np.ndarray) -> None:
-        """Find up to `most` neighbours of each training row, among the rows of other groups."""
+    def search_other_groups(self, rows: Samples, max_k: int, groups: np.ndarray) -> None:
+        """Find up to `max_k` neighbours of each training row, among the rows of other groups."""
 
         def search(picks: np.ndarray, k: int, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
             return self.index_.query(take_rows(rows, picks), k, mask=mask, progress=self.progress)
@@ -57,15 +62,17 @@ class Replay(KVoter):
         graph = self.metric == "precomputed" and issparse(rows)  # it need not hold any extra neighbours
         small = 0 if graph else largest_small_group(len(groups))
         self._rows = rows
-        self._distances, self._indices = nearest_outside(search, groups, most, self._mask, small)
+        self._distances, self._indices = nearest_outside(search, groups, max_k, self._mask, small)
 
-    def _poll(self, X: Any, tally: Tally, width: int) -> np.ndarray:
+    def _search_and_aggregate(self, X: Data | None, aggregate: Aggregate, width: int) -> np.ndarray:
         if X is not self._rows:
-            return super()._poll(X, tally, width)
-        self._require_table(self._indices, width)
-        return tally(self._first(self._distances, self._indices, self.n_neighbors))
+            return super()._search_and_aggregate(X, aggregate, width)
+        self._check_memory(self._indices, width)
+        return aggregate(self._first_k(self._distances, self._indices, self.n_neighbors))
 
-    def scores(self, grid: list[dict[str, Any]], scoring: Any, y: np.ndarray, weights: Any) -> list[float]:
+    def scores(
+        self, grid: list[Parameters], scoring: str | Scorer | None, y: np.ndarray, weights: np.ndarray | None
+    ) -> list[float]:
         """The score of each candidate, or NaN if it needs more neighbours than there are."""
         plain = scoring in (None, "accuracy") and is_classifier(self) and not self.outputs_2d_
         scorer = _accuracy if plain else check_scoring(self, scoring)
@@ -79,9 +86,9 @@ class Replay(KVoter):
         return scores
 
 
-class ClassifierReplay(Replay, KNeighborsClassifier):
+class CachedClassifier(CachedSearch, KNeighborsClassifier):
     pass
 
 
-class RegressorReplay(Replay, KNeighborsRegressor):
+class CachedRegressor(CachedSearch, KNeighborsRegressor):
     pass
