@@ -25,9 +25,7 @@ MODERATE = 2.0**300  # densities are plain floats while the spacing is within th
 
 def _scores_new_rows(estimator: "LocalOutlierFactor") -> bool:
     if not estimator.novelty:
-        raise AttributeError(
-            "With novelty=False, only training rows are scored; see negative_outlier_factor_"
-        )
+        raise AttributeError("Scoring new rows needs novelty=True; see negative_outlier_factor_")
     return True
 
 
@@ -72,9 +70,7 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
     _needs_fit = (*Searcher._needs_fit, "n_neighbors")
     _derived = ("offset_",)
     _epsilon = EPSILON  # added to mean reachability distances
-    _distance_unit = (
-        1.0  # the distance that `_densities` and `_epsilon` count as one; zero if all rows are equal
-    )
+    _distance_unit = 1.0  # the unit of `_densities` and `_epsilon`; zero if all the rows are equal
 
     def __init__(
         self,
@@ -150,6 +146,7 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         return float(positive[positive >= EPSILON * median].min())
 
     def _choose_epsilon(self, spacing: float) -> None:
+        """Ordinary rows keep the class's defaults, which are scikit-learn's."""
         self.__dict__.pop("_distance_unit", None)
         self.__dict__.pop("_epsilon", None)
         if not 1 / MODERATE < spacing < MODERATE:
@@ -162,13 +159,9 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
 
         def reachability(part: slice) -> np.ndarray:
             values = np.maximum(distances[part], self._kth_distances[indices[part]])
-            return (
-                values
-                if self._distance_unit == 1
-                else values / self._distance_unit
-                if self._distance_unit
-                else np.sign(values)
-            )
+            if not self._distance_unit:  # without a scale, a row is either a duplicate or not
+                return np.sign(values)
+            return np.divide(values, self._distance_unit, out=values)
 
         means = self._means(reachability, indices) + self._epsilon
         if not 0 < means.min() <= means.max() < np.inf:
@@ -180,10 +173,8 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         return 1 / means
 
     def _scores(self, densities: np.ndarray, indices: np.ndarray, X: Data) -> np.ndarray:
-        neighbor_densities, dtype = (
-            self._means(lambda part: self._densities[indices[part]], indices),
-            _score_type(X),
-        )
+        neighbor_densities = self._means(lambda part: self._densities[indices[part]], indices)
+        dtype = _score_type(X)
         with np.errstate(over="ignore"):
             return np.maximum(-neighbor_densities / densities, np.finfo(dtype).min).astype(dtype)
 

@@ -79,6 +79,18 @@ RULES = {
     "tie_break": one_of("lowest", "nearest"),
     "weights": one_of("uniform", "distance") | CALLABLE | NONE,
 }
+CV_RULES = RULES | {
+    "n_neighbors": ANYTHING,
+    "weights": ANYTHING,
+    "cv": COUNT | SPLITTER | SEQUENCE | NONE,
+    "scoring": instance("a str", str) | CALLABLE | NONE,
+}
+SERIES_RULES = RULES | {
+    "n_neighbors": COUNT,
+    "window": one_of("learn") | instance("a float", Real) | NONE,
+    "band": ANYTHING,
+    "normalize": ANYTHING,
+}
 
 
 def validate(values: Mapping[str, object], rules: Mapping[str, Rule], estimator: str) -> None:
@@ -92,7 +104,7 @@ def validate(values: Mapping[str, object], rules: Mapping[str, Rule], estimator:
 
 def owned(value: T) -> T:
     """A copy of any arrays and containers in `value`. Functions, splitters and the like are shared."""
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, dict):
         duplicate = copy.copy(value)

@@ -65,7 +65,7 @@ class KNeighborsMixin(NeighborsBase):
 
     def _checked_k(self, n_neighbors: int | None, X: Samples | None) -> int:
         k = self._k if n_neighbors is None else n_neighbors
-        if not isinstance(k, int | np.integer):
+        if not isinstance(k, (int, np.integer)):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         if k < 1:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")

@@ -49,9 +49,8 @@ class CachedSearch(KNeighborsPredictor):
         """Find up to `max_k` neighbours of the validation rows, which may be the training rows."""
         usable = self.n_samples_fit_ if self._mask is None else self._mask.sum()
         k, self._rows = min(max_k, usable - leave_one_out), rows
-        self._distances, self._indices = (
-            self.kneighbors(None if leave_one_out else rows, k) if k else np.empty((2, 0, 0))
-        )
+        queries = None if leave_one_out else rows
+        self._distances, self._indices = self.kneighbors(queries, k) if k else np.empty((2, 0, 0))
 
     def search_other_groups(self, rows: Samples, max_k: int, groups: np.ndarray) -> None:
         """Find up to `max_k` neighbours of each training row, among the rows of other groups."""
@@ -78,7 +77,8 @@ class CachedSearch(KNeighborsPredictor):
         scorer = _accuracy if plain else check_scoring(self, scoring)
         if weights is not None and not weights.any():
             raise ValueError("sample_weight is zero for all the validation rows of a split")
-        weights, scores = None if weights is None else summable(weights), []
+        weights = None if weights is None else summable(weights)
+        scores = []
         for candidate in grid:
             self.__dict__.update(candidate)
             enough = self.n_neighbors <= self._indices.shape[1]

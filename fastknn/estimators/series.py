@@ -1,27 +1,19 @@
 """Classification and regression of time series under DTW."""
 
-from numbers import Real
-from typing import ClassVar
-
 import numpy as np
 
 from ..indexes.dtw.windows import nearest_by_window
 from .aliases import ClassWeight, MetricParams, Samples, Weighting
 from .inputs import take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
-from .parameters import ANYTHING, COUNT, NONE, RULES, Rule, instance, one_of
+from .parameters import SERIES_RULES
 from .weighting import summable
 
 
 class SeriesPredictor(KNeighborsPredictor):
     metric, metric_params, p, algorithm, leaf_size = "dtw", None, 2, "auto", 30
     _needs_fit = "window", "band", "normalize"
-    _rules: ClassVar[dict[str, Rule]] = RULES | {
-        "n_neighbors": COUNT,
-        "window": one_of("learn") | instance("a float", Real) | NONE,
-        "band": ANYTHING,
-        "normalize": ANYTHING,
-    }
+    _rules = SERIES_RULES
 
     def _metric(self, X: Samples) -> tuple[str, MetricParams]:
         self.__dict__.pop("window_scores_", None)

@@ -9,33 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, issparse
 from scipy.stats import rankdata
+from sklearn import model_selection
 from sklearn.base import is_classifier
-from sklearn.model_selection import (
-    BaseCrossValidator,
-    GroupKFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    check_cv,
-)
 
 from ..indexes import checks
 from . import groups as grouping
+from . import parameters
 from .aliases import ClassWeight, Data, Metric, MetricParams, Samples, Scorer, Splits, Weighting
 from .inputs import count_rows, take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
-from .parameters import (
-    ANYTHING,
-    CALLABLE,
-    COUNT,
-    NONE,
-    RULES,
-    SEQUENCE,
-    SPLITTER,
-    Parameters,
-    Rule,
-    instance,
-    validate,
-)
+from .parameters import Parameters
 from .scoring import CachedClassifier, CachedRegressor, CachedSearch
 from .snapshots import atomic
 
@@ -53,12 +36,7 @@ def _choices(values: T | Iterable[T], name: str) -> list[T]:
 class CrossValidated(KNeighborsPredictor):
     _fold_model: ClassVar[Callable[..., CachedSearch]]
     _needs_fit = (*KNeighborsPredictor._needs_fit, "n_neighbors", "weights", "cv", "scoring")
-    _rules: ClassVar[dict[str, Rule]] = RULES | {
-        "n_neighbors": ANYTHING,
-        "weights": ANYTHING,
-        "cv": COUNT | SPLITTER | SEQUENCE | NONE,
-        "scoring": instance("a str", str) | CALLABLE | NONE,
-    }
+    _rules = parameters.CV_RULES
 
     @property
     def _k(self) -> int:
@@ -95,16 +73,14 @@ class CrossValidated(KNeighborsPredictor):
         if not grid:
             raise ValueError("n_neighbors and weights must each offer at least one candidate")
         for weights in weightings:
-            validate({"weights": weights}, RULES, type(self).__name__)
+            parameters.validate({"weights": weights}, parameters.RULES, type(self).__name__)
         y = self._store(0, count_rows(X), y, sample_weight, classes)
         groups = None if groups is None else grouping.checked(groups, len(y))
         self.n_neighbors_ = ks[len(ks) // 2]  # a guess, for the choice of index
         self._build(X)  # before the folds, so that an error names the row of X and not of a fold
         folds = self._folds(X, y, max(ks), groups)
-        scores = np.array(
-            [model.scores(grid, self.scoring, truth, weights) for model, truth, weights in folds]
-        ).T
-        self._choose(grid, scores)
+        scores = [model.scores(grid, self.scoring, truth, weights) for model, truth, weights in folds]
+        self._choose(grid, np.array(scores).T)
 
     def _choose(self, grid: list[Parameters], scores: np.ndarray) -> None:
         """Keep the scores, of shape (candidates, splits), and the best candidate."""
@@ -152,18 +128,20 @@ class CrossValidated(KNeighborsPredictor):
                     grouping.check_split(codes, *split)
                 yield split
 
-    def _splitter(self, y: np.ndarray, grouped: bool) -> BaseCrossValidator:
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-        if grouped and isinstance(self.cv, Integral):
-            return (StratifiedGroupKFold if isinstance(splitter, StratifiedKFold) else GroupKFold)(self.cv)
-        return splitter
+    def _splitter(self, y: np.ndarray, grouped: bool) -> model_selection.BaseCrossValidator:
+        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self))
+        if not grouped or not isinstance(self.cv, Integral):
+            return splitter
+        if isinstance(splitter, model_selection.StratifiedKFold):
+            return model_selection.StratifiedGroupKFold(self.cv)
+        return model_selection.GroupKFold(self.cv)
 
     def _folds(self, X: Samples, y: np.ndarray, max_k: int, groups: np.ndarray | None) -> Iterator[Fold]:
         """For each split, a model that has searched for the validation rows."""
-        parameters = {name: getattr(self, name) for name in self._fold_model().get_params()}
+        common = {name: getattr(self, name) for name in self._fold_model().get_params()}
         weights, X = self._sample_weight, csr_array(X) if issparse(X) else X
         for train, test in self._splits(X, y, groups):
-            model = self._fold_model(**{**parameters, "n_neighbors": max_k, "weights": "uniform"})
+            model = self._fold_model(**{**common, "n_neighbors": max_k, "weights": "uniform"})
             if test is None:
                 model._partial_fit(X, y, weights)
                 rows, truth = X, (y, weights)

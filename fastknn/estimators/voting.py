@@ -135,7 +135,7 @@ class Predictor(NeighborsBase):
         """Each row's sample weight times its class weights. None stands for all ones."""
         given = self._sample_weight
         weights = self._weigh_rows(None if given is None else Scaled.of(given))
-        if weights is not None and not weights.mantissas.any():
+        if weights is not None and not np.count_nonzero(weights.mantissas):
             raise ValueError(
                 "sample_weight or class_weight is zero for all rows; some must have a non-zero weight"
             )
@@ -150,11 +150,10 @@ class Predictor(NeighborsBase):
 
     @lazy
     def _mask(self) -> np.ndarray | None:  # type: ignore[override]
-        return (
-            None
-            if self._scaled_weights is None or self._scaled_weights.mantissas.all()
-            else self._scaled_weights.mantissas > 0
-        )
+        weights = self._scaled_weights
+        if weights is None or np.count_nonzero(weights.mantissas) == len(weights.mantissas):
+            return None
+        return weights.mantissas > 0
 
     def _weigh_rows(self, weights: Scaled | None) -> Scaled | None:
         """The final weight of each row, given its sample weight. None stands for all ones."""
@@ -177,8 +176,10 @@ class Predictor(NeighborsBase):
         if indices.size and indices[indices.argmax()] >= self.n_samples_fit_:  # kernels do not check bounds
             raise ValueError("index_ has rows that this estimator has no targets for; use partial_fit to add")
         by_distance, row_weights = self._weighting == "distance", self._row_weights
-        weights, moderate = (_NO_WEIGHTS, True) if given is None else weighting.from_callable(given, starts)
-        if moderate and row_weights is not None and not (weights.size and row_weights.size):
+        weights, moderate = _NO_WEIGHTS, True
+        if given is not None:
+            weights, moderate = weighting.from_callable(given, starts, self._scaled_weights is not None)
+        if moderate and row_weights is not None:
             return NeighborLists(distances, indices, starts, k, by_distance, weights, row_weights)
         # A product of weights could overflow or underflow, so scale those of each query separately.
         factors = [] if self._scaled_weights is None else [self._scaled_weights.take(indices)]

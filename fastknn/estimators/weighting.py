@@ -26,7 +26,9 @@ class Scaled(NamedTuple):
     @staticmethod
     def of(values: np.ndarray, exponents: np.ndarray | int = 0) -> "Scaled":
         mantissas, powers = np.frexp(values)
-        return Scaled(mantissas, np.where(mantissas, powers + exponents, _ZERO_EXPONENT))
+        powers += exponents
+        powers[mantissas == 0] = _ZERO_EXPONENT
+        return Scaled(mantissas, powers)
 
     def times(self, other: "Scaled") -> "Scaled":
         return Scaled.of(self.mantissas * other.mantissas, self.exponents + other.exponents)
@@ -34,9 +36,13 @@ class Scaled(NamedTuple):
     def take(self, picks: np.ndarray) -> "Scaled":
         return Scaled(self.mantissas[picks], self.exponents[picks])
 
+    @property
+    def _top(self) -> int:
+        return self.exponents[self.exponents.argmax()]  # max() has several times the overhead
+
     def relative(self) -> np.ndarray:
         """Plain floats in the same ratios, the largest just below one. Negligible ones become zero."""
-        return np.ldexp(self.mantissas, self.exponents - self.exponents.max())
+        return np.ldexp(self.mantissas, self.exponents - self._top)
 
     def relative_within(self, sets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """`relative` within each of `count` numbered sets, and the exponent that each set was divided by."""
@@ -45,7 +51,8 @@ class Scaled(NamedTuple):
         return np.ldexp(self.mantissas, self.exponents - largest[sets]), largest
 
     def is_wide(self) -> bool:
-        return bool(np.ptp(self.exponents[self.mantissas != 0]) > MODERATE_EXPONENT)
+        tiny = self.exponents < self._top - MODERATE_EXPONENT
+        return bool(np.count_nonzero(self.mantissas[tiny]))
 
 
 def checked(values: ArrayLike, rows: int, name: str) -> np.ndarray:
@@ -54,9 +61,10 @@ def checked(values: ArrayLike, rows: int, name: str) -> np.ndarray:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):
         raise ValueError(f"{name} must have shape ({rows},), not {weights.shape}")
-    bad = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))
-    if bad.size:
-        raise ValueError(f"{name}[{bad[0]}] is {weights[bad[0]]}, but must be finite and not negative")
+    valid = (weights >= 0) & (weights < np.inf)
+    if np.count_nonzero(valid) < rows:
+        bad = valid.argmin()
+        raise ValueError(f"{name}[{bad}] is {weights[bad]}, but must be finite and not negative")
     return weights
 
 
@@ -70,16 +78,21 @@ def _only_infinite(weights: np.ndarray, infinite: np.ndarray, starts: np.ndarray
     return np.where(np.isin(queries, queries[infinite]), infinite, weights)
 
 
-def from_callable(given: ArrayLike, starts: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The weights that a callable returned, flat and finite, and whether they are small enough to sum."""
+def from_callable(given: ArrayLike, starts: np.ndarray, multiplied: bool) -> tuple[np.ndarray, bool]:
+    """The weights that a callable returned, flat and finite, and whether plain floats suffice for them.
+
+    They must be small enough to sum, and if they are `multiplied` by row weights, too large to underflow.
+    """
     weights = np.asarray(given, np.float64).ravel()
-    largest = float(np.abs(weights).max(initial=0))
+    magnitudes = np.abs(weights)
+    largest = magnitudes[magnitudes.argmax()] if weights.size else 0.0  # max() has several times the overhead
     if weights.size != starts[-1] or math.isnan(largest):
         raise ValueError("a callable `weights` must return one weight, not NaN, for each distance")
     if largest == math.inf:
-        weights = _only_infinite(weights, np.isinf(weights), starts)
-        largest = float(np.abs(weights).max())
-    return weights, largest < 2.0**MODERATE_EXPONENT
+        return from_callable(_only_infinite(weights, np.isinf(weights), starts), starts, multiplied)
+    limit = 2.0**MODERATE_EXPONENT
+    tiny = multiplied and weights.size and magnitudes[magnitudes.argmin()] < 1 / limit
+    return weights, largest < limit and not tiny
 
 
 def inverse_distances(distances: np.ndarray, starts: np.ndarray) -> Scaled:
