@@ -171,7 +171,7 @@ class TextTable(Table):
         return super().describe(column) if self.has_header else f"column {column + 1}"
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        block = self._select(columns)
+        block = self.frame.take(list(columns), axis=1)
         if all(dtype.kind in "iuf" for dtype in block.dtypes) and not self._may_group_thousands():
             values = block.to_numpy(np.float64)
             if not np.isinf(values).any():

@@ -37,7 +37,7 @@ def assign(table: Table, request: Request) -> Roles:
 class _Assignment:
     def __init__(self, table: Table, request: Request) -> None:
         self.table, self.request, self.names = table, request, table.names
-        self.keys = [key(name) for name in table.names]
+        self.keys = [key(name) for name in table.names] if table.has_header else []
         self.positions: dict[str, list[int]] = {}
         for column, word in enumerate(self.keys):
             self.positions.setdefault(word, []).append(column)

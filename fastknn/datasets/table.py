@@ -42,11 +42,6 @@ class Table:
     def column(self, column: int) -> pd.Series:
         return self.frame.iloc[:, column]
 
-    def _select(self, columns: Sequence[int]) -> pd.DataFrame:
-        start, stop = columns[0], columns[-1] + 1
-        adjacent = list(columns) == list(range(start, stop))  # Then a slice saves a copy.
-        return self.frame.iloc[:, slice(start, stop) if adjacent else list(columns)]
-
     def is_text(self, column: int) -> bool:
         """Whether a column holds no number at all, so that it cannot be a damaged column of samples."""
         cells = self.column(column)
@@ -59,7 +54,7 @@ class Table:
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """Some columns as float64 of shape (rows, columns), with NaN for a gap. It may be a view."""
-        block = self._select(columns)
+        block = self.frame.take(list(columns), axis=1)
         for column, dtype in zip(columns, block.dtypes, strict=True):
             if dtype.kind != "f":
                 self._check_exact_in_float64(column)
