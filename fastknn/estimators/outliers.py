@@ -23,10 +23,16 @@ EPSILON = 1e-10
 MODERATE = 2.0**300  # densities are plain floats while the spacing is within this factor of one
 
 
-def _scores_new_rows(estimator: "LocalOutlierFactor") -> bool:
-    if not estimator.novelty:
-        raise AttributeError("Scoring new rows needs novelty=True; see negative_outlier_factor_")
-    return True
+def _needs_novelty(method: str) -> Callable[["LocalOutlierFactor"], bool]:
+    def check(estimator: "LocalOutlierFactor") -> bool:
+        if not estimator.novelty:
+            raise AttributeError(
+                f"{method} is not available when novelty=False. Pass novelty=True to score new rows; the "
+                "scores of the training rows are in negative_outlier_factor_."
+            )
+        return True
+
+    return check
 
 
 def _score_type(X: Data) -> type:
@@ -195,13 +201,13 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         scores = self.negative_outlier_factor_ if X is None else self.score_samples(X)
         return np.where(scores < self.offset_, -1, 1)
 
-    @available_if(_scores_new_rows)
+    @available_if(_needs_novelty("decision_function"))
     @on_snapshot
     def decision_function(self, X: Data) -> np.ndarray:
         """The score less `offset_`, so negative for an outlier."""
         return self.score_samples(X) - self.offset_
 
-    @available_if(_scores_new_rows)
+    @available_if(_needs_novelty("score_samples"))
     @on_snapshot
     def score_samples(self, X: Data) -> np.ndarray:
         """The negative outlier factor of each new row."""
