@@ -21,7 +21,7 @@ from dask.task_spec import Task, TaskRef
 from dask.typing import Key
 from numpy.typing import DTypeLike
 
-from ..indexes.shards import Batch, Found, Job, Shard, answer, merge
+from ..indexes.shards import Batch, Job, Shard, answer, merge
 from .arrays import InMemory, chunk_count, size_in_bytes
 
 Collection: TypeAlias = da.Array | Delayed
@@ -51,10 +51,6 @@ def _shard(
 
 def _done(*_: object) -> None:
     """A task that only waits for others."""
-
-
-def _search(shard: Shard, *, batch: Batch) -> Found:
-    return shard.search(batch)
 
 
 class _Named(HighLevelGraph):
@@ -113,7 +109,7 @@ class Graph:
     def _one_pass(self) -> tuple[list[Collection], list[list[Key]]]:
         """The searches for a single batch. One task reads and searches a chunk, which is never stored."""
         shards, batch = self._shards(), self._numbered_batches()
-        searches = self._blockwise("search", _search, shards, self._axes, batch=batch)
+        searches = self._blockwise("search", Shard.search, shards, self._axes, batch, None)
         return [searches, batch], [_keys(searches)]
 
     def _every_pair(self) -> tuple[list[Collection], list[list[Key]]]:
