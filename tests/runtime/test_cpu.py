@@ -1,4 +1,4 @@
-"""Which instructions the kernels may use, on this CPU and on imitated ones."""
+"""Which instructions the kernels may use, on this CPU and on imitated ones, and that they work."""
 
 import ctypes
 import runpy
@@ -10,10 +10,14 @@ import pytest
 from llvmlite import binding
 from numba.core import codegen, config
 from numpy._core import _multiarray_umath
+from numpy.testing import assert_equal
+from scipy import sparse
 
+import fastknn as fk
 from fastknn.runtime import cpu, packed
 from fastknn.runtime.jit import uncached
 from fastknn.runtime.memory import load, store
+from tests import naive, naive_dtw
 
 ARM_LINUX, MAC, ARM_WINDOWS = "aarch64-unknown-linux-gnu", "arm64-apple-darwin24", "aarch64-pc-windows-msvc"
 LISTED = "+aes,+crc,+fp-armv8,+neon"  # all that LLVM says of an Arm CPU, with sdot or without
@@ -73,3 +77,29 @@ def test_the_chosen_instruction_is_in_the_machine_code():
 
     dot(*np.zeros((3, 16), np.int32))
     assert cpu.DOT in dot.inspect_asm(dot.signatures[0])
+
+
+# One search of each family, few enough for an emulated CPU. All their integers have 32 bits, as NumPy 1 gave
+# on Windows.
+ROWS, QUERIES = np.split(np.random.default_rng(0).integers(-999, 999, (3100, 24), np.int32), [3000])
+K = np.int32(3)
+
+
+@pytest.mark.parametrize(
+    ("index", "form"),
+    [
+        (fk.BruteForce, np.array),
+        (fk.KDTree, np.array),
+        (fk.BallTree, np.array),
+        (fk.build_index, sparse.csr_array),
+    ],
+    ids=["scan", "kd", "ball", "sparse"],
+)
+def test_vectors_give_the_naive_bits(index, form):
+    expected = naive.nearest(naive.ordered_table(QUERIES, ROWS, "euclidean"), K)
+    assert_equal(index(form(ROWS)).query(form(QUERIES), K), expected)
+
+
+def test_series_give_the_naive_bits():
+    expected = naive_dtw.nearest(naive_dtw.table(QUERIES[:4], ROWS[:100], band=3), K)
+    assert_equal(fk.DTWIndex(ROWS[:100], band=np.int32(3)).query(QUERIES[:4], K), expected)
