@@ -1,10 +1,11 @@
 """The instruction set that kernels are compiled for, and the shapes that suit its registers."""
 
+import contextlib
 import ctypes
 import sys
 
 from llvmlite import binding
-from numba.core import codegen, config
+from numba import config
 
 NAME: str = config.CPU_NAME or binding.get_host_cpu_name()
 TRIPLE: str = binding.get_process_triple()
@@ -15,7 +16,7 @@ _AT_HWCAP, _HWCAP_ASIMDDP, _PF_ARM_V82_DP = 16, 1 << 20, 43
 
 
 def _host_has_sdot() -> bool:
-    """Ask the system, since LLVM lists no host features on macOS, and only a few on other Arm systems.
+    """Ask the system: LLVM lists no host features on Apple silicon, and only a few on other Arm systems.
 
     It leaves the rest to the CPU's name, which is "generic" for any model that it does not know.
     """
@@ -26,13 +27,17 @@ def _host_has_sdot() -> bool:
     return sys.platform == "darwin"  # all Apple silicon Macs have it
 
 
-def _features() -> str:
+def _features() -> set[str]:
+    """Those that Numba compiles for, and Arm's `dotprod`."""
     if config.CPU_FEATURES is not None:
-        return config.CPU_FEATURES
-    return codegen.get_host_cpu_features() + (",+dotprod" if ARM and _host_has_sdot() else "")
+        return {name[1:] for name in config.CPU_FEATURES.split(",") if name.startswith("+")}
+    names = {"dotprod"} if ARM and _host_has_sdot() else set()
+    with contextlib.suppress(RuntimeError):  # LLVM lists none
+        names |= {name for name, present in binding.get_host_cpu_features().items() if present}
+    return {name for name in names if config.ENABLE_AVX or not name.startswith("avx")}
 
 
-FEATURES = frozenset(name[1:] for name in _features().split(",") if name.startswith("+"))
+FEATURES = frozenset(_features())
 
 REGISTER_BYTES = 64 if "avx512bw" in FEATURES else 32 if "avx2" in FEATURES else 16
 REGISTERS = 32 if REGISTER_BYTES == 64 or ARM else 16

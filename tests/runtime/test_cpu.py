@@ -4,11 +4,12 @@ import ctypes
 import runpy
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
 from llvmlite import binding
-from numba.core import codegen, config
+from numba import config
 from numpy._core import _multiarray_umath
 from numpy.testing import assert_equal
 from scipy import sparse
@@ -20,7 +21,8 @@ from fastknn.runtime.memory import load, store
 from tests import naive, naive_dtw
 
 ARM_LINUX, MAC, ARM_WINDOWS = "aarch64-unknown-linux-gnu", "arm64-apple-darwin24", "aarch64-pc-windows-msvc"
-LISTED = "+aes,+crc,+fp-armv8,+neon"  # all that LLVM says of an Arm CPU, with sdot or without
+LISTED = {"crc": True, "neon": True}  # as LLVM describes an Arm CPU, with sdot or without
+UNLISTED = RuntimeError("failed to get host cpu features")
 NEOVERSE_N1, CORTEX_A72 = 0x119FFB, 0x8FB  # their AT_HWCAP under QEMU
 
 
@@ -34,7 +36,7 @@ def detect(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(sys, "platform", platform)
             patch.setattr(binding, "get_process_triple", lambda: triple)
-            patch.setattr(codegen, "get_host_cpu_features", lambda: listed)
+            patch.setattr(binding, "get_host_cpu_features", mock.Mock(side_effect=[listed]))
             patch.setattr(config, "CPU_FEATURES", chosen)
             patch.setattr(ctypes, "CDLL", lambda name: libc)
             patch.setattr(ctypes, "windll", SimpleNamespace(kernel32=kernel32), raising=False)
@@ -48,17 +50,23 @@ def test_arm_uses_sdot_where_the_system_reports_it(detect):
     assert detect("linux", ARM_LINUX, LISTED, hwcap=CORTEX_A72) is None
     assert detect("win32", ARM_WINDOWS, LISTED, present=[19, 43]) == "sdot"
     assert detect("win32", ARM_WINDOWS, LISTED, present=[19]) is None
-    assert detect("darwin", MAC, "") == "sdot"
+    assert detect("darwin", MAC, UNLISTED) == "sdot"
 
 
 def test_x86_never_uses_sdot(detect):
-    assert detect("linux", "x86_64-unknown-linux-gnu", "+sse2", hwcap=-1) is None
-    assert detect("darwin", "x86_64-apple-darwin24", "+sse2") is None
+    assert detect("linux", "x86_64-unknown-linux-gnu", {"sse2": True}, hwcap=-1) is None
+    assert detect("darwin", "x86_64-apple-darwin24", {"sse2": True}) is None
+
+
+@pytest.mark.parametrize(("enabled", "instruction"), [(True, "pmaddubsw"), (False, None)])
+def test_avx_is_used_only_if_numba_uses_it(detect, monkeypatch, enabled, instruction):
+    monkeypatch.setattr(config, "ENABLE_AVX", enabled)
+    assert detect("linux", "x86_64-unknown-linux-gnu", {"avx2": True, "avxvnni": False}) == instruction
 
 
 def test_the_features_that_a_user_sets_overrule_the_host(detect):
     assert detect("linux", ARM_LINUX, LISTED, hwcap=NEOVERSE_N1, chosen="") is None
-    assert detect("darwin", MAC, "", chosen="+neon,-dotprod") is None
+    assert detect("darwin", MAC, UNLISTED, chosen="+neon,-dotprod") is None
     assert detect("linux", ARM_LINUX, LISTED, hwcap=CORTEX_A72, chosen="+dotprod") == "sdot"
 
 
