@@ -90,6 +90,16 @@ def _growing(kind, data):
     return grow
 
 
+def _saved(index):
+    folder = tempfile.TemporaryDirectory()
+
+    def save_and_load():
+        fk.save(index, Path(folder.name, "index"))
+        return fk.load(Path(folder.name, "index"))
+
+    return save_and_load
+
+
 def _repickled(index):
     return lambda: pickle.loads(pickle.dumps(index)).data
 
@@ -192,6 +202,7 @@ CALLS = {
     ),
     "KDTree, digested": lambda: _digested(fk.KDTree, _rows(3, 20_000, 5000)),
     "KDTree, pickle": lambda: _repickled(fk.KDTree(_rows(3, 100_000, 0)[0], n_jobs=1)),
+    "save, load": lambda: _saved(fk.BruteForce(_rows(32, 10_000, 0)[0], n_jobs=1)),
     "SparseIndex": lambda: _query(fk.SparseIndex, _sparse_rows(10_000, 500), metric="cosine"),
     "FunctionIndex": lambda: _query(fk.FunctionIndex, _rows(16, 2000, 200), metric="braycurtis"),
     "PrecomputedIndex": lambda: _query(fk.PrecomputedIndex, _table()),

@@ -35,9 +35,11 @@ _HOMES = {
     "dtw_matrix": "indexes.dtw.pairs",
     "dtw_path": "indexes.dtw.pairs",
     "kneighbors_graph": "estimators.graphs",
+    "load": "indexes.saving",
     "load_series": "datasets",
     "pairwise_distances": "indexes.pairwise",
     "radius_neighbors_graph": "estimators.graphs",
+    "save": "indexes.saving",
     "search": "indexes.choose",
     "search_subsequences": "indexes.dtw.subsequences",
     "smallest_k": "indexes.smallest",
@@ -76,6 +78,8 @@ if TYPE_CHECKING:
     from .indexes.dtw.pairs import dtw_path as dtw_path
     from .indexes.dtw.subsequences import search_subsequences as search_subsequences
     from .indexes.pairwise import pairwise_distances as pairwise_distances
+    from .indexes.saving import load as load
+    from .indexes.saving import save as save
     from .indexes.scan.brute import BruteForce as BruteForce
     from .indexes.smallest import smallest_k as smallest_k
     from .indexes.special.function import FunctionIndex as FunctionIndex

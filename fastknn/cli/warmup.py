@@ -22,8 +22,12 @@ def _rows(width: int, dtype: str, count: int = 4096) -> Any:
 
 def _ask(index: Any, queries: Any) -> None:
     """Every collector: few neighbours, many, and a radius in either order."""
+    import numpy as np
+
     index.query(queries[:1])
     index.query(queries, 5)
+    if isinstance(index, fk.BruteForce | fk.DTWIndex):  # a list is float64 unless the rows' type holds it
+        index.query((queries / 3.0001 + np.float64(1e-9)).tolist(), 5)
     radius = index.query(queries, 20)[0][0, -1]
     index.query_radius(queries, radius)
     index.query_radius(queries, radius, return_distance=True, sort_results=True)

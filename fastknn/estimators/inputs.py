@@ -4,8 +4,6 @@ Those checks take longer than a small search, so input that would pass them goes
 to the index.
 """
 
-import contextlib
-import sys
 from typing import Any
 
 import numpy as np
@@ -13,14 +11,13 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ..indexes import checks
+from ..indexes import arrays, checks, frames
+from ..indexes.dtw import layouts
 
 
 def on_host(values: Any, name: str) -> Any:
-    """A GPU array or a tensor as NumPy's. Refuses masked values, which scikit-learn would unmask."""
-    foreign = type(values).__module__.partition(".")[0] in ("cupy", "torch")
-    masked = isinstance(values, np.ma.MaskedArray) and values.mask.any()
-    return checks.real_array(values, name) if foreign or masked else values
+    """Labels without a mask or a device, which scikit-learn would drop or refuse. pandas' keep their type."""
+    return values if hasattr(values, "iloc") else arrays.unmasked(values, name)
 
 
 def count_rows(X: Any) -> int:
@@ -43,63 +40,49 @@ def stored_rows(holder: Any) -> Any:
     return rows
 
 
-def _unwrapped(X: Any) -> tuple[Any, list[str] | None]:
-    """A list or an ordinary pandas DataFrame as an array, with its feature names. Anything else as it is."""
-    if type(X) is list:
-        with contextlib.suppress(ValueError):  # rows of unequal length
-            return np.asarray(X), None
-    elif (pandas := sys.modules.get("pandas")) and type(X) is pandas.DataFrame:
-        names = X.columns.tolist()
-        named = set(map(type, names)) == {str} and len(set(names)) == len(names)
-        if named and all(isinstance(dtype, np.dtype) for dtype in X.dtypes.values):
-            return X.to_numpy(), names
-    return X, None
-
-
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
     """X as an array, a sparse matrix or a list of series. `reset` records its width and feature names."""
     known, metric = vars(estimator), estimator.metric
-    array, names = (X, None) if type(X) is np.ndarray else _unwrapped(X)
-    if (
-        type(array) is np.ndarray
-        and (array.ndim == 2 or (array.ndim == 3 and metric == "dtw"))
-        and array.size
-        and array.dtype.kind in "buif"
-    ):
-        if reset:
-            known.pop("feature_names_in_", None)
-            known["n_features_in_"] = array.shape[1]
-            if names:
-                known["feature_names_in_"] = np.array(names, object)
-            return array
-        expected = known["feature_names_in_"].tolist() if "feature_names_in_" in known else None
-        if names == expected and array.shape[1] == known.get("n_features_in_"):
-            return array
-    X = on_host(X, "X")
+    array, names = X, None
+    if type(X) is not np.ndarray or X.dtype.kind not in "buif" or not X.flags.forc:
+        if issparse(X):
+            return _checked_sparse(estimator, X, reset)
+        if metric == "dtw" and (series := _listed_series(X)):
+            if reset:
+                known.pop("n_features_in_", None)
+                known.pop("feature_names_in_", None)
+            return series
+        array, names = arrays.real_array(X, "X", missing=True), frames.column_names(X, "X")
+
+    if not (array.size and (array.ndim == 2 or (array.ndim == 3 and metric == "dtw"))):
+        with checks.blaming("X"):
+            check_array(array, allow_nd=metric == "dtw", ensure_all_finite=False, estimator=estimator)
+    expected = tuple(known["feature_names_in_"]) if "feature_names_in_" in known else None
+    same_width = array.shape[1] == known.get("n_features_in_")
+    if reset and names is None and not frames.is_frame(X):
+        known.pop("feature_names_in_", None)
+        known["n_features_in_"] = array.shape[1]
+    elif reset or (names != expected if same_width else metric != "dtw"):  # the lengths of series are free
+        if metric == "precomputed":  # scikit-learn reports NaN ahead of a wrong width
+            check_array(array, input_name="X")
+        if not (reset or frames.is_frame(X)):
+            frames.check_same(names, expected, "X")
+        validate_data(estimator, X if frames.is_frame(X) else array, reset=reset, skip_check_array=True)
+    return array
+
+
+def _checked_sparse(estimator: Any, X: Any, reset: bool) -> Any:
     with checks.blaming("X"):
-        if metric == "dtw":
-            return _checked_series(estimator, X, reset)
-        if metric == "precomputed" and issparse(X):  # converting it here could lose explicit zeros
+        if estimator.metric == "precomputed":  # converting it here could lose explicit zeros
             return validate_data(estimator, X, reset=reset, skip_check_array=True)
-        finite = metric == "precomputed"  # scikit-learn then reports NaN ahead of a wrong width
-        return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite)
+        accepted = estimator.metric != "dtw" and "csr"
+        return validate_data(estimator, X, reset=reset, accept_sparse=accepted, ensure_all_finite=False)
 
 
-def _is_ragged(X: Any) -> bool:
-    if isinstance(X, list | tuple):
-        return len({np.shape(series) for series in X}) > 1
-    return getattr(X, "ndim", None) == 1 and getattr(X, "dtype", None) == np.dtype(object)
-
-
-def _checked_series(estimator: Any, X: Any, reset: bool) -> Any:
-    """The lengths of series are free."""
-    known = vars(estimator)
-    if _is_ragged(X):
-        if reset:
-            known.pop("n_features_in_", None)
-            known.pop("feature_names_in_", None)
-        return list(X)
-    series = check_array(X, allow_nd=True, ensure_all_finite=False, estimator=estimator, input_name="X")
-    if reset or series.shape[1] == known.get("n_features_in_"):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return series
+def _listed_series(X: Any) -> list[Any] | None:
+    """The series one by one, if an array would lose their lengths or their labels."""
+    series = layouts.as_list(X, "X")
+    if not series or isinstance(series[0], layouts.Oriented) or frames.is_frame(series[0]):
+        return series
+    with checks.blaming("X"):
+        return series if len({np.shape(one) for one in series}) > 1 else None

@@ -9,12 +9,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..runtime import threads
-from . import checks, room
+from ..runtime import subnormals, threads
+from . import checks, frames, room
 from .collectors import Nearest, Within, too_large
 from .plans import Plan
 
-FORMAT = 1  # of pickles
+FORMAT = 2  # of pickles
 CROWDED = 2**22  # rows found at which a chunk of radius queries is given up for shorter ones
 T = TypeVar("T")
 
@@ -26,6 +26,7 @@ class Index(abc.ABC):
     """
 
     _stored: Any
+    _columns: frames.Names | None = None  # the names that the data gave its columns
 
     def __init__(self, n_jobs: int | None, device: str = "cpu") -> None:
         threads.check_jobs(n_jobs)
@@ -36,6 +37,12 @@ class Index(abc.ABC):
     @abc.abstractmethod
     def _checked(self, values: Any, name: str) -> Sized:
         """Queries or new rows, in the form that `_plan` and `_extended` take."""
+
+    def _accepted(self, values: Any, name: str) -> Any:
+        """`_checked`, for values that may name their columns."""
+        if self._columns and type(values) is not np.ndarray:
+            frames.check_same(frames.column_names(values, name), self._columns, name)
+        return self._checked(values, name)
 
     @abc.abstractmethod
     def _plan(self, stored: Any, queries: Any, k: int | None, mask: np.ndarray | None) -> Plan:
@@ -65,21 +72,24 @@ class Index(abc.ABC):
         """What builds this index again, besides `n_jobs` and `device`."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": FORMAT, "n_jobs": self.n_jobs, "device": self.device, **self._arguments()}
+        shared = {"format": FORMAT, "n_jobs": self.n_jobs, "device": self.device}
+        return {**shared, "_columns": self._columns, **self._arguments()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         arguments = dict(state)
         check_format(arguments.pop("format"), "index")
         device = arguments.pop("device", "cpu")  # not checked, so that the pickle opens on any machine
+        columns = arguments.pop("_columns", None)  # format 1 has none
         type(self).__init__(self, **arguments)
-        self.device = device
+        self.device, self._columns = device, columns
 
     def __len__(self) -> int:
         return len(self._stored)
 
+    @subnormals.kept
     def add(self, rows: Any) -> Self:
         """Store more rows. Their indices continue from ``len(index)``."""
-        rows = self._checked(rows, "rows")
+        rows = self._accepted(rows, "rows")
         with self._adding.setdefault(os.getpid(), threading.Lock()):
             if len(rows):
                 self._stored = self._extended(self._stored, rows)
@@ -91,6 +101,7 @@ class Index(abc.ABC):
         twin.__dict__ = {**vars(self), "_adding": {}}
         return twin.add(rows)
 
+    @subnormals.kept
     def query(
         self,
         queries: Any = None,
@@ -152,11 +163,12 @@ class Index(abc.ABC):
         """The queries, their number, k and the mask."""
         checks.device(self.device)  # an unpickled index has not been checked
         own, k, mask = queries is None, checks.whole_number(k, "k"), checks.mask(mask, len(stored))
-        queries = None if own else self._checked(queries, "queries")
+        queries = None if own else self._accepted(queries, "queries")
         rows = len(stored) if mask is None else int(np.count_nonzero(mask))
         checks.enough_rows(k, rows, own, mask is not None)
         return queries, len(stored if own else queries), k, mask
 
+    @subnormals.kept
     def map_nearest(
         self,
         digest: Callable[[np.ndarray, np.ndarray], T],
@@ -199,6 +211,7 @@ class Index(abc.ABC):
     def _restore(distances: np.ndarray) -> None:
         """Turn what a collector holds into distances, in place, if the search gave it something else."""
 
+    @subnormals.kept
     def query_radius(
         self,
         queries: Any,
@@ -267,6 +280,7 @@ class Index(abc.ABC):
         lists = [np.concatenate([np.empty(0, object), *(part[i] for part in parts)]) for i in range(columns)]
         return tuple(lists) if return_distance else lists[0]
 
+    @subnormals.kept
     def map_radius(
         self,
         digest: Callable[[np.ndarray, np.ndarray, np.ndarray], T],
@@ -314,7 +328,7 @@ class Index(abc.ABC):
         checks.device(self.device)  # an unpickled index has not been checked
         stored, own = self._stored, queries is None
         mask = checks.mask(mask, len(stored))
-        queries = None if own else self._checked(queries, "queries")
+        queries = None if own else self._accepted(queries, "queries")
         radii = checks.radii(r, len(stored if own else queries))
         results: dict[int, T] = {}
 

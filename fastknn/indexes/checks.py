@@ -1,10 +1,10 @@
 """Turning what users pass into what kernels may assume, or into a clear error."""
 
 import contextlib
+import difflib
 import numbers
 import re
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,68 +12,34 @@ import numpy as np
 from ..kernels.finite import all_finite
 from ..runtime import gpu, threads
 from ..runtime.buffers import aligned, frozen
-from . import room
+from . import arrays, files, room
+from .arrays import real_array
 
 BLOCK_BYTES = 2**23  # copied and checked together: whole huge pages, which one thread alone faults in
 SMALL_BYTES = 2**19  # below this, NumPy checks an array as fast as a kernel, which must first compile
 STORAGE = np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
+# What other libraries call our arguments.
+_OTHER_NAMES = {
+    **dict.fromkeys(("n_neighbors", "n_neighbours", "top_k", "topk", "k"), "k"),
+    **dict.fromkeys(("workers", "threads", "num_threads"), "n_jobs"),
+    **dict.fromkeys(("radius", "r"), "an index's query_radius"),
+    "metric_params": "to pass the metric's options by their own names",
+    "weights": "w",
+}
 
 
-def _on_host(values: Any) -> Any:
-    """PyTorch tensors and CuPy arrays as NumPy's, wherever they are. The referee runs on the host."""
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if torch and isinstance(values, torch.Tensor):
-        return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
-    return values.get() if cupy and isinstance(values, cupy.ndarray) else values
-
-
-def real_array(values: Any, name: str) -> np.ndarray:
-    """`values` as an array of booleans, integers or floats, copied only if need be."""
-    if type(values) is not np.ndarray:
-        values = _on_host(values)
-        if hasattr(values, "tocsr"):
-            raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
-        if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-            raise ValueError(f"{name} has masked values; fill or drop them")
-        try:
-            values = np.asarray(values)
-        except ValueError as error:
-            raise ValueError(f"{name} must have rows of equal length: {error}") from None
-    if values.dtype.kind == "O" and not any(isinstance(value, str | bytes) for value in values.flat):
-        try:
-            return values.astype(np.float64)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise TypeError(f"{name} must hold real numbers, with none missing: {error}") from None
-    if values.dtype.kind not in "buif":
-        found = "text" if values.dtype.kind in "OSUT" else values.dtype
-        raise TypeError(f"{name} must hold real numbers, not {found}")
-    return values
-
-
-def storage_type(array: np.ndarray) -> np.dtype:
+def storage_type(array: np.ndarray, name: str) -> np.dtype:
     """The narrowest of uint8, float32 and float64 that holds the integers, or the kind of float, given."""
-    if array.dtype.kind == "f":
+    if array.dtype.kind == "f" and array.itemsize <= 8:
         return STORAGE[1 if array.itemsize <= 4 else 2]
     if array.dtype.kind == "b" or array.dtype == np.uint8 or not array.size:
         return STORAGE[0]
-    low, high = int(array.min()), int(array.max())
-    return STORAGE[0 if low >= 0 and high < 256 else 1 if max(-low, high) <= 2**24 else 2]
-
-
-def mapping_mode(array: np.ndarray) -> str | None:
-    """The mode of the file mapping that the array is a view of, if there is one."""
-    base: Any = array
-    while isinstance(base, np.ndarray):
-        if isinstance(base, np.memmap) and base.mode:
-            return base.mode
-        base = base.base
-    return None
-
-
-def stays_on_disk(array: np.ndarray, copy: bool) -> bool:
-    """Whether the array is a file that an index need not copy. It does copy one that it could write to."""
-    mode = mapping_mode(array)
-    return mode is not None and (mode == "r" or not copy)
+    if array.dtype.kind != "f":
+        low, high = int(array.min()), int(array.max())
+        if max(-low, high) <= arrays.EXACT:
+            return STORAGE[0 if low >= 0 and high < 256 else 1 if max(-low, high) <= 2**24 else 2]
+    arrays.check_exact(array, name)
+    return STORAGE[2]
 
 
 def is_usable(array: np.ndarray) -> bool:
@@ -104,6 +70,14 @@ def vectors(
     return prepared(table(values, name, width, against), name, copy=copy, n_jobs=n_jobs)
 
 
+def rows_like(values: Any, name: str, stored: np.dtype, width: int, n_jobs: int | None) -> np.ndarray:
+    """`vectors` for an index's queries and new rows. A list takes the index's type, if that holds it."""
+    array = table(values, name, width)
+    rows = prepared(array, name, n_jobs=n_jobs)
+    untyped = isinstance(values, list | tuple) or rows.dtype != array.dtype
+    return arrays.narrowed(rows, stored) if untyped and stored in STORAGE else rows
+
+
 def table(values: Any, name: str, width: int | None = None, against: str = "the data") -> np.ndarray:
     """The first half of `vectors`, which checks the shape and reads no values."""
     array = real_array(values, name)
@@ -125,7 +99,7 @@ def prepared(
     array: np.ndarray, name: str, *, copy: bool = False, n_jobs: int | None = None, first: int = 0
 ) -> np.ndarray:
     """The second half of `vectors`. Errors number the rows from `first`."""
-    in_place = is_usable(array) and (not copy or stays_on_disk(array, copy))
+    in_place = is_usable(array) and (not copy or files.stays_on_disk(array, copy))
     stored = array if in_place else _blank_copy(array, name)
     if stored is array and array.nbytes < SMALL_BYTES and is_finite(array):
         return array  # for a few queries, splitting the work would take longer than doing it
@@ -145,8 +119,9 @@ def prepared(
 
 
 def _blank_copy(array: np.ndarray, name: str) -> np.ndarray:
-    dtype = storage_type(array)
     advice = "pass contiguous uint8, float32 or float64 with copy=False, or a file mapping"
+    room.require(array.size, f"a copy of {name}", advice)  # before its values are read
+    dtype = storage_type(array, name)
     room.require(array.size * dtype.itemsize, f"a copy of {name}", advice)
     return aligned(array.shape, dtype)
 
@@ -196,6 +171,16 @@ def metric(value: Any) -> None:
         raise TypeError(f"metric must be a name or a function, not {type(value).__name__}")
 
 
+def known_options(options: Iterable[str], known: Collection[str], what: str) -> None:
+    """Refuse the first option that is not known, and suggest the one that was meant."""
+    for option in options:
+        if option not in known:
+            close = difflib.get_close_matches(option, [*known, "metric", "algorithm", "mask", "progress"], 1)
+            meant = _OTHER_NAMES.get(option.lower()) or next(iter(close), None)
+            advice = f"did you mean {meant}?" if meant else f"its options are {', '.join(known) or 'none'}"
+            raise TypeError(f"{option} is not an option for {what}; {advice}")
+
+
 def device(name: Any) -> None:
     if not isinstance(name, str) or name not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {name!r}")
@@ -207,7 +192,7 @@ def mask(values: Any, rows: int) -> np.ndarray | None:
     if values is None:
         return None
     with blaming("mask"):
-        allowed = np.array(values)
+        allowed = np.array(arrays.unmasked(values, "mask"))
     if allowed.dtype != bool:
         raise TypeError(f"mask must hold booleans, one for each stored row, not {allowed.dtype}")
     if allowed.shape != (rows,):

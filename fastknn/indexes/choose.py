@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from . import checks
+from ..runtime import subnormals
+from . import arrays, checks, files, frames
 from .auto import tree_if_faster
 from .base import Index
 from .passing import Passing
@@ -14,8 +15,10 @@ from .scan.glancing import nearest_at_once
 from .special.choose import special_index
 
 ALGORITHMS = "auto", "brute", "kd_tree", "ball_tree"
+_DENSE_OPTIONS = "p", "w", "copy", "n_jobs", "device"
 
 
+@subnormals.kept
 def build_index(
     data: Any,
     metric: str = "euclidean",
@@ -72,6 +75,7 @@ def _choose(
 
         if not on_cpu:
             raise ValueError(f"trees run on the CPU; for device={options['device']!r} use algorithm='brute'")
+        checks.known_options(options, (*_DENSE_OPTIONS, "leaf_size"), f"algorithm {algorithm!r}")
         options.pop("device", None)
         return (KDTree if algorithm == "kd_tree" else BallTree)(data, metric, **options)
     if (special := special_index(data, metric, options)) is not None:
@@ -79,17 +83,32 @@ def _choose(
     if metric == "dtw":
         from .dtw.index import DTWIndex
 
+        known = "window", "band", "normalize", "layout", "copy", "n_jobs", "device"
+        checks.known_options(options, known, "metric 'dtw'")
         return DTWIndex(data, **options)
-    trees = algorithm == "auto" and on_cpu
-    if trees:
-        data = checks.real_array(data, "data")
-        if data.nbytes <= streaming.BLOCK_BYTES or not checks.stays_on_disk(data, options.get("copy", True)):
-            if (tree := tree_if_faster(data, metric, k, queries, options)) is not None:
-                return tree
-            trees = False
-    if once and on_cpu:
-        return Passing(data, metric, trees=trees, **options)
-    return BruteForce(data, metric, **options)
+    checks.known_options(options, _DENSE_OPTIONS, f"metric {metric!r}")
+    rows = arrays.real_array(data, "data")
+    index = _dense_index(rows, metric, algorithm == "auto" and on_cpu, k, queries, options, once and on_cpu)
+    index._columns = frames.column_names(data, "data")
+    return index
+
+
+def _dense_index(
+    rows: np.ndarray,
+    metric: str,
+    trees: bool,
+    k: int,
+    queries: int | None,
+    options: dict[str, Any],
+    once: bool,
+) -> Index:
+    if trees and (
+        rows.nbytes <= streaming.BLOCK_BYTES or not files.stays_on_disk(rows, options.get("copy", True))
+    ):
+        if (tree := tree_if_faster(rows, metric, k, queries, options)) is not None:
+            return tree
+        trees = False
+    return Passing(rows, metric, trees=trees, **options) if once else BruteForce(rows, metric, **options)
 
 
 def _length(values: Any) -> int | None:
@@ -115,6 +134,7 @@ def index_for_search(
     return _choose(data, metric, own.pop("algorithm", "auto"), k * sparseness, queries, own, once)
 
 
+@subnormals.kept
 def search(
     data: Any,
     queries: Any = None,

@@ -46,7 +46,7 @@ _ORDERS = {
 }
 # Screens, glances and trees have bounds for these. They would lose the neighbours of any other metric.
 _BOUNDED = "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "hamming", "haversine"
-_FIXED = "cosine", "hamming", "haversine"  # these take no options
+_FIXED = "cosine", "hamming", "haversine"  # these take no p
 _FARTHEST = np.array([np.float32(np.pi / 2), 4 * np.pi])  # float32 rounds the pole up
 _TUNED = {2.0: "euclidean", 1.0: "manhattan", math.inf: "chebyshev"}
 
@@ -67,7 +67,7 @@ class Metric:
 
     @property
     def bounded(self) -> bool:
-        return self.name in _BOUNDED
+        return self.name in _BOUNDED and (self.name != "hamming" or self.weights is None)
 
     @property
     def cost(self) -> float:
@@ -164,10 +164,13 @@ def _resolved(metric: str, width: int, p: Any, w: Any) -> Metric:
         order = _ORDERS[name]
         if p is not None and (_order(p) != order or name in _FIXED):
             raise ValueError(f"p={p} does not apply to metric {metric!r}; use metric='minkowski'")
-    if w is not None and name in _FIXED:
-        raise ValueError(f"w does not apply to metric {metric!r}, only to the Minkowski family")
+    if w is not None and name in ("cosine", "haversine"):
+        raise ValueError(f"w does not apply to metric {metric!r}, only to the Minkowski family and Hamming")
     if name == "haversine" and width != 2:
         raise ValueError(f"haversine needs 2 columns, latitude and longitude in radians, not {width}")
     weights = None if w is None else _weights(w, width)
-    referee = _REFEREES[name](frozen(np.ones(width) if weights is None else weights), order)
+    each = frozen(np.ones(width) if weights is None else weights)
+    if name == "hamming" and not each.any():
+        raise ValueError("w must have a weight above 0, since Hamming's distance divides by their sum")
+    referee = _REFEREES[name](each, math.fsum(each) if name == "hamming" else order)
     return Metric(name, order, weights, referee)

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import threads
+from ..runtime import subnormals, threads
 from ..runtime.buffers import frozen
-from . import checks, room
+from . import checks, frames, room
 from .metric import resolve
 
 TASK_CYCLES = 2e7
 
 
+@subnormals.kept
 def pairwise_distances(
     a: Any,
     b: Any = None,
@@ -47,6 +48,8 @@ def pairwise_distances(
     threads.check_jobs(n_jobs)
     rows = frozen(checks.vectors(a if b is None else b, "a" if b is None else "b", n_jobs=n_jobs))
     queries = rows if b is None else checks.vectors(a, "a", width=rows.shape[1], against="b", n_jobs=n_jobs)
+    if b is not None and type(a) is not np.ndarray:
+        frames.check_same(frames.column_names(a, "a"), frames.column_names(b, "b"), "a", "b")
     resolved, m, n = resolve(metric, rows.shape[1], p, w), len(queries), len(rows)
     resolved.checked(queries, "a")
     resolved.checked(rows, "b")

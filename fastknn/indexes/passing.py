@@ -9,6 +9,7 @@ from ..runtime.buffers import frozen
 from .auto import tree_if_faster
 from .plans import Plan
 from .scan.brute import BruteForce
+from .storage import Rows
 
 
 class Passing(BruteForce):
@@ -22,8 +23,8 @@ class Passing(BruteForce):
         super().__init__(data, metric, **options)
         self._trees = trees
 
-    def _held(self, array: np.ndarray, copy: bool) -> np.ndarray:
-        return frozen(array)
+    def _held(self, array: np.ndarray, copy: bool) -> Rows:
+        return Rows(frozen(array))
 
     def _keeps_codes(self, rows: np.ndarray) -> bool:
         return False

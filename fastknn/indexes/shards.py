@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..runtime import subnormals
 from . import checks
 from .base import Index
 from .choose import index_for_search
@@ -83,6 +84,7 @@ class Shard:
                 )
             return self._index
 
+    @subnormals.kept
     def search(self, batch: Batch) -> Found:
         rows = self.rows.shape[0]
         index = self.index() if rows else None  # rows are checked even if the mask allows none
@@ -90,7 +92,7 @@ class Shard:
         if index is None or not k:
             return np.empty((batch.queries.shape[0], 0)), np.empty((batch.queries.shape[0], 0), np.int64)
         with _numbered_from(batch.first):
-            queries = index._checked(batch.queries, "data" if self._job.own else "queries")
+            queries = index._accepted(batch.queries, "data" if self._job.own else "queries")
         found = index._nearest(queries, k, self._mask)
         return found.distances, found.indices + self._first
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..kernels import selection
 from ..kernels.keys import shortlist
-from ..runtime import threads
+from ..runtime import subnormals, threads
 from ..runtime.buffers import frozen
 from . import checks, room
 
@@ -28,7 +28,9 @@ def _candidates(
             np.full(len(block), block.shape[1]),
         )
     found = np.empty(block.shape, np.int64), np.empty(block.shape, np.int64), np.empty(len(block), np.int64)
-    floats = block if checks.is_usable(block) else block.astype(checks.storage_type(block), order="C")
+    floats = (
+        block if checks.is_usable(block) else block.astype(checks.storage_type(block, "values"), order="C")
+    )
     return found if shortlist(frozen(floats), k, *found, work) else None
 
 
@@ -49,6 +51,15 @@ def _select(
     smallest[:] = rows[0].take(indices) if len(rows) == 1 else rows[np.arange(len(rows))[:, None], indices]
 
 
+def _of_long_doubles(table: np.ndarray, k: int, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """No key of 64 bits can order these, so NumPy sorts them."""
+    if not np.isfinite(table).all():
+        raise checks.not_finite(table, "values")
+    indices = table.argsort(axis=1, kind="stable")[:, :k].copy()
+    return np.take_along_axis(table, indices, 1).reshape(shape), indices.reshape(shape)
+
+
+@subnormals.kept
 def smallest_k(
     values: Any, k: int = 1, *, n_jobs: int | None = None, progress: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -81,8 +92,6 @@ def smallest_k(
     threads.check_jobs(n_jobs)
     if array.ndim == 0:
         raise ValueError("values must have at least one axis")
-    if array.dtype.kind == "f" and array.itemsize > 8:
-        array = array.astype(np.float64)
     length = array.shape[-1]
     if k > length:
         raise ValueError(f"k is {k}, but there are only {length} values along the last axis")
@@ -90,6 +99,8 @@ def smallest_k(
     room.require(16.0 * len(table) * k, f"{k:,} values from each of {len(table):,} rows", "work in batches")
     smallest, indices = np.empty((len(table), k), table.dtype), np.empty((len(table), k), np.int64)
     shape = *array.shape[:-1], k
+    if table.itemsize > 8:
+        return _of_long_doubles(table, k, shape)
     if 0 < table.size <= BLOCK and not progress:  # a small call would spend longer sharing out the work
         for _ in _select(table, 0, [slice(0, length)], smallest, indices):
             pass

@@ -1,26 +1,34 @@
 """Rows that can grow while other threads read them."""
 
-import dataclasses
-
 import numpy as np
 
 from ..runtime.buffers import frozen
-from . import room
+from . import arrays, files, room
 
 
-@dataclasses.dataclass(frozen=True)
 class Rows:
     """A read-only array, at the start of a buffer that later versions may fill further."""
 
-    array: np.ndarray
-    buffer: list[np.ndarray] = dataclasses.field(default_factory=list)  # the first later version takes it
+    def __init__(
+        self, array: np.ndarray, buffer: list[np.ndarray] | None = None, file: files.Watch | None = None
+    ) -> None:
+        """The first later version takes the `buffer`. `file` is the one that the array is mapped from."""
+        self._array, self._file, self.buffer = array, file, buffer or []
+        self.shape, self.dtype = array.shape, array.dtype
 
     def __len__(self) -> int:
-        return len(self.array)
+        return self.shape[0]
+
+    @property
+    def array(self) -> np.ndarray:
+        if self._file:
+            self._file.check()
+        return self._array
 
     def extended(self, more: np.ndarray) -> "Rows":
-        """Amortised constant time for each row. The type widens if the new rows need it."""
-        old, new, dtype = len(self), len(self) + len(more), np.promote_types(self.array.dtype, more.dtype)
+        """Amortised constant time for each row. The type widens only if the new values need it."""
+        more = arrays.narrowed(more, self.dtype)
+        old, new, dtype = len(self), len(self) + len(more), np.promote_types(self.dtype, more.dtype)
         try:
             buffer = self.buffer.pop()
         except IndexError:

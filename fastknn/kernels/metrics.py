@@ -210,16 +210,16 @@ class Minkowski(Euclidean):
 
 @methods
 class Hamming(Referee):
-    """The share of columns that differ."""
+    """The weighted share of columns that differ. `p` holds the sum of the weights."""
 
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
-        return where(a == b, total, total + 1)
+        return where(a == b, total, total + weight)
 
     def root(self, total: Lanes) -> Lanes:
-        return total / self.weights.size
+        return total / self.p
 
     def power(self, distance: float) -> float:
-        return distance * self.weights.size
+        return distance * self.p
 
 
 @inline

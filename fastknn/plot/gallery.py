@@ -11,8 +11,8 @@ from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
 
 from ..estimators.inputs import count_rows
-from ..indexes import checks
-from ..indexes.dtw import series
+from ..indexes import arrays, checks, frames
+from ..indexes.dtw import layouts, series
 from .canvas import LITERAL, axes_or_new
 
 MOST_PANELS = 200  # more are unreadable, and take Matplotlib many seconds
@@ -41,11 +41,18 @@ def _positions(values: Any, name: str, dimensions: int, count: int) -> np.ndarra
     return array
 
 
-def _item(values: Any, i: int, name: str, image_shape: Sequence[int] | None, normalize: bool) -> np.ndarray:
+def _unframed(values: Any, name: str) -> Any:
+    """A frame's rows, or the series that it holds."""
+    if not frames.is_frame(values):
+        return values
+    return layouts.from_frame(values, name) or arrays.real_array(values, name, missing=True)
+
+
+def _item(values: Any, i: int, name: str, image_shape: Sequence[int] | None, *reading: Any) -> np.ndarray:
     """Row i, as an image or as (channels, length)."""
     row = values.tocsr()[[i]].toarray()[0] if issparse(values) else getattr(values, "iloc", values)[i]
     if image_shape is None:
-        return series.single(row, f"row {i} of {name}", normalize)
+        return series.single(row, f"row {i} of {name}", *reading)
     pixels = checks.real_array(row, name).astype(np.float64)
     flat_or_coloured = len(image_shape) == 2 or tuple(image_shape[2:]) == (3,)
     if not flat_or_coloured or pixels.size != math.prod(image_shape):
@@ -113,6 +120,7 @@ def neighbors(
     predictions: Any = None,
     image_shape: tuple[int, ...] | None = None,
     normalize: bool = False,
+    layout: layouts.Layout = None,
     axes: Any = None,
 ) -> np.ndarray:
     """Draw each query beside its neighbours, nearest first, in at most 200 panels.
@@ -134,8 +142,8 @@ def neighbors(
         truth.
     image_shape : (height, width) or (height, width, 3), optional
         Draw each row as an image of this shape, and not as a series.
-    normalize : bool
-        Z-normalise each channel of each series.
+    normalize, layout
+        As for `fastknn.dtw`.
     axes : array-like of Axes, optional
         Where to draw: 1 + k for each query. The default is a new figure.
 
@@ -151,6 +159,7 @@ def neighbors(
     >>> [ax.get_title() for ax in fk.plot.neighbors(data, queries, indices, distances=distances)[0]]
     ['query 0', '#2 at 1', '#0 at 2']
     """
+    data, queries = _unframed(data, "data"), _unframed(queries, "queries")
     rows, count = count_rows(data), count_rows(queries)
     indices = _positions(indices, "indices", 2, rows)
     if len(indices) != count:
@@ -164,8 +173,8 @@ def neighbors(
             "or ask for fewer neighbours"
         )
     items = [
-        [_item(queries, q, "queries", image_shape, normalize)]
-        + [_item(data, i, "data", image_shape, normalize) for i in indices[q]]
+        [_item(queries, q, "queries", image_shape, normalize, layout)]
+        + [_item(data, i, "data", image_shape, normalize, layout) for i in indices[q]]
         for q in only
     ]
 
@@ -226,8 +235,9 @@ def mistakes(
     ['query 1', 'true: up', 'predicted: down']
     """
     most, searched = checks.whole_number(most, "most"), queries
+    data, queries = _unframed(data, "data"), _unframed(queries, "queries")
     if isinstance(model, Pipeline):
-        model, searched = model[-1], model[:-1].transform(queries) if len(model) > 1 else queries
+        model, searched = model[-1], model[:-1].transform(searched) if len(model) > 1 else searched
     if not (hasattr(model, "kneighbors") and hasattr(model, "classes_")):
         raise ValueError(f"model must be a fitted k-NN classifier, which this {type(model).__name__} is not")
     if model.n_samples_fit_ != count_rows(data):
@@ -258,5 +268,6 @@ def mistakes(
         predictions=predictions,
         image_shape=image_shape,
         normalize=model.effective_metric_params_.get("normalize", False),
+        layout=model.effective_metric_params_.get("layout"),
         axes=None if axes is None else axes[: len(wrong)],
     )

@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from ..indexes import checks
 from ..indexes.dtw import series
 from ..indexes.dtw.band import band_of
+from ..indexes.dtw.layouts import Layout
 from ..indexes.dtw.pairs import dtw_path
 from .canvas import LITERAL, axes_or_new
 
@@ -23,11 +24,13 @@ def _spread(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
-def _warped(a: Any, b: Any, normalize: bool, **limits: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
+def _warped(
+    a: Any, b: Any, normalize: bool, layout: Layout, **limits: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
     """Both series as DTW sees them, their path, and a title that gives the distance."""
-    path, distance = dtw_path(a, b, normalize=normalize, **limits)
+    path, distance = dtw_path(a, b, normalize=normalize, layout=layout, **limits)
     title = f"DTW distance {distance:.4g}"
-    return series.single(a, "a", normalize), series.single(b, "b", normalize), np.array(path), title
+    return *series.pair(a, b, normalize, layout), np.array(path), title
 
 
 def alignment(
@@ -37,6 +40,7 @@ def alignment(
     window: float | None = None,
     band: int | None = None,
     normalize: bool = False,
+    layout: Layout = None,
     channel: int = 0,
     names: Sequence[str] = ("a", "b"),
     ax: Axes | None = None,
@@ -45,7 +49,7 @@ def alignment(
 
     Parameters
     ----------
-    a, b, window, band, normalize
+    a, b, window, band, normalize, layout
         As for `fastknn.dtw`.
     channel : int
         The channel to draw. All of them decide the path.
@@ -64,7 +68,7 @@ def alignment(
     >>> plot.alignment([0, 0, 0, 3, 1, 0, 0, 0], [0, 2, 1, 0, 0, 0, 0, 0], band=1).get_title()
     'DTW distance 3'
     """
-    a, b, path, title = _warped(a, b, normalize, window=window, band=band)
+    a, b, path, title = _warped(a, b, normalize, layout, window=window, band=band)
     if checks.whole_number(channel, "channel", 0) >= len(a):
         raise ValueError(f"channel must be below the number of channels, {len(a)}, not {channel}")
     upper, lower = a[channel] - a[channel].min(), b[channel] - b[channel].max()
@@ -89,6 +93,7 @@ def warping_path(
     window: float | None = None,
     band: int | None = None,
     normalize: bool = False,
+    layout: Layout = None,
     names: Sequence[str] = ("a", "b"),
     ax: Axes | None = None,
 ) -> Axes:
@@ -98,7 +103,7 @@ def warping_path(
 
     Parameters
     ----------
-    a, b, window, band, normalize, names, ax
+    a, b, window, band, normalize, layout, names, ax
         As for `alignment`.
 
     Returns
@@ -111,7 +116,7 @@ def warping_path(
     >>> plot.warping_path([1, 2, 3], [1, 2, 2, 3]).lines[0].get_xydata().tolist()
     [[0.0, 0.0], [1.0, 1.0], [1.0, 2.0], [2.0, 3.0]]
     """
-    a, b, path, title = _warped(a, b, normalize, window=window, band=band)
+    a, b, path, title = _warped(a, b, normalize, layout, window=window, band=band)
     (n, m), (across, up) = (a.shape[1], b.shape[1]), names
     xs, ys = a[:, _spread(n, PIXELS)], b[:, _spread(m, PIXELS)]
     gaps = functools.reduce(np.hypot, (x - y[:, None] for x, y in zip(xs, ys, strict=True)), np.zeros(1))

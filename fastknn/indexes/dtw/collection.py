@@ -7,12 +7,15 @@ import numpy as np
 from ...kernels.dtw.series import SPARE, Series, normalise
 from ...runtime.buffers import frozen
 from .. import checks, room
+from ..frames import Names
 from ..lazy import lazy
 from ..storage import Rows
 
 
 class Collection:
     """Finite series, without padding, end to end. It never changes."""
+
+    names: Names | None = None  # of the channels, where frames gave them
 
     def __init__(self, series: Series, shortest: int, longest: int, buffers: tuple[Any, ...] = ()) -> None:
         """`buffers` are those of `Rows`, for the three arrays, once the collection has been extended."""
@@ -56,7 +59,9 @@ class Collection:
         grown = [Rows(old, buffer).extended(added) for old, buffer, added in parts]
         series = Series(grown[0].array, grown[1].array, grown[2].array, channels)
         extremes = min(self.shortest, more.shortest), max(self.longest, more.longest)
-        return Collection(series, *extremes, tuple(rows.buffer for rows in grown))
+        longer = Collection(series, *extremes, tuple(rows.buffer for rows in grown))
+        longer.names = self.names
+        return longer
 
 
 def _around(values: np.ndarray, lengths: np.ndarray, channels: int) -> Collection:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ...kernels.dtw.codes import LANES
-from ...runtime import threads
+from ...runtime import subnormals, threads
 from ..base import Index
 from ..plans import Plan
 from . import series
 from .band import band_of
 from .codes import Coded
 from .collection import Collection, pack
+from .layouts import Layout
 from .scanning import by_cascade, by_referee
 from .warping import STEPS, TASK_CELLS, fit_lanes, is_unwarped, pair_cycles
 
@@ -28,8 +29,9 @@ class DTWIndex(Index):
     ----------
     data : collection of series
         An array (series, length) or (series, channels, length), or a list of arrays (length,) or (channels,
-        length). Lengths may differ, and trailing NaN is padding. Queries are collections too.
-    window, band, normalize
+        length). Lengths may differ, and trailing NaN is padding. Queries are collections too. Frames are
+        read by their labels: one for each series, or either of sktime's for them all.
+    window, band, normalize, layout
         As for `dtw`.
     n_jobs : int, optional
         The most threads to use. None uses every core that the process may.
@@ -47,6 +49,7 @@ class DTWIndex(Index):
 
     __module__ = "fastknn"
 
+    @subnormals.kept
     def __init__(
         self,
         data: Any,
@@ -54,13 +57,15 @@ class DTWIndex(Index):
         window: float | None = None,
         band: int | None = None,
         normalize: bool = False,
+        layout: Layout = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         copy: bool = True,
     ) -> None:
         super().__init__(n_jobs, device)
-        self._band, self._normalize = band_of(window, band), normalize
-        self._stored = series.collection(data, "data", normalize=normalize, n_jobs=n_jobs)
+        self._band = band_of(window, band)
+        self._reading: dict[str, Any] = {"normalize": normalize, "layout": layout}
+        self._stored = series.collection(data, "data", normalize=normalize, layout=layout, n_jobs=n_jobs)
         self._coded: Coded | None = None
         self._forgone = 0.0  # cycles that codes would have saved so far
         self._on_device: Any = None
@@ -72,19 +77,20 @@ class DTWIndex(Index):
     def _arguments(self) -> dict[str, Any]:
         values, _, lengths, channels = self._stored.series
         data, band = (values[: lengths.sum() * channels], lengths, channels), self._band
-        return {"data": data, "window": band.window, "band": band.radius, "normalize": self._normalize}
+        options = {"window": band.window, "band": band.radius, **self._reading}
+        return {"data": data, "channel_names": self._stored.names, **options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        names = state.pop("channel_names", None)  # format 1 has none
         if isinstance(data := state.get("data"), tuple):  # as a collection it is not normalised a second time
             values, lengths, channels = data
             stored = pack(values, np.array(lengths, np.int64), channels, values.dtype.char)
-            state = {**state, "data": stored}
+            stored.names, state["data"] = names, stored
         super().__setstate__(state)
 
     def _checked(self, values: Any, name: str) -> Collection:
-        return series.collection(
-            values, name, channels=self._stored.channels, normalize=self._normalize, n_jobs=self.n_jobs
-        )
+        return series.collection(values, name, like=self._stored, n_jobs=self.n_jobs, **self._reading)
 
     def _extended(self, stored: Collection, rows: Collection) -> Collection:
         return stored.extended(rows)

@@ -10,21 +10,20 @@ from numpy import empty, int64, ndarray  # looking them up in `np` shows in a sh
 
 from ...kernels.dtw import diagonals
 from ...kernels.metrics import SAFE
-from ...runtime import threads
-from .. import checks, room
+from ...runtime import subnormals, threads
+from .. import arrays, checks, room
 from . import series
 from .band import Band, band_of
 from .collection import Collection
+from .layouts import Layout
 from .warping import TASK_CELLS, Pair, measure_pairs, measure_table, pair_cycles, table_by_pairs
 
 _FLOAT64, _PLAIN_OPTIONS = np.dtype(np.float64), (type(None), int, float)
 _TOO_LARGE = "too large for float64; rescale the series"
 
 
-def _pair(a: Any, b: Any, window: Any, band: Any, normalize: bool) -> Pair:
-    limits, a, b = band_of(window, band), series.single(a, "a", normalize), series.single(b, "b", normalize)
-    if len(a) != len(b):
-        raise ValueError(f"a has {len(a)} channels and b has {len(b)}; a series has shape (channels, length)")
+def _pair(a: Any, b: Any, window: Any, band: Any, normalize: bool, layout: Layout) -> Pair:
+    limits, (a, b) = band_of(window, band), series.pair(a, b, normalize, layout)
     return Pair(a, b, limits.radius_for(max(a.shape[1], b.shape[1])))
 
 
@@ -39,14 +38,14 @@ def _plain(a: Any, b: Any, window: Any, band: Any) -> tuple[ndarray, ndarray, in
         return None
     if a.ndim == 1:
         channels, n, m = 1, len(a), len(b)
-    elif a.ndim == 2 and 0 < len(a) == len(b) and a.shape[1] > 1 < b.shape[1]:
+    elif a.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1]:
         (channels, n), m, a, b = a.shape, b.shape[1], a.ravel(), b.ravel()
     else:
         return None
     if not (a.dtype is b.dtype is _FLOAT64 and a.flags.carray and b.flags.carray):
-        if not (a.dtype.char in "dfl" and b.dtype.char in "dfl"):
+        if not (a.dtype.char in "dflq" and b.dtype.char in "dflq"):
             return None
-        a, b = a.astype(_FLOAT64), b.astype(_FLOAT64)
+        a, b = arrays.as_float64(a, "a").copy(), arrays.as_float64(b, "b").copy()
     if not (n and m):
         return None
     if window is None and (band is None or (type(band) is int and 0 <= band < n)):
@@ -62,6 +61,7 @@ def _finite(distance: float) -> float:
     return distance
 
 
+@subnormals.kept
 def dtw(
     a: Any,
     b: Any,
@@ -70,6 +70,7 @@ def dtw(
     band: int | None = None,
     squared: bool = False,
     normalize: bool = False,
+    layout: Layout = None,
     progress: bool = False,
 ) -> float:
     """The DTW distance: the square root of the least sum of squared differences along a warping path.
@@ -87,6 +88,9 @@ def dtw(
         Leave out the square root.
     normalize : bool
         First give each channel mean 0 and variance 1. A flat one becomes zeros.
+    layout : {"channels_first", "channels_last"}, optional
+        Whether a series is (channels, length) or, as in tslearn, (length, channels). By default time goes
+        last, except down the rows of a frame with named columns, and more channels than samples are refused.
     progress : bool
         Show a progress bar.
 
@@ -96,13 +100,14 @@ def dtw(
     >>> fk.dtw([0, 0, 0, 3, 1, 0, 0, 0], [0, 2, 1, 0, 0, 0, 0, 0], band=1)
     3.0
     """
-    if normalize is progress is False and (plain := _plain(a, b, window, band)):
+    if normalize is progress is False and layout is None and (plain := _plain(a, b, window, band)):
         total = diagonals.short_distance(*plain)
         if SAFE < total < inf:
             return total if squared else sqrt(total)
-    return _finite(_pair(a, b, window, band, normalize).distance(squared, progress))
+    return _finite(_pair(a, b, window, band, normalize, layout).distance(squared, progress))
 
 
+@subnormals.kept
 def dtw_path(
     a: Any,
     b: Any,
@@ -111,6 +116,7 @@ def dtw_path(
     band: int | None = None,
     squared: bool = False,
     normalize: bool = False,
+    layout: Layout = None,
     progress: bool = False,
 ) -> tuple[list[tuple[int, int]], float]:
     """The best warping path, and its distance. The arguments are those of `dtw`.
@@ -129,12 +135,12 @@ def dtw_path(
     >>> fk.dtw_path([1, 2, 3], [1, 2, 2, 3])
     ([(0, 0), (1, 1), (1, 2), (2, 3)], 0.0)
     """
-    if normalize is progress is False and (plain := _plain(a, b, window, band)):
+    if normalize is progress is False and layout is None and (plain := _plain(a, b, window, band)):
         path = empty((2, a.shape[-1] + b.shape[-1]), int64)
         total, start = diagonals.short_path(*plain, path)
         if SAFE < total < inf:
             return list(zip(*path[:, start:].tolist())), total if squared else sqrt(total)  # noqa: B905
-    pair = _pair(a, b, window, band, normalize)
+    pair = _pair(a, b, window, band, normalize, layout)
     advice = "narrow the band, or use dtw() for the distance"
     room.require(pair.step_bytes, f"the path through {pair.cells:,} cells", advice)
     steps, path = empty(pair.step_bytes, np.uint8), empty((2, pair.n + pair.m), int64)
@@ -169,6 +175,7 @@ def _square(
     return table
 
 
+@subnormals.kept
 def dtw_matrix(
     A: Any,
     B: Any = None,
@@ -177,6 +184,7 @@ def dtw_matrix(
     band: int | None = None,
     squared: bool = False,
     normalize: bool = False,
+    layout: Layout = None,
     n_jobs: int | None = None,
     device: str = "cpu",
     progress: bool = False,
@@ -187,7 +195,7 @@ def dtw_matrix(
     ----------
     A, B : collections of series
         As for `DTWIndex`. The default for `B` is `A`, which halves the work.
-    window, band, squared, normalize, progress
+    window, band, squared, normalize, layout, progress
         As for `dtw`.
     n_jobs, device
         As for `DTWIndex`.
@@ -208,8 +216,8 @@ def dtw_matrix(
     checks.device(device)
     limits, same = band_of(window, band), B is None
     name = "A" if same else "B"
-    rows = series.collection(A if same else B, name, normalize=normalize)
-    queries = rows if same else series.collection(A, "A", channels=rows.channels, normalize=normalize)
+    rows = series.collection(A if same else B, name, normalize=normalize, layout=layout)
+    queries = rows if same else series.collection(A, "A", like=rows, normalize=normalize, layout=layout)
     m, n, cells = len(queries), len(rows), limits.cells(queries, rows)
     room.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
     table = empty((m, n))

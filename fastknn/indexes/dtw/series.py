@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
+from .. import arrays, checks, frames
+from . import layouts
 from .collection import Collection, pack
+from .layouts import Layout, Oriented
 
 
 def _trimmed(
@@ -14,20 +16,16 @@ def _trimmed(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values and lengths of (series, channels, length), less trailing NaN. `where(i)` names series i."""
     count, channels, length = block.shape
-    if channels > 1 and length == 1:
-        raise ValueError(
-            f"{where(0)} has {channels} channels of length 1; time goes last, so pass X.transpose(0, 2, 1), "
-            "or x.T for one series"
-        )
     if count and not channels * length:
         raise ValueError(f"{where(0)} is empty")
     if wanted not in (None, channels):
-        raise ValueError(f"{where(0)} has {channels} channels, but the others have {wanted}")
+        raise ValueError(
+            f"{where(0)} has {channels} channels, but the others have {wanted}; {layouts.ADVICE}"
+        )
     if block.dtype.kind != "f":
         return block, np.full(count, length)
     if block.itemsize > 8:
-        with np.errstate(over="ignore"):
-            block = block.astype(np.float64)
+        block = arrays.as_float64(block, where(0))
     if checks.is_finite(block):
         return block, np.full(count, length)
     present = ~np.isnan(block).all(axis=1)
@@ -47,53 +45,65 @@ def _trimmed(
     return block[kept], lengths
 
 
-def _as_block(values: Any, name: str) -> np.ndarray:
-    array = checks.real_array(values, name)
-    if array.ndim not in (1, 2):
-        raise ValueError(f"{name} must have shape (length,) or (channels, length), not {array.shape}")
-    return array[None] if array.ndim == 2 else array[None, None]
+def is_list_of_series(values: Any) -> bool:
+    return bool(layouts.as_list(values, "data"))
 
 
-def single(values: Any, name: str, normalize: Any = False) -> np.ndarray:
+def single(values: Any, name: str, normalize: Any = False, layout: Layout = None) -> np.ndarray:
     """One series, as (channels, length) in float64."""
-    block = _as_block(values, name)
+    block = layouts.oriented(values, name, layouts.checked(layout)).samples[None]
     flat, lengths = _trimmed(block, lambda _: name)
+    flat = arrays.as_float64(flat, name)
     if _checked_flag(normalize):
         return pack(flat, lengths, block.shape[1], np.float64).normalised().one(0)
-    return flat.reshape(block.shape[1], -1).astype(np.float64, copy=False)
+    return flat.reshape(block.shape[1], -1)
 
 
-def is_list_of_series(values: Any) -> bool:
-    objects = getattr(values, "dtype", None) == np.dtype(object) and values.ndim == 1
-    if not (objects or isinstance(values, list | tuple)):
-        return False
-    first = next(iter(values), 0)
-    return isinstance(first, list | tuple) or np.ndim(first) > 0
+def pair(a: Any, b: Any, normalize: Any, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Two series, as `single` gives them, which have the same channels."""
+    a, b = layouts.oriented(a, "a", layouts.checked(layout)), layouts.oriented(b, "b", layout)
+    layouts.check_shapes([a, b], "a")
+    frames.check_same(b.names, a.names, "b", "a")
+    a, b = single(a, "a", normalize), single(b, "b", normalize)
+    if len(a) != len(b):
+        raise ValueError(f"a has {len(a)} channels and b has {len(b)}; {layouts.ADVICE}")
+    return a, b
 
 
-def _from_list(values: Any, name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:
+def _from_list(series: list[Oriented], name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:
     """The values, lengths and channels of a list of series."""
-    blocks = [_as_block(one, f"series {i} of {name}") for i, one in enumerate(values)]
+    if channels is None:
+        layouts.check_shapes(series, f"each series of {name}")
+    blocks = [one.samples[None] for one in series]
+    if len({block.dtype for block in blocks}) > 1:  # joining them converts them
+        for i, block in enumerate(blocks):
+            arrays.check_exact(block, f"series {i} of {name}")
     channels = channels or blocks[0].shape[1]
     flat, lengths = np.concatenate(blocks, axis=None), np.array([block.shape[2] for block in blocks])
-    fitting = lengths.min() > 1 and all(block.shape[1] == channels for block in blocks)
+    fitting = lengths.min() > 0 and channels and all(block.shape[1] == channels for block in blocks)
     if not (fitting and flat.itemsize <= 8 and np.isfinite(flat).all()):  # only then look at each in turn
         parts = [_trimmed(block, _namer(name, i), channels) for i, block in enumerate(blocks)]
         flat, lengths = (np.concatenate(part, axis=None) for part in zip(*parts, strict=True))
     return flat, lengths, channels
 
 
-def _from_array(values: Any, name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:
-    array = checks.real_array(values, name)
+def _from_array(
+    values: Any, name: str, channels: int | None, layout: Layout
+) -> tuple[np.ndarray, np.ndarray, int]:
+    array = arrays.real_array(values, name, missing=True)
     if array.shape == (0,):
-        array = array.reshape(0, channels or 1, 0)
+        array, layout = array.reshape(0, channels or 1, 0), None
     if array.ndim not in (2, 3):
         shapes = "(series, length) or (series, channels, length)"
         hint = f"; use [{name}] for one series" if array.ndim == 1 else ""
         raise ValueError(f"{name} must have shape {shapes}, not {array.shape}{hint}")
     if channels is None and not len(array):
         raise ValueError(f"{name} has no series")
-    block = array if array.ndim == 3 else array[:, None]
+    block = (
+        array[:, None] if array.ndim == 2 else array.swapaxes(1, 2) if layout == "channels_last" else array
+    )
+    if channels is layout is None:
+        layouts.check_shape(block.shape[1:], f"each series of {name}")
     return *_trimmed(block, _namer(name, 0), channels), block.shape[1]
 
 
@@ -108,17 +118,36 @@ def _checked_flag(normalize: Any) -> bool:
 
 
 def collection(
-    values: Any, name: str, *, channels: int | None = None, normalize: Any = False, n_jobs: int | None = 1
+    values: Any,
+    name: str,
+    *,
+    like: Collection | None = None,
+    normalize: Any = False,
+    layout: Layout = None,
+    n_jobs: int | None = 1,
 ) -> Collection:
-    """Check a collection of series. Without a number of `channels` to match, there must be some.
+    """Check a collection of series. Its channels must be those of `like`; without that, it needs some series.
 
     A `Collection` is taken as it is, without normalising.
     """
-    normalize = _checked_flag(normalize)
+    normalize, layout = _checked_flag(normalize), layouts.checked(layout)
     if isinstance(values, Collection):
         return values
-    flat, lengths, channels = (_from_list if is_list_of_series(values) else _from_array)(
-        values, name, channels
-    )
-    packed = pack(flat, lengths, channels, checks.storage_type(flat), n_jobs)
-    return packed.normalised() if normalize else packed
+    channels, names = None if like is None else like.channels, None
+    if listed := layouts.as_list(values, name):
+        series = [layouts.oriented(one, f"series {i} of {name}", layout) for i, one in enumerate(listed)]
+        names, against = (series[0].names, "series 0") if like is None else (like.names, "the data")
+        for i, one in enumerate(series):
+            if one.names != names:
+                frames.check_same(one.names, names or series[0].names, f"series {i} of {name}", against)
+        flat, lengths, channels = _from_list(series, name, channels)
+    else:
+        flat, lengths, channels = _from_array(values, name, channels, layout)
+    dtype = checks.storage_type(flat, name)
+    if like is not None and not (type(values) is np.ndarray and values.dtype == dtype):
+        flat = arrays.narrowed(flat, like.series.values.dtype)
+        dtype = flat.dtype if flat.dtype == like.series.values.dtype else dtype
+    packed = pack(flat, lengths, channels, dtype, n_jobs)
+    packed = packed.normalised() if normalize else packed
+    packed.names = names
+    return packed

@@ -17,9 +17,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...kernels.dtw import sliding
 from ...kernels.dtw.codes import HIGH, LOW, VALUE
-from ...runtime import threads
+from ...runtime import subnormals, threads
 from ...runtime.buffers import frozen
-from .. import checks
+from .. import arrays, checks
 from . import series
 from .band import band_of
 from .collection import normalised_runs, pack
@@ -129,7 +129,9 @@ class _Search:
     def scan(self, span: slice) -> Iterator[float]:
         m, size, matches = self._length, span.stop - span.start, self.matches
         values, passed = np.zeros(size + m - 1 + sliding.LANES), np.empty(size, np.int64)
-        values[: -sliding.LANES] = self._samples[span.start : span.stop + m - 1]
+        values[: -sliding.LANES] = arrays.as_float64(
+            self._samples[span.start : span.stop + m - 1], "recording"
+        )
         whole, space = _whole_windows(values, m, span.start), sliding.run_space(m)
         limit = sliding.limit_for(matches.bound, m, self._normalize)
         # So many flat windows hold k witnesses, unless some stand for gaps.
@@ -144,6 +146,7 @@ class _Search:
         yield size
 
 
+@subnormals.kept
 def search_subsequences(
     recording: Any,
     pattern: Any,
@@ -188,7 +191,7 @@ def search_subsequences(
     (array([0., 0.]), array([0, 4]))
     """
     threads.check_jobs(n_jobs)
-    samples, k = checks.real_array(recording, "recording"), checks.whole_number(k, "k")
+    samples, k = arrays.real_array(recording, "recording", missing=True), checks.whole_number(k, "k")
     shape = series.single(pattern, "pattern", normalize)
     if samples.ndim != 1 or len(shape) != 1:
         shapes = f"{samples.shape} and {np.shape(pattern)}"

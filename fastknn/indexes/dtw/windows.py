@@ -20,6 +20,7 @@ from . import series
 from .band import Band
 from .collection import Collection
 from .index import DTWIndex
+from .layouts import Layout
 from .warping import STEPS, measure_pairs
 
 WINDOWS = 101
@@ -116,12 +117,13 @@ def nearest_by_window(
     k: int = 1,
     *,
     normalize: bool = False,
+    layout: Layout = None,
     n_jobs: int | None = None,
     device: str = "cpu",
     progress: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """What `DTWIndex(data, window=w / 100).query(None, k)` returns, for every w: shapes (101, series, k)."""
-    rows = series.collection(data, "data", normalize=normalize)
+    rows = series.collection(data, "data", normalize=normalize, layout=layout)
     size = 16.0 * WINDOWS * len(rows) * checks.whole_number(k, "k")
     room.require(size, f"{k:,} neighbours of {len(rows):,} series at every window", "lower k")
     first, *indexes = (DTWIndex(rows, window=w / 100, n_jobs=n_jobs, device=device) for w in SEARCHED)

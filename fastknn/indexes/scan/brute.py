@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ...runtime import subnormals
 from ...runtime.buffers import frozen
-from .. import checks, room
+from .. import checks, files, frames, room
 from ..base import Index
 from ..metric import resolve
 from ..plans import Plan
@@ -29,10 +30,10 @@ class BruteForce(Index):
     p : float, optional
         The order of "minkowski", above 0. The default is 2.
     w : array-like, shape (columns,), optional
-        Weights, which multiply the powered differences of the Minkowski family.
+        Weights, which multiply the powered differences of the Minkowski family, or Hamming's mismatches.
     copy : bool
-        False lets the index use `data` itself, which must then never change. A read-only file mapping is
-        never copied: each search streams it in blocks.
+        False lets the index use `data` itself, which must then never change. Either way, a read-only file
+        mapping above 64 MB stays in its file, and a change to that file is an error at the next call.
     n_jobs : int, optional
         The most threads to use. None uses every core that the process may.
     device : {"cpu", "cuda"}
@@ -48,6 +49,7 @@ class BruteForce(Index):
 
     __module__ = "fastknn"
 
+    @subnormals.kept
     def __init__(
         self,
         data: Any,
@@ -62,17 +64,19 @@ class BruteForce(Index):
         super().__init__(n_jobs, device)
         array = checks.table(data, "data")
         self._metric = resolve(metric, array.shape[1], p, w)
-        self._stored = Rows(self._held(array, copy))
+        self._stored, self._columns = self._held(array, copy), frames.column_names(data, "data")
         self._planner = Planner(self._metric)
         self._on_device: Any = None
 
-    def _held(self, array: np.ndarray, copy: bool) -> np.ndarray:
-        """The rows to store, checked. A file stays where it is, whatever its type and layout."""
-        if self.device == "cpu" and checks.stays_on_disk(array, copy):
+    def _held(self, array: np.ndarray, copy: bool) -> Rows:
+        """The rows to store, checked. A file that stays where it is may have any type and layout."""
+        if self.device == "cpu" and files.stays_on_disk(array, copy):
+            rows = Rows(frozen(array), file=files.watch(array))
             for span in streaming.blocks(self._metric, array):
                 self._block(array, span)
-            return frozen(array)
-        return self._metric.checked(checks.prepared(array, "data", copy=copy, n_jobs=self.n_jobs), "data")
+            return rows
+        array = checks.prepared(array, "data", copy=copy, n_jobs=self.n_jobs)
+        return Rows(self._metric.checked(array, "data"), file=files.watch(array))
 
     def _block(self, rows: np.ndarray, span: slice) -> np.ndarray:
         """Some of the rows, checked and in a stored type."""
@@ -85,18 +89,18 @@ class BruteForce(Index):
         return self._stored.array
 
     def __repr__(self) -> str:
-        return f"<BruteForce: {len(self)} rows, {self.data.shape[1]} columns, {self._metric.name}>"
+        return f"<BruteForce: {len(self)} rows, {self._stored.shape[1]} columns, {self._metric.name}>"
 
     def _arguments(self) -> dict[str, Any]:
         return {"data": self.data, **self._metric.options}
 
     def _checked(self, values: Any, name: str) -> np.ndarray:
-        return self._metric.checked(
-            checks.vectors(values, name, width=self.data.shape[1], n_jobs=self.n_jobs), name
-        )
+        stored = self._stored
+        rows = checks.rows_like(values, name, stored.dtype, stored.shape[1], self.n_jobs)
+        return self._metric.checked(rows, name)
 
     def _extended(self, stored: Rows, rows: np.ndarray) -> Rows:
-        if checks.mapping_mode(stored.array):
+        if files.mapping(stored.array) is not None:
             size = 1.5 * stored.array.size * max(stored.array.itemsize, rows.itemsize)
             room.require(
                 size, "a copy of the mapped rows, with room for more,", "write one file with them all"
@@ -133,12 +137,12 @@ class BruteForce(Index):
         """Not for a file, nor where they would be large beside the rows."""
         spare = streaming.BLOCK_BYTES + 0.45 * rows.nbytes
         fits = 20 * rows.size < spare or len(rows) * streaming.code_bytes(self._metric, rows) <= spare
-        return fits and not checks.mapping_mode(rows)
+        return fits and files.mapping(rows) is None
 
     def _plan_block(
         self, rows: np.ndarray, k: int | None, span: slice, queries: np.ndarray, mask: np.ndarray | None
     ) -> Plan:
-        """Blocks are checked as they are read, since a file can change."""
+        """Blocks are checked as they are read, since a single search has not checked them before."""
         if checks.is_usable(rows) and self._metric.name != "haversine":
             block, check = rows[span], functools.partial(self._block, rows, span)
         else:

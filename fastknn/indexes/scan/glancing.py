@@ -10,7 +10,7 @@ from ...kernels.scan import direct, glances
 from ...runtime import cpu
 from ...runtime.buffers import frozen
 from ...runtime.jit import entry
-from .. import checks, work
+from .. import arrays, checks, work
 from ..collectors import Collector, Nearest
 from ..metric import ALIASES, Metric, resolve
 from .ladder import MOST_COLUMNS
@@ -158,15 +158,21 @@ def _for_small(rows: Any, queries: Any, k: int, metric: Any) -> Glancer | None:
     return None
 
 
+def _exact(queries: np.ndarray) -> np.ndarray:
+    if queries.itemsize == 8 and queries.dtype is not _FLOAT64:
+        queries = arrays.as_float64(queries, "queries")
+    return queries.astype(_FLOAT64, "C")
+
+
 def nearest_at_once(rows: Any, queries: Any, k: Any, metric: Any) -> tuple[np.ndarray, np.ndarray] | None:
     """The whole of a small, ordinary search in one kernel call. None for any other, or any error."""
     if type(k) is int and k > 0 and (own := _for_small(rows, queries, k, metric)):
-        return own.nearest(queries.astype(_FLOAT64, "C"), rows, k)
+        return own.nearest(_exact(queries), rows, k)
     return None
 
 
 def within_at_once(rows: Any, queries: Any, r: Any, metric: Any) -> tuple[np.ndarray, np.ndarray] | None:
     """Likewise for one radius. The indices come first."""
     if isinstance(r, float) and r >= 0 and (own := _for_small(rows, queries, 1, metric)):
-        return own.within(queries.astype(_FLOAT64, "C"), rows, r)
+        return own.within(_exact(queries), rows, r)
     return None

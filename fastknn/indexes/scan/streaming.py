@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...runtime import threads
-from .. import checks
+from .. import checks, files
 from ..collectors import Collector
 from ..metric import Metric
 from ..plans import Plan
@@ -31,7 +31,7 @@ def blocks(metric: Metric, rows: np.ndarray, queries: int = 0) -> list[slice]:
     """
     if rows.size <= BLOCK_BYTES // 64:
         return [slice(0, len(rows))]
-    in_place = checks.is_usable(rows) and not checks.mapping_mode(rows)
+    in_place = checks.is_usable(rows) and files.mapping(rows) is None
     codes = max(code_bytes(metric, rows), 16)
     extra = 3 * codes * (queries < FEW) if in_place else rows.shape[1] * max(rows.itemsize, 4)
     return threads.spans(len(rows), BLOCK_BYTES // (codes + extra))

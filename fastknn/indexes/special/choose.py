@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .. import checks
 from ..base import Index
 from ..metric import NAMES
 
@@ -18,9 +19,11 @@ def special_index(data: Any, metric: Any, options: dict[str, Any]) -> Index | No
         what = "sparse rows" if built_in else f"metric {metric!r}"
         raise ValueError(f"device must be 'cpu' for {what}, not {device!r}")
     if built_in:
+        checks.known_options(options, ("p", "copy", "n_jobs"), "sparse rows")
         options.pop("copy", None)
         return sparse.SparseIndex(data, metric, **options)
     if metric == "precomputed":
+        checks.known_options(options, ("copy", "n_jobs"), "metric 'precomputed'")
         return precomputed.PrecomputedIndex(data, **options)
     if isinstance(metric, str) and metric not in tabulators.NAMES:
         raise ValueError(

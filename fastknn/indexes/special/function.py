@@ -7,13 +7,14 @@ import numpy as np
 from numba.extending import is_jitted
 from scipy import sparse
 
+from ...runtime import subnormals
 from ...runtime.buffers import frozen
-from .. import checks
+from .. import arrays, checks, files, frames
 from ..base import Index
 from ..collectors import Collector, Nearest
 from ..plans import Plan
 from ..storage import Rows
-from .sparse_rows import SparseRows, finite_csr
+from .sparse_rows import SparseRows, contents, finite_csr
 from .tables import table_plan
 from .tabulators import tabulator
 
@@ -55,6 +56,7 @@ class FunctionIndex(Index):
 
     __module__ = "fastknn"
 
+    @subnormals.kept
     def __init__(
         self, data: Any, metric: Any, *, copy: bool = True, n_jobs: int | None = None, **options: Any
     ) -> None:
@@ -62,18 +64,19 @@ class FunctionIndex(Index):
         checks.metric(metric)
         if metric == "pyfunc":
             metric = options.pop("func", None)
-        self._metric, self._options = metric, deepcopy(options)
+        self._metric = metric if callable(metric) else deepcopy(metric)  # a DistanceMetric holds arrays
+        self._options, self._columns = deepcopy(options), frames.column_names(data, "data")
         self._in_python = callable(metric) and not is_jitted(metric)
         self._sparse = self._in_python and sparse.issparse(data)
         rows = self._rows(data, "data", None, copy)
-        self._stored = rows if isinstance(rows, SparseRows) else Rows(rows)
-        self._width = self.data.shape[1]
-        self._table = tabulator(metric, self._options, self._width)
+        self._stored = rows if isinstance(rows, SparseRows) else Rows(rows, file=files.watch(rows))
+        self._width = contents(self._stored).shape[1]
+        self._table = tabulator(self._metric, self._options, self._width)
 
     @property
     def data(self) -> Any:
-        """The stored rows."""
-        return _array(self._stored)
+        """The stored rows: read-only, or a copy if they are sparse."""
+        return contents(self._stored).copy() if self._sparse else contents(self._stored)
 
     def __repr__(self) -> str:
         return f"<FunctionIndex: {len(self)} rows, {self._width} columns, {self._metric}>"
@@ -86,7 +89,7 @@ class FunctionIndex(Index):
             return SparseRows(finite_csr(values, name, width))
         if self._metric != "nan_euclidean":
             return frozen(checks.vectors(values, name, width=width, copy=copy, n_jobs=self.n_jobs))
-        array = checks.real_array(values, name)
+        array = arrays.real_array(values, name, missing=True)
         gaps = np.isnan(array)
         rows = checks.vectors(np.where(gaps, 0, array), name, width=width)
         if gaps.any():
@@ -100,7 +103,7 @@ class FunctionIndex(Index):
         return stored.extended(rows)
 
     def _plan(self, stored: Any, queries: Any, k: int | None, mask: np.ndarray | None) -> Plan:
-        rows, asked = _array(stored), _array(stored if queries is None else queries)
+        rows, asked = contents(stored), contents(stored if queries is None else queries)
 
         def block(chunk: slice, span: slice, collector: Collector) -> np.ndarray:
             table = np.asarray(
@@ -121,7 +124,3 @@ class FunctionIndex(Index):
     def _restore(distances: np.ndarray) -> None:
         _flip_negatives(distances)
         distances[distances == _LARGEST] = np.nan
-
-
-def _array(rows: Any) -> Any:
-    return rows.matrix if isinstance(rows, SparseRows) else rows.array if isinstance(rows, Rows) else rows

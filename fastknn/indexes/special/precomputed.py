@@ -6,14 +6,15 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
-from ...runtime import threads
+from ...runtime import subnormals, threads
 from ...runtime.buffers import frozen
-from .. import checks
+from .. import checks, files, frames
 from ..base import Index
 from ..collectors import Collector
 from ..plans import Plan
 from ..scan.scanning import PLACES
-from .sparse_rows import SparseRows, finite_csr, locate
+from ..storage import Rows
+from .sparse_rows import SparseRows, contents, finite_csr, locate
 from .tables import table_plan
 
 CYCLES = 4  # to offer one distance to a collector
@@ -54,16 +55,19 @@ class PrecomputedIndex(Index):
 
     __module__ = "fastknn"
 
+    @subnormals.kept
     def __init__(self, data: Any, *, copy: bool = True, n_jobs: int | None = None) -> None:
         super().__init__(n_jobs)
-        self._stored = self._table(data, "data", None, copy)
-        if self.data.shape[0] != self.data.shape[1]:
-            raise ValueError(f"Precomputed matrix must be square, but data has shape {self.data.shape}")
+        table = self._table(data, "data", None, copy)
+        if (shape := contents(table).shape)[0] != shape[1]:
+            raise ValueError(f"Precomputed matrix must be square, but data has shape {shape}")
+        self._stored = table if isinstance(table, SparseRows) else Rows(table, file=files.watch(table))
+        self._columns = frames.column_names(data, "data")
 
     @property
     def data(self) -> Any:
-        """The stored table."""
-        return self._stored.matrix if isinstance(self._stored, SparseRows) else self._stored
+        """The stored table: read-only, or a copy if it is sparse."""
+        return self._stored.matrix.copy() if isinstance(self._stored, SparseRows) else self._stored.array
 
     def __repr__(self) -> str:
         return f"<PrecomputedIndex: {len(self)} rows>"
@@ -92,9 +96,9 @@ class PrecomputedIndex(Index):
         )
 
     def _plan(self, stored: Any, queries: Any, k: int | None, mask: np.ndarray | None) -> Plan:
-        table = stored if queries is None else queries
-        if isinstance(table, SparseRows):
-            return self._graph_plan(table.matrix, k, mask)
+        table = contents(stored if queries is None else queries)
+        if sparse.issparse(table):
+            return self._graph_plan(table, k, mask)
 
         def block(chunk: slice, rows: slice, _: Collector) -> np.ndarray:
             return np.add(table[chunk, rows], 0.0, dtype=np.float64)  # -0.0 would sort before 0.0

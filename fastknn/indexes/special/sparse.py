@@ -12,8 +12,9 @@ from scipy import sparse
 from ...kernels import sparse as kernel
 from ...kernels.metrics import SUMS
 from ...kernels.sparse import LANES, Csr, Finalists, Postings, Scratch
-from ...runtime import threads
+from ...runtime import subnormals, threads
 from ...runtime.buffers import aligned, frozen
+from .. import arrays, frames
 from ..base import Index
 from ..collectors import Collector
 from ..metric import resolve
@@ -116,6 +117,7 @@ class SparseIndex(Index):
 
     __module__ = "fastknn"
 
+    @subnormals.kept
     def __init__(
         self, data: Any, metric: str = "euclidean", *, p: float | None = None, n_jobs: int | None = None
     ) -> None:
@@ -127,7 +129,7 @@ class SparseIndex(Index):
         self._width = rows.matrix.shape[1]
         if self._width >= 2**31:
             raise ValueError(f"data has {self._width:,} columns, but sparse rows must have fewer than 2**31")
-        self._stored = self._extended(_Segments(), rows)
+        self._stored, self._columns = self._extended(_Segments(), rows), frames.column_names(data, "data")
 
     @property
     def data(self) -> Any:
@@ -141,7 +143,9 @@ class SparseIndex(Index):
         return {"data": self.data, "metric": self._name}
 
     def _checked(self, values: Any, name: str) -> SparseRows:
-        return _without_zeros(finite_csr(values, name, self._width))
+        matrix = finite_csr(values, name, self._width)
+        matrix.data = arrays.narrowed(matrix.data, self._stored.parts[0].matrix.dtype)
+        return _without_zeros(matrix)
 
     def _extended(self, stored: _Segments, rows: SparseRows) -> _Segments:
         # A short segment is rebuilt only with at least half as many new rows, so each row is rebuilt rarely.

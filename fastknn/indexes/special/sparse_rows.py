@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .. import checks
+from .. import arrays, checks
+from ..storage import Rows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,11 @@ class SparseRows:
 
     def extended(self, more: "SparseRows") -> "SparseRows":
         return SparseRows(sparse.vstack([self.matrix, more.matrix], "csr"))
+
+
+def contents(rows: SparseRows | Rows | np.ndarray) -> Any:
+    """The matrix or the array that holds the rows."""
+    return rows.matrix if isinstance(rows, SparseRows) else rows.array if isinstance(rows, Rows) else rows
 
 
 def locate(matrix: Any, place: int) -> str:
@@ -38,7 +44,7 @@ def finite_csr(values: Any, name: str, width: int | None = None) -> Any:
     matrix = sparse.csr_array(values, copy=True)
     matrix.check_format()  # kernels trust the structure
     matrix.sum_duplicates()
-    dtype = np.promote_types(checks.storage_type(checks.real_array(matrix.data, name)), np.float32)
+    dtype = np.promote_types(checks.storage_type(arrays.real_array(matrix.data, name), name), np.float32)
     matrix.data = matrix.data.astype(dtype, copy=False)
     if not np.isfinite(matrix.data).all():
         place = int(np.isfinite(matrix.data).argmin())

@@ -10,6 +10,7 @@ from numba.extending import is_jitted
 from scipy import sparse
 
 from ...kernels import pairs
+from .. import checks
 
 Tabulator = Callable[[Any, Any], np.ndarray]  # from two blocks of rows to their distances
 
@@ -24,6 +25,12 @@ NAMES = (
     "pyfunc",
     "seuclidean",
 )
+_OPTIONS = {  # the other metrics take weights
+    "correlation": ("w", "centered"),
+    "mahalanobis": ("V", "VI"),
+    "nan_euclidean": ("missing_values", "squared"),
+    "seuclidean": ("V",),
+}
 
 
 def _filled_by(kernel: Callable[..., None], *options: Any) -> Tabulator:
@@ -78,12 +85,22 @@ def _scipy(name: str, options: dict[str, Any], width: int) -> Tabulator:
     return (lambda queries, rows: measure(queries != 0, rows != 0)) if name in BOOLEAN else measure
 
 
+def _check_parameters(function: Callable[..., float], options: dict[str, Any]) -> None:
+    if inspect.isfunction(function) and not (parameters := inspect.getfullargspec(function)).varkw:
+        checks.known_options(
+            options, parameters.args[2:] + parameters.kwonlyargs, f"metric {function.__name__}"
+        )
+
+
 def tabulator(metric: Any, options: dict[str, Any], width: int) -> Tabulator:
     if callable(metric):
+        _check_parameters(getattr(metric, "py_func", metric), options)
         return (_compiled if is_jitted(metric) else _interpreted)(metric, options)
     if hasattr(metric, "pairwise"):
+        checks.known_options(options, (), "a DistanceMetric")
         return metric.pairwise
     if metric not in NAMES:
         error = ValueError if isinstance(metric, str) else TypeError
         raise error(f"metric must be a function or a name, such as {', '.join(NAMES)}; not {metric!r}")
+    checks.known_options(options, _OPTIONS.get(metric, ("w",)), f"metric {metric!r}")
     return _nan_euclidean(**options) if metric == "nan_euclidean" else _scipy(metric, options, width)

@@ -8,13 +8,14 @@ O(log n) times, and a query walks O(log n) trees.
 import dataclasses
 import math
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ...runtime import threads
+from ...runtime import subnormals, threads
 from ...runtime.buffers import frozen
-from .. import checks
+from .. import arrays, checks, files, frames, room
 from ..base import Index
 from ..collectors import Collector, Nearest, Within
 from ..lazy import lazy
@@ -54,7 +55,9 @@ class _Forest:
 def _refusal(metric: Metric, boxes: bool) -> str | None:
     """Why a kd-tree (`boxes`) or a ball tree cannot serve a metric, if it cannot."""
     if not metric.bounded:
-        return f"no tree serves {metric.name!r}; use BruteForce"
+        return (
+            f"no tree serves {metric.name!r}{' with weights' * (metric.weights is not None)}; use BruteForce"
+        )
     if boxes and metric.name in ("cosine", "hamming", "haversine"):
         return f"KDTree serves only the Minkowski family, not {metric.name!r}; use BallTree or BruteForce"
     if not boxes and (metric.p < 1 or metric.name == "sqeuclidean"):
@@ -63,23 +66,40 @@ def _refusal(metric: Metric, boxes: bool) -> str | None:
     return None
 
 
+def _metric_among(positional: tuple[str | int, ...], named: dict[str, Any]) -> Any:
+    """The metric, from the arguments (metric) or, as in scikit-learn, (leaf_size, metric)."""
+    checks.known_options(named, ("metric", "leaf_size", "p", "w", "copy", "n_jobs"), "a tree")
+    names = ("leaf_size", "metric") if positional and isinstance(positional[0], Integral) else ("metric",)
+    if len(positional) > len(names) or named.keys() & set(names[: len(positional)]):
+        raise TypeError("a tree takes (data, metric) or (data, leaf_size, metric), and each of them once")
+    given = dict(zip(names, positional, strict=False)) | named
+    checks.whole_number(given.get("leaf_size", 1), "leaf_size")
+    return given.get("metric", "minkowski")
+
+
+def _either(queries: Any, X: Any) -> Any:
+    if queries is not None:
+        raise TypeError("pass queries or X, which is another name for them, but not both")
+    return X
+
+
 class _TreeIndex(Index):
     _boxes: ClassVar[bool]
 
+    @subnormals.kept
     def __init__(
         self,
         data: Any,
-        metric: str = "euclidean",
-        *,
+        *positional: str | int,
         p: float | None = None,
         w: Any = None,
         copy: bool = True,
         n_jobs: int | None = None,
-        leaf_size: int = 40,
         _layout: Any = None,
+        **named: Any,
     ) -> None:
         super().__init__(n_jobs)
-        checks.whole_number(leaf_size, "leaf_size")
+        metric = _metric_among(positional, named)
         checks.metric(metric)
         if hasattr(data, "tocsr"):
             raise ValueError("trees do not serve sparse rows; use SparseIndex, or pass data.toarray()")
@@ -88,7 +108,10 @@ class _TreeIndex(Index):
                 f"metric {metric!r} is not one of {', '.join(NAMES)}, which trees serve; "
                 "build_index picks the index for any other, such as DTWIndex or FunctionIndex"
             )
-        rows = checks.vectors(data, "data", copy=copy and metric in ("cosine", "haversine"), n_jobs=n_jobs)
+        rows, self._columns = checks.vectors(data, "data", n_jobs=n_jobs), frames.column_names(data, "data")
+        if metric in ("cosine", "haversine") and (copy or files.mapping(rows) is not None):
+            room.require(rows.nbytes, "a copy of data", "use BruteForce, which can leave it in a file")
+            rows = rows.copy()  # these trees keep the rows beside their leaves
         self._metric = resolve(metric, rows.shape[1], p, w)
         if problem := _refusal(self._metric, self._boxes):
             raise ValueError(problem)
@@ -120,7 +143,7 @@ class _TreeIndex(Index):
         return {"data": stored.rows(), **self._metric.options, "_layout": tuple(stored.trees[0].layout)}
 
     def _checked(self, values: Any, name: str) -> np.ndarray:
-        rows = checks.vectors(values, name, width=self._geometry.width, n_jobs=self.n_jobs)
+        rows = checks.rows_like(values, name, self._stored.tail.dtype, self._geometry.width, self.n_jobs)
         return self._metric.checked(rows, name)
 
     def _extended(self, stored: _Forest, rows: np.ndarray) -> _Forest:
@@ -139,15 +162,18 @@ class _TreeIndex(Index):
         self,
         queries: Any = None,
         k: int = 1,
-        *,
-        mask: Any = None,
         return_distance: bool = True,
-        progress: bool = False,
         dualtree: bool = False,
         breadth_first: bool = False,
         sort_results: bool = True,
+        *,
+        mask: Any = None,
+        progress: bool = False,
+        X: Any = None,
     ) -> Any:
-        """As `BruteForce.query`. The last three options are scikit-learn's, and change nothing here.
+        """As `BruteForce.query`. `dualtree`, `breadth_first` and `sort_results` change no answer here.
+
+        `X` is scikit-learn's name for `queries`.
 
         Examples
         --------
@@ -155,7 +181,19 @@ class _TreeIndex(Index):
         >>> fk.KDTree([[0, 0], [3, 4], [1, 0]]).query([[3, 0]], k=2)
         (array([[2., 3.]]), array([[2, 0]]))
         """
+        queries = queries if X is None else _either(queries, X)
         return Index.query(self, queries, k, mask=mask, return_distance=return_distance, progress=progress)
+
+    def query_radius(self, queries: Any = None, *arguments: Any, X: Any = None, **options: Any) -> Any:
+        """As `BruteForce.query_radius`. `X` is scikit-learn's name for `queries`.
+
+        Examples
+        --------
+        >>> import fastknn as fk
+        >>> fk.KDTree([[0, 0], [3, 4], [1, 0]]).query_radius(X=[[0, 0]], r=1)[0]
+        array([0, 2])
+        """
+        return Index.query_radius(self, queries if X is None else _either(queries, X), *arguments, **options)
 
     def _cycles(self, rows: int, k: int | None) -> float:
         """Roughly what a query costs."""
@@ -178,7 +216,7 @@ class _TreeIndex(Index):
         if geometry.embedded:
             queries = np.ascontiguousarray(self._checked(queries, "queries"), _FLOAT64)
             return tree, geometry.points(queries, query=True), queries
-        queries = np.ascontiguousarray(queries, _FLOAT64)
+        queries = arrays.as_float64(queries, "queries")
         return tree, queries, queries
 
     def _nearest_at_once(self, queries: Any, k: Any) -> tuple[np.ndarray, np.ndarray] | None:
@@ -191,6 +229,7 @@ class _TreeIndex(Index):
             return few[0].within(few[1], few[2], float(r))
         return None
 
+    @subnormals.kept
     def count_reads(self, queries: Any, k: int = 1) -> float:
         """How many leaves and nodes a search reads for the average query: how well the tree prunes.
 
@@ -200,7 +239,7 @@ class _TreeIndex(Index):
         >>> fk.KDTree([[row] for row in range(1000)]).count_reads([[500]])
         1.0
         """
-        own = frozen(self._checked(queries, "queries").astype(np.float64))
+        own = frozen(self._accepted(queries, "queries").astype(np.float64))
         points, found = self._geometry.points(own, query=True), Nearest(len(own), checks.whole_number(k, "k"))
         reads = sum(read for tree in self._stored.trees for _, read in tree.search(points, own, None, found))
         return reads / max(len(own), 1)
@@ -257,11 +296,11 @@ class KDTree(_TreeIndex):
     ----------
     data : array-like, shape (rows, columns)
     metric : str
-        "euclidean", "sqeuclidean", "manhattan", "chebyshev" or "minkowski".
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev" or, by default, "minkowski", whose `p` is 2.
     p, w, copy, n_jobs
         As for `BruteForce`. The leaves are always a copy.
     leaf_size : int
-        Accepted as in scikit-learn. Leaves hold 32 rows, to suit the vector registers.
+        Accepted as in scikit-learn, also before `metric`. Leaves hold 32 rows, to suit the vector registers.
 
     Examples
     --------

@@ -9,14 +9,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import passing
+from fastknn.indexes import files, passing
 from fastknn.indexes.scan import planner, streaming
 from tests import hard, naive
 from tests.indexes.support import assert_same, check_nearest, check_within, on_the_host, table
 
 
 @pytest.fixture
-def mapped(tmp_path):
+def mapped(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "LARGE", 0)
+
     def mapped(rows, mode="r"):
         np.save(path := tmp_path / f"{len(os.listdir(tmp_path))}.npy", rows)
         return np.load(path, mmap_mode=mode)
