@@ -20,8 +20,8 @@ def _rise(gauge, setup, statement, **environment):
 
 
 def _seconds(setup, statement, **environment):
-    """The main thread's CPU time. It is the wait on an idle machine, and much the same on a busy one."""
-    return _rise("time.thread_time()", setup, statement, **environment)
+    """CPU time, with BLAS on one thread. It is the wait on an idle machine, and much the same on a busy one."""
+    return _rise("time.process_time()", setup, statement, OPENBLAS_NUM_THREADS="1", **environment)
 
 
 def import_seconds():

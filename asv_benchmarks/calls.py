@@ -110,6 +110,14 @@ def _loading():
     return lambda: fk.load_series(Path(folder.name, "walks.tsv"))
 
 
+def _from_frame():
+    import pandas as pd
+
+    ids, times = np.divmod(np.arange(200 * 128), 128)
+    frame = pd.DataFrame({"id": ids, "time": times, "value": walks(200, 128).ravel()})
+    return lambda: fk.series_from_frame(frame)
+
+
 def _estimator(model, *methods, data=None):
     """Fit, then ask each method about the queries."""
     rows, queries = data or _rows(16, 4000, 500)
@@ -213,6 +221,7 @@ CALLS = {
     "dtw_path": lambda: partial(fk.dtw_path, *walks(2, 3000)),
     "dtw_matrix": lambda: partial(fk.dtw_matrix, *_series(80, 40), n_jobs=1),
     "load_series": _loading,
+    "series_from_frame": _from_frame,
     "cylinder_bell_funnel": lambda: partial(cylinder_bell_funnel, 2000),
     "NearestNeighbors": lambda: _estimator(
         fk.NearestNeighbors(), "kneighbors", "kneighbors_graph", "radius_neighbors", "radius_neighbors_graph"

@@ -42,17 +42,19 @@ _HOMES = {
     "save": "indexes.saving",
     "search": "indexes.choose",
     "search_subsequences": "indexes.dtw.subsequences",
+    "series_from_frame": "datasets",
     "smallest_k": "indexes.smallest",
     "sort_graph_by_row_values": "estimators.graphs",
 }
 _MODULES = ("datasets", "distributed", "plot")
 __all__ = list(_HOMES)
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # and for tools that freeze a program, which follow these imports too
     from . import datasets as datasets
     from . import distributed as distributed
     from . import plot as plot
     from .datasets import load_series as load_series
+    from .datasets import series_from_frame as series_from_frame
     from .estimators.graphs import kneighbors_graph as kneighbors_graph
     from .estimators.graphs import radius_neighbors_graph as radius_neighbors_graph
     from .estimators.graphs import sort_graph_by_row_values as sort_graph_by_row_values
@@ -90,6 +92,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
+        from .runtime import shutdown
+
+        shutdown.allow_imports()
         if name in _MODULES:
             return importlib.import_module(f".{name}", __name__)
         if name not in _HOMES:

@@ -20,7 +20,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import fastknn as fk
-from fastknn.indexes.checks import mapping_mode
+from fastknn.indexes import files
 
 FIXTURES = Path(__file__).parent / "pickles" / "format1"
 X = (np.arange(48).reshape(12, 4) ** 2 % 11) / 4
@@ -105,6 +105,26 @@ def test_a_fixture_of_format_1_answers_as_a_new_model(name):
     assert_equal(answers(pickle.loads((FIXTURES / f"{name}.pickle").read_bytes())), answers(MAKERS[name]()))
 
 
+# What format 2 added: column names, the layout of series, and Hamming's weights. `save` wrote these.
+FRAME, CUBE = pd.DataFrame(X, columns=list("abcd")), X.reshape(4, 4, 3)
+ADDED_IN_2 = {
+    "columns": (lambda: fk.KDTree(FRAME), FRAME),
+    "hamming": (lambda: fk.BruteForce(X, "hamming", w=[1, 2, 0, 1]), X),
+    "channel_names": (lambda: fk.DTWIndex([FRAME[:6], FRAME[6:]]), [FRAME]),
+    "layout": (lambda: fk.DTWRegressor(layout="channels_last").fit(CUBE, TARGETS[:4]), CUBE + 0.1),
+}
+
+
+@pytest.mark.parametrize("name", ADDED_IN_2)
+def test_a_fixture_of_format_2_answers_as_a_new_model(name):
+    (make, queries), old = ADDED_IN_2[name], fk.load(FIXTURES.with_name("format2") / f"{name}.joblib")
+    method = "query" if hasattr(old, "query") else "kneighbors"
+    assert_equal(getattr(old, method)(queries), getattr(make(), method)(queries))
+    if name in ("columns", "channel_names"):
+        with pytest.raises(ValueError, match="order"):
+            old.query(FRAME[list("dcba")] if name == "columns" else [FRAME[list("dcba")]])
+
+
 class Recorder(pickle.Unpickler):
     """Gives a pickled estimator's state, as it was written."""
 
@@ -120,9 +140,13 @@ def test_an_estimator_keeps_every_attribute_and_writes_the_keys_of_format_1(name
     keys = written.keys() - {"_row_weights", "_mask", "_sizes", "_outputs"}  # caches
     state = pickle.loads(data).__getstate__()
     assert state.keys() == keys
-    for key in keys - {"index_"}:
+    for key in keys - {"index_", "format"}:
         assert_equal(state[key], written[key])
-    assert keys - {"outlier_label_"} <= MAKERS[name]().__getstate__().keys() <= keys | {"_fitted_in_parts"}
+    assert (
+        keys - {"outlier_label_"}
+        <= MAKERS[name]().__getstate__().keys()
+        <= keys | {"_fitted_in_parts", "layout"}
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in MAKERS if name.endswith("grown")])
@@ -170,18 +194,18 @@ def test_a_pickle_names_only_public_classes(name):
 @each_class
 def test_a_newer_format_is_refused(name):
     model = MAKERS[name]()
-    with pytest.raises(ValueError, match=r"format 2.*upgrade fastknn"):
-        model.__setstate__({**model.__getstate__(), "format": 2})
+    with pytest.raises(ValueError, match=r"format 3.*upgrade fastknn"):
+        model.__setstate__({**model.__getstate__(), "format": 3})
 
 
 @each_class
 def test_a_read_only_mapping(name, tmp_path):
     model = MAKERS[name]()
-    joblib.dump(model, tmp_path / "model")
-    mapped = joblib.load(tmp_path / "model", mmap_mode="r")
+    fk.save(model, tmp_path / "model")
+    mapped = fk.load(tmp_path / "model", mmap=True)
     assert_equal(answers(mapped), answers(model))
     if name in ("BruteForce", "FunctionIndex", "PrecomputedIndex"):
-        assert mapping_mode(mapped.data) == "r"
+        assert files.mapping(mapped.data) is not None
 
 
 def test_a_mapped_model_can_grow(tmp_path):
@@ -213,6 +237,6 @@ def test_a_model_answers_alike_on_the_baseline_instruction_set():
 
 
 if __name__ == "__main__":
-    for name, make in MAKERS.items():
-        if not (path := FIXTURES / f"{name}.pickle").exists():
-            path.write_bytes(pickle.dumps(make(), 4))
+    for name, (make, _) in ADDED_IN_2.items():
+        if not (path := FIXTURES.with_name("format2") / f"{name}.joblib").exists():
+            fk.save(make(), path)

@@ -134,7 +134,7 @@ def run(options: argparse.Namespace) -> None:
         options.plots.mkdir(parents=True, exist_ok=True)
 
     settings = {name: getattr(options, name) for name in ("window", "band", "normalize", "n_jobs", "device")}
-    model = fk.DTWClassifier(options.k, progress=sys.stderr.isatty(), **settings)
+    model = fk.DTWClassifier(options.k, layout="channels_first", progress=sys.stderr.isatty(), **settings)
     start = time.perf_counter()
     with _about(options.train):
         model.fit(train, labels)

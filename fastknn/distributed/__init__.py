@@ -13,7 +13,7 @@ except ImportError as error:
         "fastknn.distributed needs Dask, which is fastknn's extra 'dask': pip install '.[dask]'"
     ) from error
 
-from ..indexes import checks
+from ..indexes import checks, frames
 from ..indexes.base import Index
 from ..indexes.choose import build_index
 from ..indexes.shards import Job
@@ -72,9 +72,10 @@ def search(
     """
     k, own = checks.whole_number(k, "k"), queries is None
     options = {**copy.deepcopy(options), "n_jobs": 1 if n_jobs is None else n_jobs}
-    data = arrays.checked(data, "data", metric)
+    frames.check_same(frames.column_names(queries, "queries"), frames.column_names(data, "data"), "queries")
+    data = arrays.checked(data, "data", metric, options.get("layout"))
     trial = _trial_index(data, metric, options)
-    queries = data if own else arrays.checked(queries, "queries", metric)
+    queries = data if own else arrays.checked(queries, "queries", metric, options.get("layout"))
     if not own:
         trial._checked(arrays.sample(queries) if isinstance(queries, da.Array) else queries, "queries")
     mask, allowed = arrays.checked_mask(mask, data.shape[0])

@@ -1,5 +1,6 @@
 """Users' arrays: checked as far as is possible without computing them, and cut into chunks of whole rows."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..indexes import checks, room
-from ..indexes.dtw.series import is_list_of_series
+from ..indexes.dtw import layouts
 from ..runtime import threads
 
 InMemory: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
@@ -29,16 +30,16 @@ def size_in_bytes(array: da.Array) -> float:
     return array.size * array.dtype.itemsize
 
 
-def checked(values: Any, name: str, metric: Metric) -> Rows:
+def checked(values: Any, name: str, metric: Metric, layout: layouts.Layout) -> Rows:
     """A Dask array for what is lazy or stored in chunks; else a NumPy array or a sparse matrix."""
     if hasattr(values, "__dask_graph__") or isinstance(getattr(values, "chunks", None), tuple):
         array: Rows = _of_known_shape(da.asarray(values), name)
     elif sparse.issparse(values):
         array = values.tocsr()
-    elif metric == "dtw" and is_list_of_series(values):
-        return np.fromiter(values, object)
+    elif metric == "dtw" and (listed := layouts.as_list(values, name)):
+        return _series_objects(listed, name, layout)
     else:
-        array = checks.real_array(values, name)
+        array = checks.real_array(values, name, missing=True)
         room.require(array.nbytes, f"a copy of {name} in the graph", "pass a Dask or Zarr array")
     if (
         array.ndim != 2
@@ -48,6 +49,14 @@ def checked(values: Any, name: str, metric: Metric) -> Rows:
         shapes = "(series, length) or (series, channels, length)" if metric == "dtw" else "(rows, columns)"
         raise ValueError(f"{name} must have shape {shapes}, not {array.shape}")
     return array
+
+
+def _series_objects(listed: list[Any], name: str, layout: layouts.Layout) -> np.ndarray:
+    """The layout is decided for all the series at once, since one chunk's might leave it in doubt."""
+    series = [layouts.oriented(one, f"series {i} of {name}", layout) for i, one in enumerate(listed)]
+    if name == "data":
+        layouts.check_shapes(series, f"each series of {name}")
+    return np.fromiter((dataclasses.replace(one, certain=True) for one in series), object)
 
 
 def _of_known_shape(array: da.Array, name: str) -> da.Array:

@@ -189,7 +189,7 @@ class NeighborsBase(BaseEstimator):
             metric, options = functools.partial(metric, **options), {}
         self.index_ = build_index(
             X,
-            metric,  # type: ignore[arg-type]  # it takes functions too
+            metric,
             algorithm=usable_algorithm(self.algorithm, metric, options, issparse(X)),
             k=self._k or 1,
             queries=_likely_queries(count_rows(X)),

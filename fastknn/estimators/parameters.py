@@ -90,6 +90,7 @@ SERIES_RULES = RULES | {
     "window": one_of("learn") | instance("a float", Real) | NONE,
     "band": ANYTHING,
     "normalize": ANYTHING,
+    "layout": ANYTHING,
 }
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..indexes.dtw.layouts import Layout
 from ..indexes.dtw.windows import nearest_by_window
 from .aliases import ClassWeight, MetricParams, Samples, Weighting
 from .inputs import take_rows
@@ -12,7 +13,8 @@ from .weighting import summable
 
 class SeriesPredictor(KNeighborsPredictor):
     metric, metric_params, p, algorithm, leaf_size = "dtw", None, 2, "auto", 30
-    _needs_fit = "window", "band", "normalize"
+    layout: Layout = None  # format 1 has none
+    _needs_fit = "window", "band", "normalize", "layout"
     _rules = SERIES_RULES
 
     def _metric(self, X: Samples) -> tuple[str, MetricParams]:
@@ -23,7 +25,8 @@ class SeriesPredictor(KNeighborsPredictor):
                 raise ValueError("window='learn' chooses the band, so band must be None")
             self.window_scores_ = self._score_windows(X)
             self.window_ = int(self.window_scores_.argmax()) / 100
-        return "dtw", {"window": self.window_, "band": self.band, "normalize": self.normalize}
+        options = {"window": self.window_, "band": self.band, "normalize": self.normalize}
+        return "dtw", options if self.layout is None else {**options, "layout": self.layout}
 
     def _score_windows(self, X: Samples) -> np.ndarray:
         """The leave-one-out score at each window from 0 to 100%. Series of weight zero take no part."""
@@ -37,6 +40,7 @@ class SeriesPredictor(KNeighborsPredictor):
             X if self._mask is None else take_rows(X, rows),
             self.n_neighbors,
             normalize=self.normalize,
+            layout=self.layout,
             n_jobs=self.n_jobs,
             device=self.device,
             progress=self.progress,
@@ -51,8 +55,7 @@ class SeriesPredictor(KNeighborsPredictor):
 class DTWClassifier(SeriesPredictor, KNeighborsClassifier):
     """Classify time series by their nearest training series under dynamic time warping.
 
-    X is an array (series, length) or (series, channels, length), or a list of (length,) or (channels, length)
-    arrays. Lengths may differ, and trailing NaN is padding.
+    X is a collection of series, as for `DTWIndex`. Lengths may differ, and trailing NaN is padding.
 
     Parameters
     ----------
@@ -66,6 +69,8 @@ class DTWClassifier(SeriesPredictor, KNeighborsClassifier):
         The radius in samples, in place of `window`.
     normalize : bool
         Z-normalise each channel of each series.
+    layout : {"channels_first", "channels_last"}, optional
+        As for `dtw`.
     weights, tie_break, class_weight, n_jobs, device, progress
         As for `KNeighborsClassifier`.
 
@@ -94,6 +99,7 @@ class DTWClassifier(SeriesPredictor, KNeighborsClassifier):
         window: float | str | None = None,
         band: int | None = None,
         normalize: bool = False,
+        layout: Layout = None,
         weights: Weighting = "uniform",
         tie_break: str = "lowest",
         class_weight: ClassWeight = None,
@@ -130,6 +136,7 @@ class DTWRegressor(SeriesPredictor, KNeighborsRegressor):
         window: float | str | None = None,
         band: int | None = None,
         normalize: bool = False,
+        layout: Layout = None,
         weights: Weighting = "uniform",
         n_jobs: int | None = None,
         device: str = "cpu",

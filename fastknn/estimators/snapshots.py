@@ -14,6 +14,8 @@ from typing import TypeVar
 
 from sklearn.base import BaseEstimator
 
+from ..runtime import subnormals
+
 F = TypeVar("F", bound=Callable[..., object])
 
 # For each estimator, by process: a fork may inherit a lock that is held.
@@ -30,6 +32,7 @@ def _with_state(estimator: BaseEstimator, state: dict[str, object]) -> BaseEstim
 def atomic(fit: F) -> F:
     """Decorate a method that changes an estimator. It may assign attributes, but not edit their values."""
 
+    @subnormals.kept
     @functools.wraps(fit)
     def wrapper(self: BaseEstimator, *args: object, **keywords: object) -> object:
         with _fitting.setdefault(self, {}).setdefault(os.getpid(), threading.Lock()):
@@ -44,6 +47,7 @@ def atomic(fit: F) -> F:
 def on_snapshot(query: F) -> F:
     """Decorate a query. It needs a fitted estimator, and sees one state of it from start to end."""
 
+    @subnormals.kept
     @functools.wraps(query)
     def wrapper(self: BaseEstimator, *args: object, **keywords: object) -> object:
         state = self.__dict__

@@ -1,5 +1,6 @@
 """Choosing an index, and searching in one call."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ _DENSE_OPTIONS = "p", "w", "copy", "n_jobs", "device"
 @subnormals.kept
 def build_index(
     data: Any,
-    metric: str = "euclidean",
+    metric: str | Callable[..., float] = "euclidean",
     *,
     algorithm: str = "auto",
     k: int = 1,
@@ -140,7 +141,7 @@ def search(
     queries: Any = None,
     k: int = 1,
     *,
-    metric: str = "euclidean",
+    metric: str | Callable[..., float] = "euclidean",
     mask: Any = None,
     progress: bool = False,
     **options: Any,

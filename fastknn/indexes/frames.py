@@ -29,7 +29,7 @@ def columns(frame: Frame) -> Iterator[tuple[object, Any]]:
 def column_names(values: Any, name: str) -> Names | None:
     """The names of a table's columns, if all are text. A list of rows has those that its rows share."""
     if isinstance(values, list | tuple):
-        if not values or not hasattr(values[0], "iloc"):
+        if not values or not hasattr(values[0], "iloc") or is_frame(values[0]):
             return None
         first, *others = (text_labels(row.index) if hasattr(row, "iloc") else None for row in values)
         for number, names in enumerate(others, 1):

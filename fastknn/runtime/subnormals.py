@@ -17,10 +17,10 @@ from . import cpu
 from .jit import jit
 from .vector import call, primitive
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
-_ARM = cpu.TRIPLE.startswith(("aarch64", "arm64"))
-FLUSHING = 1 << 24 if _ARM else 1 << 15 | 1 << 6  # FPCR's FZ, or MXCSR's FTZ and DAZ
+FLUSHING = 1 << 24 if cpu.ARM else 1 << 15 | 1 << 6  # FPCR's FZ, or MXCSR's FTZ and DAZ
 _LEAST_NORMAL = sys.float_info.min
 
 
@@ -28,14 +28,14 @@ _LEAST_NORMAL = sys.float_info.min
 def _exchange(_: Any, bits: Any) -> Any:
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, args: list[ir.Value]) -> ir.Value:
         word, half = ir.IntType(64), ir.IntType(32)
-        if _ARM:
+        if cpu.ARM:
             old = call(builder, "llvm.aarch64.get.fpcr", word)
         else:
             slot = builder.alloca(half)
             call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
             old = builder.zext(builder.load(slot), word)
         new = builder.or_(builder.and_(old, word(~FLUSHING)), args[0])
-        if _ARM:
+        if cpu.ARM:
             call(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), new)
         else:
             builder.store(builder.trunc(new, half), slot)

@@ -254,3 +254,13 @@ def test_mnist(data_folder):
     with np.load(data_folder / "vectors/mnist.npz") as data:
         model = fk.KNeighborsClassifier(5).fit(data["x_train"].reshape(-1, 784), data["y_train"])
         assert errors(model, data["x_test"].reshape(-1, 784), data["y_test"])[::2] == [309, 295, 312]
+
+
+def test_hamming_with_weights():
+    rng = np.random.default_rng(0)
+    X, y, options = rng.integers(0, 3, (99, 12)), rng.integers(0, 3, 99), {"w": rng.random(12)}
+    ours, theirs = (
+        home.KNeighborsClassifier(metric="hamming", metric_params=options, algorithm="brute").fit(X, y)
+        for home in (fk, neighbors)
+    )
+    assert_allclose(ours.kneighbors(X[::-1] % 2)[0], theirs.kneighbors(X[::-1] % 2)[0])

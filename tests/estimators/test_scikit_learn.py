@@ -74,7 +74,7 @@ def test_each_estimator_is_scikit_learns_but_never_runs_its_search(kind):
     assert kind._fit.__module__.startswith("fastknn")
 
 
-@pytest.mark.parametrize("algorithm", ["brute"])
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
 def test_scikit_learn_takes_a_fitted_estimator_for_its_rows(algorithm):
     ours = fk.NearestNeighbors(algorithm=algorithm).fit(X)
     theirs = sklearn.neighbors.NearestNeighbors().fit(ours)

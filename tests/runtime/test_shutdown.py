@@ -40,11 +40,9 @@ def test_the_first_use_of_an_estimator(run):
     code = """
         import atexit, threading
         import fastknn as fk
-        from fastknn.runtime import shutdown
 
         @atexit.register
         def classify():
-            shutdown.allow_imports()
             print(fk.KNeighborsClassifier(1).fit([[0], [9]], [3, 4]).predict([[8]]))
     """
     assert run(code) == "[4]"

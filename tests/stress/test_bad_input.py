@@ -114,7 +114,14 @@ add_estimator(fk.RadiusNeighborsTransformer, "transform")
 
 
 def test_every_public_name_is_tried():
-    tested_elsewhere = {"load", "save", "load_series", "VALID_METRICS", "VALID_METRICS_SPARSE"}
+    tested_elsewhere = {
+        "load",
+        "save",
+        "load_series",
+        "series_from_frame",
+        "VALID_METRICS",
+        "VALID_METRICS_SPARSE",
+    }
     assert set(fk._HOMES) - CALLS.keys() == tested_elsewhere
 
 

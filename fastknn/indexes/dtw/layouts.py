@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Oriented:
 def checked(layout: Any) -> Layout:
     if layout is not None and not (isinstance(layout, str) and layout in ("channels_first", "channels_last")):
         raise ValueError(f"layout must be 'channels_first', 'channels_last' or None, not {layout!r}")
-    return layout
+    return cast(Layout, layout)
 
 
 def check_shape(shape: tuple[int, ...], name: str) -> None:

@@ -45,10 +45,6 @@ def _trimmed(
     return block[kept], lengths
 
 
-def is_list_of_series(values: Any) -> bool:
-    return bool(layouts.as_list(values, "data"))
-
-
 def single(values: Any, name: str, normalize: Any = False, layout: Layout = None) -> np.ndarray:
     """One series, as (channels, length) in float64."""
     block = layouts.oriented(values, name, layouts.checked(layout)).samples[None]
