@@ -20,7 +20,7 @@ def _rise(gauge, setup, statement, **environment):
 
 
 def _seconds(setup, statement, **environment):
-    """CPU time, with BLAS on one thread. It is the wait on an idle machine, and much the same on a busy one."""
+    """CPU time, with BLAS on one thread. It is the wait on an idle machine, and changes little with load."""
     return _rise("time.process_time()", setup, statement, OPENBLAS_NUM_THREADS="1", **environment)
 
 

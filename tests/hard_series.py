@@ -68,7 +68,7 @@ class Source(NamedTuple):
     def draw(self, rows, queries):
         """(rows, queries), as lists of arrays (channels, length). The last query is a copy of a row."""
         rng, count = np.random.default_rng(self.seed), rows + queries - 1
-        shortest = min(self.channels, 2)  # several channels of length 1 are refused
+        shortest = self.channels  # fewer samples than channels would need `layout`
         longest = max(self.length, shortest)
         values = GENERATORS[self.name](rng, count * self.channels, longest).reshape(count, -1, longest)
         shortest = longest if self.ragged is None else max(shortest, int(self.ragged * longest))

@@ -76,7 +76,7 @@ def within(table, radii, mask=None, own=False):
     return [np.flatnonzero(row) for row in inside]
 
 
-def ballot(distances, weights):
+def vote_weights(distances, weights):
     """The weight of each of a query's neighbours."""
     if weights == "uniform":
         return np.ones(len(distances))

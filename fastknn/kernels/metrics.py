@@ -83,7 +83,7 @@ class Referee(NamedTuple):
         """The distances that these totals stand for, to the rows that start at these elements."""
         return _rescue(self, query, rows, starts, self.root(total), self.trusted(total))
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+    def measure_group(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
         """From the query to the GROUP rows that start at these elements."""
         total = fold_sum(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
         return self.settle(total, query, rows, starts)
@@ -181,7 +181,7 @@ class Chebyshev(Referee):
     def join(self, total: Lanes, other: Lanes) -> Lanes:
         return maximum(total, other)
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+    def measure_group(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
         return fold_max(_accumulate(self, query, rows, starts, full(0.0, GROUP, SUMS)))
 
 
@@ -254,7 +254,7 @@ class Cosine(Referee):
         safe = (minimum(aa, bb) > SAFE) & (maximum(aa, bb) < 1 / SAFE)
         return _rescue(self, query, rows, starts, _cosine(ab, like(ab, aa), bb), safe)
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+    def measure_group(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
         zeros = full(0.0, GROUP, SUMS)
         ab, aa, bb = _accumulate(self, query, rows, starts, (zeros, full(0.0, 1, SUMS), zeros))
         return self.settle((fold_sum(ab), fold_sum(aa), fold_sum(bb)), query, rows, starts)
@@ -273,7 +273,7 @@ class Cosine(Referee):
 class Haversine(Referee):
     """The angle between two points (latitude, longitude) on a sphere, in radians"""
 
-    def distances(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
+    def measure_group(self, query: np.ndarray, rows: np.ndarray, starts: Lanes) -> Lanes:
         distances = full(0.0, 1, GROUP)
         for slot in range(GROUP):
             if slot == 0 or lane(starts, slot) != lane(starts, 0):
@@ -323,7 +323,9 @@ def totals_across(metric: Referee, query: np.ndarray, block: np.ndarray, at: int
 @inline
 def measure_group(metric: Referee, query: np.ndarray, rows: np.ndarray, picks: Lanes, count: int) -> Lanes:
     """The distances to the first `count` of GROUP picked rows. The other lanes repeat the first."""
-    return metric.distances(query, rows, where(ramp(picks) < count, picks, lane(picks, 0)) * rows.shape[1])
+    return metric.measure_group(
+        query, rows, where(ramp(picks) < count, picks, lane(picks, 0)) * rows.shape[1]
+    )
 
 
 @jit

@@ -51,7 +51,7 @@ class Postings(NamedTuple):
     slots: np.ndarray  # each column's row in `common`, or -1
     common: np.ndarray  # float32 [slot][row], padded to whole LANES
     bases: np.ndarray  # float32, padded likewise; infinite for a row that must not be returned
-    scale: float
+    factor: float  # by which values are scaled
     form: int
 
 
@@ -161,7 +161,7 @@ def _measure(metric: Referee, queries: Csr, q: int, rows: Csr, row: int, pair: n
         pair[1, width] = rows.values[j] if b <= a else 0.0
         i, j, width = i + (a <= b), j + (b <= a), width + 1
     width = (width + SUMS) & -SUMS
-    distances = metric.distances(pair[0, :width], pair[1, :width].reshape(1, width), full(0, 1, GROUP))
+    distances = metric.measure_group(pair[0, :width], pair[1, :width].reshape(1, width), full(0, 1, GROUP))
     for at in range(0, width, SUMS):
         store(pair[0], at, full(0.0, 1, SUMS))
         store(pair[1], at, full(0.0, 1, SUMS))
@@ -191,7 +191,7 @@ def search(
         if first == count:
             continue
         start, stop = queries.offsets[q], queries.offsets[q + 1]
-        own = _encode_row(queries, q, postings.form, postings.scale, scratch.encoded)
+        own = _encode_row(queries, q, postings.form, postings.factor, scratch.encoded)
         slack, limit = least((stop - start + 16) * 2.0**-22, 0.5), HUGE
         filtered = own < HUGE and slack < 0.5
         _score(postings, terms[start : stop if filtered else start], scratch.encoded[start:], scratch.scores)

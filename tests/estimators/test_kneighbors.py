@@ -141,7 +141,7 @@ def test_votes_equal_a_plain_count(seed, k, classes, weights, rule):
     for label, shares, distances, rows in zip(
         model.predict(queries), model.predict_proba(queries), *found, strict=True
     ):
-        votes = naive.ballot(distances, weights) * row_weights[rows]
+        votes = naive.vote_weights(distances, weights) * row_weights[rows]
         assert label == naive.winner(y[rows], votes, distances, y if rule == "nearest" else None)
         assert_allclose(shares * votes.sum(), np.bincount(y[rows], votes, classes)[model.classes_])
 

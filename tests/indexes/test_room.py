@@ -90,7 +90,7 @@ X = np.random.default_rng(0).random((10_000, 2))
     [
         (lambda: fk.search(X, X, 1000), "0.16"),
         (lambda: fk.pairwise_distances(X), "0.80"),
-        (lambda: fk.smallest_k(np.broadcast_to(1, (10**4, 10**4)), 1000), "0.16"),
+        (lambda: fk.smallest_k(np.zeros((10**4, 1000), np.int8), 1000), "0.16"),
         (lambda: fk.dtw_matrix(X), "0.80"),
         (lambda: fk.dtw_path(X.ravel(), X.ravel()), "0.10"),
         (lambda: fk.DTWClassifier(10, window="learn").fit(X, np.arange(len(X))), "0.16"),

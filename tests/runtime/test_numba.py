@@ -4,7 +4,8 @@ import textwrap
 
 import pytest
 
-from fastknn.runtime import internals
+import fastknn as fk
+from fastknn.runtime import internals, jit
 
 # The least that uses a kernel, a piece, a method, a field, a vector and `entry`. It is never cached.
 KERNEL = """
@@ -191,3 +192,12 @@ print("fast" in kernel.inspect_llvm(kernel.signatures[0]).split())
     (tmp_path / "searching.py").write_text(KERNEL + "check()")
     imported = f"import sys; sys.path.append({str(tmp_path)!r}); import searching\n"
     assert run(imported + KERNEL + code) == "1\nFalse"
+
+
+def test_no_field_is_named_as_a_method():
+    """Without the hook for attributes, the method would hide the field."""
+    assert all(getattr(fk, name) for name in fk.__all__)
+    homes = "fastknn.kernels", "fastknn.metrics"
+    ours = [cls for cls in tuple.__subclasses__() if cls.__module__.startswith(homes)]
+    assert ours
+    assert not {field for cls in ours for field in cls._fields} & jit._registered

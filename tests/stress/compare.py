@@ -298,7 +298,7 @@ def votes(rng, size):
     picks = some_of(rng, len(queries))
     found = naive.nearest(naive.ordered_table(queries[picks], X, "euclidean"), k)
     for q, distances, indices in zip(picks, *found, strict=True):
-        shares = naive.ballot(distances, options["weights"]) * weights[indices]
+        shares = naive.vote_weights(distances, options["weights"]) * weights[indices]
         assert labels[q] == naive.winner(y[indices], shares, distances, y if rule == "nearest" else None)
         assert_allclose(means[q], np.average(y[indices], weights=shares))
 

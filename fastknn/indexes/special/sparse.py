@@ -200,7 +200,7 @@ class SparseIndex(Index):
                 terms, scratch = part.terms(some), Scratch(aligned(inverted.bases.shape, np.float32), *spare)
                 found.cursors.fill(0)
                 while found.cursors.min() < inverted.bases.size:
-                    reaches = self._reaches(collector.bounds(), inverted.scale)
+                    reaches = self._reaches(collector.bounds(), inverted.factor)
                     kernel.search(
                         referee, part.rows, inverted, some, terms, reaches, collector.k, found, scratch
                     )

@@ -31,7 +31,7 @@ CHECK = 8  # samples between looks at whether any lane is still in reach
 class Pattern(NamedTuple):
     """A pattern and its envelopes, in the order in which to compare them. The two ends come first."""
 
-    radius: int
+    band: int  # the radius of the Sakoe-Chiba band
     times: np.ndarray
     values: np.ndarray
     lows: np.ndarray  # at the ends, these are the values
@@ -157,8 +157,8 @@ def sift(
             total = _add_shares(zero, values, values, start + at, frame, pattern, False, limit, live)
             if live & ~bits(total > limit):
                 if not enveloped:
-                    envelope(own, run.lows, LOW, pattern.radius, 1, run.line)
-                    envelope(own, run.highs, HIGH, pattern.radius, 1, run.line)
+                    envelope(own, run.lows, LOW, pattern.band, 1, run.line)
+                    envelope(own, run.highs, HIGH, pattern.band, 1, run.line)
                     enveloped = True
                 total = _add_shares(total, run.lows, run.highs, at, frame, pattern, True, limit, live)
             passed = doubtful | live & ~bits(total > limit)

@@ -100,7 +100,7 @@ class Directions(NamedTuple):
             for i in range(least(count_bits(passed), GROUP)):
                 starts = where(ramp(starts) == i, order[lowest_bit(passed)], starts)
                 passed &= passed - 1
-            distances = self.referee.distances(query, rows, starts * rows.shape[1])
+            distances = self.referee.measure_group(query, rows, starts * rows.shape[1])
             for i in range(count_bits(taken ^ passed)):
                 out[lowest_bit(taken)], taken = lane(distances, i), taken & (taken - 1)
 

@@ -166,7 +166,7 @@ def test_a_pickle_gives_the_same_bits(name, normalize):
         ([[1, 2], []], "series 1 of rows is empty"),
         ([[1, 2], [[1, 2], [3, 4]]], "series 1 of rows has 2 channels"),
         ([[[1, 2], [3]]], "series 0 of rows must have rows of equal length"),
-        (np.ones((2, 5, 1)), r"transpose\(0, 2, 1\)"),
+        (np.ones((2, 5, 1)), "layout='channels_last'"),
         ([1, 2, 3], r"use \[rows\] for one series"),
     ],
 )

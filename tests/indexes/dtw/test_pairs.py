@@ -158,7 +158,7 @@ def test_a_path_too_large_to_hold_is_refused():
         (np.array([]), {}, ValueError, "a is empty"),
         (np.full(4, 1e308), {}, ValueError, "too large for float64"),
         (np.array([1e200]), {"squared": True}, ValueError, "too large for float64"),
-        ([[1], [2]], {}, ValueError, "transpose"),
+        ([[1], [2]], {}, ValueError, "layout='channels_last'"),
         ([[1, 2], [3, 4]], {}, ValueError, "a has 2 channels and b has 1"),
         ([[[1, 2]]], {}, ValueError, "a must have shape"),
         (["x"], {}, TypeError, "a must hold real numbers"),

@@ -212,5 +212,5 @@ def test_rows_are_neither_widened_nor_copied_against_the_callers_wish(dtype, tmp
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
     assert fk.BruteForce(data).data.dtype == dtype
     assert np.shares_memory(fk.BruteForce(data, copy=False).data, data)
-    assert np.shares_memory(fk.BruteForce(mapped).data, mapped)
+    assert np.shares_memory(fk.BruteForce(mapped, copy=False).data, mapped)
     assert data.flags.writeable
