@@ -14,10 +14,9 @@ from collections.abc import Callable
 import numpy as np
 
 import fastknn as fk
-from fastknn.indexes import work
 from fastknn.kernels.scan import projection
 from fastknn.kernels.trees import LEAF
-from fastknn.runtime import cpu, packed
+from fastknn.runtime import cpu, packed, work
 from fastknn.runtime.buffers import aligned
 from fastknn.runtime.jit import inline, uncached
 from fastknn.runtime.memory import load, store

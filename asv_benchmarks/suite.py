@@ -79,7 +79,7 @@ class Cases(_Measured):
 
 def _counter(kind, searches):
     def track(self, name):
-        from fastknn.indexes import work  # here, so that commits without it can still be timed
+        from fastknn.runtime import work
 
         call = _warm(_call, name)
         with work.counted() as counts:

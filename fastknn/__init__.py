@@ -13,9 +13,9 @@ _HOMES = {
     "KDTree": "indexes.trees.index",
     "BruteForce": "indexes.scan.brute",
     "DTWClassifier": "estimators.series",
-    "DTWIndex": "indexes.dtw.index",
+    "DTWIndex": "indexes.series.index",
     "DTWRegressor": "estimators.series",
-    "FunctionIndex": "indexes.special.function",
+    "FunctionIndex": "indexes.tables.function",
     "KNeighborsClassifier": "estimators.kneighbors",
     "KNeighborsClassifierCV": "estimators.tuning",
     "KNeighborsRegressor": "estimators.kneighbors",
@@ -23,17 +23,17 @@ _HOMES = {
     "KNeighborsTransformer": "estimators.unsupervised",
     "LocalOutlierFactor": "estimators.outliers",
     "NearestNeighbors": "estimators.unsupervised",
-    "PrecomputedIndex": "indexes.special.precomputed",
+    "PrecomputedIndex": "indexes.tables.precomputed",
     "RadiusNeighborsClassifier": "estimators.radius",
     "RadiusNeighborsRegressor": "estimators.radius",
     "RadiusNeighborsTransformer": "estimators.unsupervised",
-    "SparseIndex": "indexes.special.sparse",
+    "SparseIndex": "indexes.sparse.index",
     "VALID_METRICS": "estimators.metrics",
     "VALID_METRICS_SPARSE": "estimators.metrics",
     "build_index": "indexes.choose",
-    "dtw": "indexes.dtw.pairs",
-    "dtw_matrix": "indexes.dtw.pairs",
-    "dtw_path": "indexes.dtw.pairs",
+    "dtw": "indexes.series.pairs",
+    "dtw_matrix": "indexes.series.pairs",
+    "dtw_path": "indexes.series.pairs",
     "kneighbors_graph": "estimators.graphs",
     "load": "indexes.saving",
     "load_series": "datasets",
@@ -41,7 +41,7 @@ _HOMES = {
     "radius_neighbors_graph": "estimators.graphs",
     "save": "indexes.saving",
     "search": "indexes.choose",
-    "search_subsequences": "indexes.dtw.subsequences",
+    "search_subsequences": "indexes.series.subsequences",
     "series_from_frame": "datasets",
     "smallest_k": "indexes.smallest",
     "sort_graph_by_row_values": "estimators.graphs",
@@ -74,19 +74,19 @@ if TYPE_CHECKING:  # and for tools that freeze a program, which follow these imp
     from .estimators.unsupervised import RadiusNeighborsTransformer as RadiusNeighborsTransformer
     from .indexes.choose import build_index as build_index
     from .indexes.choose import search as search
-    from .indexes.dtw.index import DTWIndex as DTWIndex
-    from .indexes.dtw.pairs import dtw as dtw
-    from .indexes.dtw.pairs import dtw_matrix as dtw_matrix
-    from .indexes.dtw.pairs import dtw_path as dtw_path
-    from .indexes.dtw.subsequences import search_subsequences as search_subsequences
     from .indexes.pairwise import pairwise_distances as pairwise_distances
     from .indexes.saving import load as load
     from .indexes.saving import save as save
     from .indexes.scan.brute import BruteForce as BruteForce
+    from .indexes.series.index import DTWIndex as DTWIndex
+    from .indexes.series.pairs import dtw as dtw
+    from .indexes.series.pairs import dtw_matrix as dtw_matrix
+    from .indexes.series.pairs import dtw_path as dtw_path
+    from .indexes.series.subsequences import search_subsequences as search_subsequences
     from .indexes.smallest import smallest_k as smallest_k
-    from .indexes.special.function import FunctionIndex as FunctionIndex
-    from .indexes.special.precomputed import PrecomputedIndex as PrecomputedIndex
-    from .indexes.special.sparse import SparseIndex as SparseIndex
+    from .indexes.sparse.index import SparseIndex as SparseIndex
+    from .indexes.tables.function import FunctionIndex as FunctionIndex
+    from .indexes.tables.precomputed import PrecomputedIndex as PrecomputedIndex
     from .indexes.trees.index import BallTree as BallTree
     from .indexes.trees.index import KDTree as KDTree
 else:

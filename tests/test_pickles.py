@@ -20,7 +20,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import fastknn as fk
-from fastknn.indexes import files
+from fastknn.inputs import files
 
 FIXTURES = Path(__file__).parent / "pickles" / "format1"
 X = (np.arange(48).reshape(12, 4) ** 2 % 11) / 4

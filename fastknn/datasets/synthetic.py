@@ -4,7 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ..indexes import room
+from ..runtime import capacity
 
 
 def cylinder_bell_funnel(count: int, length: int = 128, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -41,7 +41,7 @@ def cylinder_bell_funnel(count: int, length: int = 128, seed: int = 0) -> tuple[
             raise TypeError(f"{name} must be an integer, not {value!r}")
         if value < least:
             raise ValueError(f"{name} must be at least {least}, not {value}")
-    room.require(18 * int(count) * int(length), "this count and length of series", "ask for fewer")
+    capacity.require(18 * int(count) * int(length), "this count and length of series", "ask for fewer")
 
     rng = np.random.default_rng(seed)
     starts = rng.integers(16, 32, (count, 1), endpoint=True)

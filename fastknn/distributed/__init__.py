@@ -13,10 +13,10 @@ except ImportError as error:
         "fastknn.distributed needs Dask, which is fastknn's extra 'dask': pip install '.[dask]'"
     ) from error
 
-from ..indexes import checks, frames
 from ..indexes.base import Index
 from ..indexes.choose import build_index
 from ..indexes.shards import Job
+from ..inputs import checks, frames
 from . import arrays
 from .arrays import Metric, Rows
 from .graph import Graph

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..indexes import checks, room
-from ..indexes.dtw import layouts
-from ..runtime import threads
+from ..inputs import checks, layouts
+from ..runtime import capacity, threads
 
 InMemory: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
 Rows: TypeAlias = da.Array | InMemory
@@ -40,7 +39,7 @@ def checked(values: Any, name: str, metric: Metric, layout: layouts.Layout) -> R
         return _series_objects(listed, name, layout)
     else:
         array = checks.real_array(values, name, missing=True)
-        room.require(array.nbytes, f"a copy of {name} in the graph", "pass a Dask or Zarr array")
+        capacity.require(array.nbytes, f"a copy of {name} in the graph", "pass a Dask or Zarr array")
     if (
         array.ndim != 2
         and not (metric == "dtw" and array.ndim == 3)

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..indexes import checks
 from ..indexes.base import Index
 from ..indexes.choose import build_index
 from ..indexes.special.sparse_queries import SparseQueries
+from ..inputs import checks
 from ..runtime import threads
 from . import state
 from .aliases import Data, Metric, MetricParams, Samples

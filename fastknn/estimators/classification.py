@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from ..indexes.lazy import lazy
 from ..kernels import votes
 from ..kernels.votes import NeighborLists
 from ..runtime.buffers import frozen
+from ..runtime.lazy import lazy
 from . import labels, weighting
 from .aliases import ClassRule, Data, PerOutput
 from .snapshots import on_snapshot

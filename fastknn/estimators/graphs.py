@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.exceptions import EfficiencyWarning
 
-from ..indexes.special.precomputed import check_graph_format
+from ..indexes.tables.precomputed import check_graph_format
 from ..kernels.keys import keys_of
 from ..kernels.radius import sort_lists
 from ..kernels.selection import work_size

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..indexes import checks, room
+from ..inputs import checks
+from ..runtime import capacity
 from . import targets
 
 BATCH = 2**21  # neighbours held at once, before those of a row's own group are dropped
@@ -57,7 +58,7 @@ def nearest_outside(
     allowed = np.ones(len(groups), bool) if mask is None else mask
     sizes, candidates = np.bincount(groups), np.bincount(groups, allowed).astype(np.intp)
     k = min(k, int(candidates.sum() - candidates.max()))
-    room.require(16.0 * len(groups) * k, f"{k:,} neighbours of every row", "try smaller n_neighbors")
+    capacity.require(16.0 * len(groups) * k, f"{k:,} neighbours of every row", "try smaller n_neighbors")
     distances, indices = np.empty((len(groups), k)), np.empty((len(groups), k), np.intp)
     if not k:
         return distances, indices

@@ -11,8 +11,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ..indexes import arrays, checks, frames
-from ..indexes.dtw import layouts
+from ..inputs import arrays, checks, frames, layouts
 
 
 def on_host(values: Any, name: str) -> Any:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..indexes import checks
+from ..inputs import checks
 from . import targets
 
 

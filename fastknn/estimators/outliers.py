@@ -9,8 +9,8 @@ from scipy.sparse import csr_array, issparse
 from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
-from ..indexes import checks
-from ..indexes.lazy import lazy
+from ..inputs import checks
+from ..runtime.lazy import lazy
 from .aliases import Data, Metric, MetricParams, Samples
 from .inputs import take_rows
 from .queries import KNeighborsMixin

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 
-from ..indexes import checks, room
 from ..indexes.base import Index
+from ..inputs import checks
+from ..runtime import capacity
 from .aliases import Data, Neighbors, Samples, Sparse
 from .base import NeighborsBase
 from .inputs import count_rows
@@ -89,7 +90,7 @@ class KNeighborsMixin(NeighborsBase):
         """
         weighted = _wants_distances(mode)
         distances, indices = self.kneighbors(X, n_neighbors)
-        room.require(4.0 * indices.size, "the graph's indices", "search in batches")
+        capacity.require(4.0 * indices.size, "the graph's indices", "search in batches")
         if not weighted:
             distances.fill(1)
         starts = np.arange(0, indices.size + 1, indices.shape[1])

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn import neighbors
 
 from ..indexes.base import split
-from ..indexes.lazy import lazy
+from ..runtime.lazy import lazy
 from .aliases import ClassWeight, Data, Metric, MetricParams, Weighting
 from .classification import Classifier
 from .queries import RadiusNeighborsMixin

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from ..indexes import checks
+from ..inputs import checks
 from ..kernels import votes
 from ..kernels.votes import NeighborLists
 from ..runtime.buffers import frozen

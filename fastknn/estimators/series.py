@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..indexes.dtw.layouts import Layout
-from ..indexes.dtw.windows import nearest_by_window
+from ..indexes.series.windows import nearest_by_window
+from ..inputs.layouts import Layout
 from .aliases import ClassWeight, MetricParams, Samples, Weighting
 from .inputs import take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor

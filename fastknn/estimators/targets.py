@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
-from ..indexes import checks
+from ..inputs import checks
 from .inputs import on_host
 
 

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from sklearn import model_selection
 from sklearn.base import is_classifier
 
-from ..indexes import checks
+from ..inputs import checks
 from . import groups as grouping
 from . import parameters
 from .aliases import ClassWeight, Data, Metric, MetricParams, Samples, Scorer, Splits, Weighting

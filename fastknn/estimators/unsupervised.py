@@ -4,7 +4,7 @@ from typing import Self
 
 from sklearn import neighbors
 
-from ..indexes import checks
+from ..inputs import checks
 from .aliases import Data, Metric, MetricParams, Sparse
 from .base import NeighborsBase
 from .queries import KNeighborsMixin, RadiusNeighborsMixin

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ..indexes import room
-from ..indexes.lazy import lazy
-from ..indexes.storage import Rows
 from ..kernels.votes import NeighborLists
-from ..runtime import threads
+from ..runtime import capacity, threads
 from ..runtime.buffers import frozen
+from ..runtime.lazy import lazy
+from ..searching.storage import Rows
 from . import targets, weighting
 from .aliases import Data, Samples, Weighting
 from .base import NeighborsBase
@@ -98,7 +97,7 @@ class Predictor(NeighborsBase):
         index, rows = self._queries(X)
         if index is not self.index_:  # sparse rows are added to dense ones
             matrix = csr_array(rows)
-            room.require(8.0 * math.prod(matrix.shape), "X as dense rows", "fit on sparse rows instead")
+            capacity.require(8.0 * math.prod(matrix.shape), "X as dense rows", "fit on sparse rows instead")
             rows = matrix.toarray()
         self._store(self.n_samples_fit_, count_rows(rows), y, sample_weight, classes)
         self.index_ = self.index_.with_rows(rows)
@@ -215,7 +214,7 @@ class Predictor(NeighborsBase):
 
     def _check_memory(self, queries: Samples | None, width: int, copies: int = 1) -> None:
         count = self.n_samples_fit_ if queries is None else count_rows(queries)
-        room.require(8.0 * copies * count * width, "the table of predictions", "predict in batches")
+        capacity.require(8.0 * copies * count * width, "the table of predictions", "predict in batches")
 
     @on_snapshot
     def predict(self, X: Data | None) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..indexes import checks
+from ..inputs import checks
 from .aliases import ClassRule
 
 # Weights whose exponents are within this range can be multiplied and summed as plain floats.

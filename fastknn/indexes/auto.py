@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs import checks
 from ..runtime import cpu
-from . import checks
+from ..searching.results import Nearest
 from .base import Index
-from .collectors import Nearest
 from .metric import Metric, resolve
 from .scan.ladder import ladder
 from .scan.planner import SETTING_UP, unscreened

@@ -9,10 +9,10 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..runtime import subnormals, threads
-from . import checks, frames, room
-from .collectors import Nearest, Within, too_large
-from .plans import Plan
+from ..inputs import checks, frames
+from ..runtime import capacity, subnormals, threads
+from ..searching.plans import Plan
+from ..searching.results import Nearest, Within, too_large
 
 FORMAT = 2  # of pickles
 CROWDED = 2**22  # rows found at which a chunk of radius queries is given up for shorter ones
@@ -141,7 +141,7 @@ class Index(abc.ABC):
             return found if return_distance else found[1]
         stored, own = self._stored, queries is None
         queries, count, k, mask = self._checked_search(stored, queries, k, mask)
-        room.require(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
+        capacity.require(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
         distances, indices = np.empty((count, k)), np.empty((count, k), np.intp)
 
         def finish(chunk: slice, found: Nearest) -> None:
@@ -347,7 +347,7 @@ class Index(abc.ABC):
 
         if not len(radii):
             return []
-        growth = room.Growth(row_bytes, len(radii), count)
+        growth = capacity.Growth(row_bytes, len(radii), count)
         if not columns:
             plan = self._plan(stored, queries, None, mask)
             plan.run(begin, keep, progress)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs import arrays, checks, files, frames
 from ..runtime import subnormals
-from . import arrays, checks, files, frames
 from .auto import tree_if_faster
 from .base import Index
 from .passing import Passing
@@ -82,7 +82,7 @@ def _choose(
     if (special := special_index(data, metric, options)) is not None:
         return special
     if metric == "dtw":
-        from .dtw.index import DTWIndex
+        from .series.index import DTWIndex
 
         known = "window", "band", "normalize", "layout", "copy", "n_jobs", "device"
         checks.known_options(options, known, "metric 'dtw'")

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import metrics, table
-from ..runtime import cpu
+from ..inputs import checks
+from ..kernels import distance, table
+from ..runtime import cpu, work
 from ..runtime.buffers import frozen
-from . import checks, work
 
 TURNING_QUERIES = 12  # fewer do not repay giving each row a lane
 TURNING_WIDTH = 128  # wider rows then leave the cache
@@ -25,14 +25,14 @@ ALIASES = {
     "p": "minkowski",
 }
 _REFEREES = {
-    "euclidean": metrics.Euclidean,
-    "sqeuclidean": metrics.SquaredEuclidean,
-    "manhattan": metrics.Manhattan,
-    "chebyshev": metrics.Chebyshev,
-    "minkowski": metrics.Minkowski,
-    "cosine": metrics.Cosine,
-    "hamming": metrics.Hamming,
-    "haversine": metrics.Haversine,
+    "euclidean": distance.Euclidean,
+    "sqeuclidean": distance.SquaredEuclidean,
+    "manhattan": distance.Manhattan,
+    "chebyshev": distance.Chebyshev,
+    "minkowski": distance.Minkowski,
+    "cosine": distance.Cosine,
+    "hamming": distance.Hamming,
+    "haversine": distance.Haversine,
 }
 NAMES = (*_REFEREES, *ALIASES)
 _ORDERS = {
@@ -58,7 +58,7 @@ class Metric:
     name: str
     p: float
     weights: np.ndarray | None
-    referee: metrics.Referee
+    referee: distance.Referee
 
     @property
     def options(self) -> dict[str, Any]:
@@ -102,7 +102,9 @@ class Metric:
         distances = np.empty((len(queries), indices.shape[1])) if out is None else out
         work.add("referee calls", counts)
         queries = frozen(queries)
-        metrics.measure(self.referee, queries, rows, indices, counts, distances.reshape(-1), indices.shape[1])
+        distance.measure(
+            self.referee, queries, rows, indices, counts, distances.reshape(-1), indices.shape[1]
+        )
         return distances
 
     def tabulate(self, queries: np.ndarray, rows: np.ndarray, out: np.ndarray, stride: int) -> bool:
@@ -110,7 +112,7 @@ class Metric:
         (count, width), queries = rows.shape, frozen(queries)
         if len(queries) < TURNING_QUERIES or width > TURNING_WIDTH or self.name == "haversine":
             indices, counts = np.arange(count)[None], np.full(len(queries), count)
-            return metrics.measure(self.referee, queries, rows, indices, counts, out, stride)
+            return distance.measure(self.referee, queries, rows, indices, counts, out, stride)
         block = TURNED // width // table.SIDE * table.SIDE
         turned = np.empty((min(count, block) + table.SIDE + 8) * width)
         return table.tabulate(self.referee, queries, rows, block, turned, out, stride)
@@ -134,7 +136,7 @@ def _weights(w: Any, width: int) -> np.ndarray:
     weights = checks.real_array(w, "w").astype(np.float64)
     if weights.shape != (width,):
         raise ValueError(f"w must have shape ({width},), one weight for each column, not {weights.shape}")
-    low, high = metrics.WEIGHT_RANGE
+    low, high = distance.WEIGHT_RANGE
     bad = np.flatnonzero(~((weights == 0) | ((weights >= low) & (weights <= high))))
     if bad.size:
         raise ValueError(f"w[{bad[0]}] is {weights[bad[0]]}, but a weight must be 0, or from {low} to {high}")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import subnormals, threads
+from ..inputs import checks, frames
+from ..runtime import capacity, subnormals, threads
 from ..runtime.buffers import frozen
-from . import checks, frames, room
 from .metric import resolve
 
 TASK_CYCLES = 2e7
@@ -53,7 +53,7 @@ def pairwise_distances(
     resolved, m, n = resolve(metric, rows.shape[1], p, w), len(queries), len(rows)
     resolved.checked(queries, "a")
     resolved.checked(rows, "b")
-    room.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "search() needs no table")
+    capacity.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "search() needs no table")
     table = np.empty((m, n))
 
     def fill(down: slice, across: slice) -> int:

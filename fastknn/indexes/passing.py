@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..runtime.buffers import frozen
+from ..searching.plans import Plan
+from ..searching.storage import Rows
 from .auto import tree_if_faster
-from .plans import Plan
 from .scan.brute import BruteForce
-from .storage import Rows
 
 
 class Passing(BruteForce):

@@ -9,7 +9,7 @@ from typing import Any
 
 import joblib
 
-from . import files
+from ..inputs import files
 
 
 def save(model: object, path: str | os.PathLike[str]) -> None:

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..inputs import checks
 from ..runtime import subnormals
-from . import checks
+from ..searching.results import Nearest
 from .base import Index
 from .choose import index_for_search
-from .collectors import Nearest
 
 Found = tuple[np.ndarray, np.ndarray]  # what `Nearest` holds; narrower than k while there are too few rows
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs import checks
 from ..kernels import selection
 from ..kernels.keys import shortlist
-from ..runtime import subnormals, threads
+from ..runtime import capacity, subnormals, threads
 from ..runtime.buffers import frozen
-from . import checks, room
 
 BLOCK = 2**17  # values that are read twice while they stay in cache
 
@@ -96,7 +96,9 @@ def smallest_k(
     if k > length:
         raise ValueError(f"k is {k}, but there are only {length} values along the last axis")
     table = array.reshape(math.prod(array.shape[:-1]), length)
-    room.require(16.0 * len(table) * k, f"{k:,} values from each of {len(table):,} rows", "work in batches")
+    capacity.require(
+        16.0 * len(table) * k, f"{k:,} values from each of {len(table):,} rows", "work in batches"
+    )
     smallest, indices = np.empty((len(table), k), table.dtype), np.empty((len(table), k), np.int64)
     shape = *array.shape[:-1], k
     if table.itemsize > 8:

@@ -22,7 +22,7 @@ from ..runtime.jit import inline, jit, piece
 from ..runtime.memory import load, store
 from ..runtime.simd import bits, fma, full, greatest, lane, least, lowest_bit, maximum, minimum, view
 from ..runtime.vector import Lanes
-from .metrics import GROUP, SUMS, Referee
+from .distance import GROUP, SUMS, Referee
 from .selection import bound_kth
 
 SQUARES, ANGLES, GAPS = range(3)

@@ -5,7 +5,7 @@ import numpy as np
 from ..runtime.jit import jit
 from ..runtime.memory import store_some, to_line
 from ..runtime.simd import full, least, max_lanes, maximum, minimum, ramp
-from .metrics import GROUP, Referee, totals_across
+from .distance import GROUP, Referee, totals_across
 
 SIDE = 4 * GROUP
 

@@ -11,8 +11,8 @@ from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
 
 from ..estimators.inputs import count_rows
-from ..indexes import arrays, checks, frames
-from ..indexes.dtw import layouts, series
+from ..indexes.series import series
+from ..inputs import arrays, checks, frames, layouts
 from .canvas import LITERAL, axes_or_new
 
 MOST_PANELS = 200  # more are unreadable, and take Matplotlib many seconds

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from ..indexes import checks
-from ..indexes.dtw import series
-from ..indexes.dtw.band import band_of
-from ..indexes.dtw.layouts import Layout
-from ..indexes.dtw.pairs import dtw_path
+from ..indexes.series import series
+from ..indexes.series.band import band_of
+from ..indexes.series.pairs import dtw_path
+from ..inputs import checks
+from ..inputs.layouts import Layout
 from .canvas import LITERAL, axes_or_new
 
 LINKS = 80  # more lines than this between two series run together

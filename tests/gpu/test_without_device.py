@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import fastknn as fk
-from fastknn.kernels.scan import screens
+from fastknn.kernels.scan import filters
 from fastknn.runtime import gpu
 
 needs_compiler = pytest.mark.skipif(

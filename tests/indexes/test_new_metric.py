@@ -6,7 +6,7 @@ import pytest
 import fastknn as fk
 from fastknn.indexes import metric
 from fastknn.indexes.special import choose
-from fastknn.kernels.metrics import Referee
+from fastknn.kernels.distance import Referee
 from fastknn.runtime.jit import methods
 from fastknn.runtime.simd import minimum
 from tests import naive

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastknn.indexes.collectors import Nearest
+from fastknn.searching.results import Nearest
 from tests import hard, naive
 from tests.indexes.support import assert_same
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastknn as fk
-from fastknn.kernels import metrics, selection
+from fastknn.kernels import distance, selection
 from fastknn.kernels.scan import encode, screened
 from tests import hard
 from tests.indexes.support import eager_screens
@@ -45,7 +45,7 @@ def test_options_and_array_layouts_compile_nothing_new():
         return sum(signature[0].instance_class is kind for signature in kernel.signatures)
 
     screen = rungs(options, data)[0].kind
-    assert signatures(metrics.measure, metrics.Euclidean) == signatures(encode.encode, screen) == 3
+    assert signatures(distance.measure, distance.Euclidean) == signatures(encode.encode, screen) == 3
     assert signatures(screened.scan, screen) == len(selection.admit.signatures) == 1
 
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.gpu.warping import TILE, sketch_bounds
-from ...kernels.scan.screens import Screen
+from ...kernels.scan.filters import Screen
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..collectors import Collector
-from ..dtw.band import Band
-from ..dtw.codes import Margins, SeriesFrame
-from ..dtw.collection import Collection
-from ..dtw.warping import measure_lists
-from ..plans import Plan
+from ...searching.plans import Plan
+from ...searching.results import Collector
+from ..series.band import Band
+from ..series.codes import Margins, SeriesFrame
+from ..series.collection import Collection
+from ..series.warping import measure_lists
 from .finalists import FINALISTS, Finalists
 from .pairs import THREADS, Sent, Warper, send
 from .resident import Resident

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...runtime import threads
-from ..collectors import Collector
+from ...searching.results import Collector
 
 FINALISTS = 2**21  # about the most that wait, or are measured, at once
 TASK_CYCLES = 1e8

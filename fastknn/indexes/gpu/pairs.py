@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.dtw.series import Series
+from ...kernels.elastic.series import Series
 from ...kernels.gpu import warping as kernels
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..dtw.band import Band
-from ..dtw.collection import Collection
-from ..dtw.warping import rescued
+from ..series.band import Band
+from ..series.collection import Collection
+from ..series.warping import rescued
 
 THREADS = 2**17  # the most pairs warped at once; each keeps a row of its band in memory
 LAUNCH_CELLS = 2**39  # the most cells in one launch, which Ctrl-C has to wait for

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.gpu.vectors import TILE, Limits, kernels
-from ...kernels.scan.screens import Products
+from ...kernels.scan.filters import Products
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..collectors import Collector
+from ...searching.plans import Plan
+from ...searching.results import Collector
 from ..metric import Metric
-from ..plans import Plan
 from ..scan.ladder import Rung
 from ..scan.screening import finalist_cost
 from .finalists import FINALISTS, Finalists

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import subnormals
+from ...inputs import checks, files, frames
+from ...runtime import capacity, subnormals
 from ...runtime.buffers import frozen
-from .. import checks, files, frames, room
+from ...searching.plans import Plan
+from ...searching.storage import Rows
 from ..base import Index
 from ..metric import resolve
-from ..plans import Plan
-from ..storage import Rows
 from . import glancing, streaming
 from .ladder import ladder
 from .planner import Planner
@@ -102,7 +102,7 @@ class BruteForce(Index):
     def _extended(self, stored: Rows, rows: np.ndarray) -> Rows:
         if files.mapping(stored.array) is not None:
             size = 1.5 * stored.array.size * max(stored.array.itemsize, rows.itemsize)
-            room.require(
+            capacity.require(
                 size, "a copy of the mapped rows, with room for more,", "write one file with them all"
             )
             stored = Rows(self._block(stored.array, slice(0, len(stored))))

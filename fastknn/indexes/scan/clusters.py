@@ -16,9 +16,9 @@ import numpy as np
 from ...kernels.selection import FARTHEST
 from ...runtime import threads
 from ...runtime.buffers import frozen
-from ..collectors import Nearest
+from ...searching.plans import Plan
+from ...searching.results import Nearest
 from ..metric import Metric
-from ..plans import Plan
 from .gathering import BATCH, gathering_cost, pieces
 from .ladder import Rung, absolute_error, bound_in_frame
 from .screening import finalist_cost, shortlist_cost

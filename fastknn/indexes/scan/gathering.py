@@ -8,7 +8,7 @@ import numpy as np
 
 from ...runtime import threads
 from ...runtime.buffers import frozen
-from ..plans import Plan
+from ...searching.plans import Plan
 from .ladder import Rung
 
 PIECE_BYTES = 2**24  # of rows, gathered at a time

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ...inputs import arrays, checks
 from ...kernels.scan import direct, glances
-from ...runtime import cpu
+from ...runtime import cpu, work
 from ...runtime.buffers import frozen
 from ...runtime.jit import entry
-from .. import arrays, checks, work
-from ..collectors import Collector, Nearest
+from ...searching.results import Collector, Nearest
 from ..metric import ALIASES, Metric, resolve
 from .ladder import MOST_COLUMNS
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...kernels.scan.filters import Codes
 from ...kernels.scan.screened import WORD
-from ...kernels.scan.screens import Codes
 from ...runtime import threads
 from .ladder import Rung
 

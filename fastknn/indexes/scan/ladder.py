@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.powers import ROUGH_FACTOR
-from ...kernels.scan import screens
+from ...kernels.scan import filters
 from ...kernels.scan.encode import SIDE, Frame, encode
 from ...kernels.scan.screened import BLOCK, BLOCK_BYTES, WORD
 from ...runtime import cpu
@@ -19,18 +19,18 @@ SEGMENT_BYTES = 2**23  # codes are made, kept and scanned in pieces of this size
 MOST_COLUMNS = 2**17  # beyond this, 8-bit products could overflow int32
 _LARGEST_ROUGH_P = 12  # float32 has too little range for higher powers
 
-Fitted = tuple[screens.Screen, Frame, Callable[[Any], Any]]  # the last is `bound_in_frame`
+Fitted = tuple[filters.Screen, Frame, Callable[[Any], Any]]  # the last is `bound_in_frame`
 
 # For each screen: the type of a word, the columns in it, and the cycles that a register of words takes.
 _LAYOUTS: dict[type, tuple[type, int, float]] = {
-    screens.Products: (np.int32, 4, 0.5 if cpu.DOT != "pmaddubsw" else 1),
-    screens.GridGaps: (np.int64, 8, 0.6),
-    screens.GridPeaks: (np.int32, 4, 1),
-    screens.Squares: (np.float32, 1, 0.6),
-    screens.Gaps: (np.float32, 1, 1),
-    screens.Peaks: (np.float32, 1, 1),
-    screens.Mismatches: (np.float32, 1, 1),
-    screens.Powers: (np.float32, 1, 6),
+    filters.Products: (np.int32, 4, 0.5 if cpu.DOT != "pmaddubsw" else 1),
+    filters.GridGaps: (np.int64, 8, 0.6),
+    filters.GridPeaks: (np.int32, 4, 1),
+    filters.Squares: (np.float32, 1, 0.6),
+    filters.Gaps: (np.float32, 1, 1),
+    filters.Peaks: (np.float32, 1, 1),
+    filters.Mismatches: (np.float32, 1, 1),
+    filters.Powers: (np.float32, 1, 6),
 }
 
 
@@ -42,20 +42,20 @@ def ladder(metric: Metric, rows: np.ndarray, cuda: bool = False) -> list["Rung"]
     if not metric.bounded:
         kinds = []
     elif metric.name == "hamming":
-        kinds = [(screens.Mismatches, not cuda)]
+        kinds = [(filters.Mismatches, not cuda)]
     elif metric.name == "haversine":
-        kinds = [(screens.Squares, not cuda)]
+        kinds = [(filters.Squares, not cuda)]
     elif p == 2:
-        kinds = [(screens.Products, wide and (cuda or cpu.DOT is not None)), (screens.Squares, True)]
+        kinds = [(filters.Products, wide and (cuda or cpu.DOT is not None)), (filters.Squares, True)]
     elif p == 1:
-        kinds = [(screens.GridGaps, wide and cpu.HAS_BYTE_GAPS and not cuda), (screens.Gaps, True)]
+        kinds = [(filters.GridGaps, wide and cpu.HAS_BYTE_GAPS and not cuda), (filters.Gaps, True)]
     elif p > _LARGEST_ROUGH_P:
         kinds = [
-            (screens.GridPeaks, wide and p == math.inf and not cuda),
-            (screens.Peaks, p == math.inf or not cuda),
+            (filters.GridPeaks, wide and p == math.inf and not cuda),
+            (filters.Peaks, p == math.inf or not cuda),
         ]
     else:
-        kinds = [(screens.Powers, p >= 0.4)]  # below that, a weight's root could leave float64
+        kinds = [(filters.Powers, p >= 0.4)]  # below that, a weight's root could leave float64
     return [Rung(kind, metric, rows) for kind, suits in kinds if suits and width <= MOST_COLUMNS]
 
 
@@ -163,14 +163,14 @@ class Rung:
 
     def _fit(self) -> Fitted:
         metric, width, p = self.metric, self.width, self.metric.p
-        unit, padding = metric.name == "cosine", np.zeros(-width % screens.LANES)
+        unit, padding = metric.name == "cosine", np.zeros(-width % filters.LANES)
         factors = (
             np.ones(width)
             if metric.weights is None
             else np.where(metric.weights > 0, metric.weights ** (1 / p), 0)
         )
         centre, scale = np.zeros(width), 1.0
-        if self.kind in (screens.GridGaps, screens.GridPeaks):
+        if self.kind in (filters.GridGaps, filters.GridPeaks):
             centre, scale = _fit_grid(_sample(self.rows, min(512, 2**18 // width), unit), factors)
         elif metric.name not in ("hamming", "haversine"):
             centre, scale = _fit_floats(_sample(self.rows, 32, unit), factors)
@@ -183,7 +183,7 @@ class Rung:
         margin = 1 + (width + 32) * 2.0**-23
         floor = absolute_error(metric, width, scale)
         limit, looseness, spread = 2.0**40, 1.0, width ** (1 / max(p, 1))
-        if self.kind is screens.Powers:
+        if self.kind is filters.Powers:
             margin, limit = margin * ROUGH_FACTOR, min(limit, 2 ** (100 / p - 1))
             floor += (width * 2.0**-125) ** (1 / max(p, 1))
         elif p > _LARGEST_ROUGH_P:
@@ -202,24 +202,24 @@ class Rung:
         with np.errstate(over="ignore", under="ignore"):
             return (frame.margin * in_frame(bounds) + slacks[: len(bounds)]).astype(np.float32)
 
-    def blank(self, count: int, query: bool = False) -> screens.Codes:
+    def blank(self, count: int, query: bool = False) -> filters.Codes:
         """Room for the codes of `count` vectors, and for their padding."""
         members, unit = (cpu.TILE, cpu.TILE) if query else (self.members, WORD)
         places = -(-count // unit) * unit
         numbers = aligned((4, places), np.float32)
         words = aligned((places // members, self.depth, members), self.word)
-        return screens.Codes(words, numbers[0], numbers[1], numbers[2], numbers[3].view(np.int32))
+        return filters.Codes(words, numbers[0], numbers[1], numbers[2], numbers[3].view(np.int32))
 
-    def fill(self, codes: screens.Codes, vectors: np.ndarray, places: slice, query: bool = False) -> None:
+    def fill(self, codes: filters.Codes, vectors: np.ndarray, places: slice, query: bool = False) -> None:
         own = on_sphere(vectors[places]) if self.metric.name == "haversine" else vectors[places]
         self._write(codes, own, places, query)
 
-    def _write(self, codes: screens.Codes, vectors: np.ndarray, places: slice, query: bool) -> None:
+    def _write(self, codes: filters.Codes, vectors: np.ndarray, places: slice, query: bool) -> None:
         screen, frame, _ = self.fitted
         placed, lines = (aligned((SIDE, frame.centre.size), dtype) for dtype in (np.float32, self.word))
         encode(screen, frame, vectors, query, codes, places.start, places.stop, placed, lines)
 
-    def encode(self, vectors: np.ndarray, query: bool = False) -> screens.Codes:
+    def encode(self, vectors: np.ndarray, query: bool = False) -> filters.Codes:
         codes = self.blank(len(vectors), query)
         self.fill(codes, vectors, slice(0, codes.slacks.size), query)
         return codes

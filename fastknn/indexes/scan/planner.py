@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...kernels.scan.direct import BATCH
+from ...kernels.scan.filters import TILE, Codes
 from ...kernels.scan.screened import WORD
-from ...kernels.scan.screens import TILE, Codes
 from ...runtime import threads
-from ..collectors import Collector
+from ...searching.plans import Plan
+from ...searching.results import Collector
 from ..metric import Metric
-from ..plans import Plan
 from . import clusters, subspace
 from .copies import without_surplus
 from .gathering import gathered, gathering_cost

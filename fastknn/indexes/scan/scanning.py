@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...kernels.scan.screened import WORD
-from ..collectors import Collector, Within
+from ...searching.results import Collector, Within
 from ..metric import Metric
 from .glancing import Glancer
 

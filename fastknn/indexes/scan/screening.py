@@ -5,10 +5,10 @@ from collections.abc import Callable, Generator
 import numpy as np
 
 from ...kernels.scan import screened as kernel
+from ...kernels.scan.filters import LANES, TILE, Codes
 from ...kernels.scan.screened import BLOCK, WORD, WORDS, Scratch, Shortlists
-from ...kernels.scan.screens import LANES, TILE, Codes
 from ...runtime.buffers import borrowed
-from ..collectors import Within
+from ...searching.results import Within
 from ..metric import Metric
 from .ladder import Rung
 from .scanning import Scan

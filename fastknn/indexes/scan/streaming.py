@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ...inputs import checks, files
 from ...runtime import threads
-from .. import checks, files
-from ..collectors import Collector
+from ...searching.plans import Plan
+from ...searching.results import Collector
 from ..metric import Metric
-from ..plans import Plan
 from .ladder import ladder
 
 BLOCK_BYTES = 2**26  # what a block may take for its codes and its converted values

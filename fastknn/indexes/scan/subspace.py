@@ -12,7 +12,7 @@ import numpy as np
 
 from ...kernels.scan import projection
 from ...kernels.scan.encode import Frame
-from ...kernels.scan.screens import PLACING, TINY, Codes
+from ...kernels.scan.filters import PLACING, TINY, Codes
 from ...runtime import cpu, threads
 from ...runtime.buffers import aligned, frozen
 from .ladder import Rung, pair_cost

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import checks
+from ...inputs import checks
 from ..base import Index
 from ..metric import NAMES
 
@@ -12,7 +12,9 @@ def special_index(data: Any, metric: Any, options: dict[str, Any]) -> Index | No
     built_in, is_sparse = isinstance(metric, str) and metric in NAMES, hasattr(data, "tocsr")
     if (built_in and not is_sparse) or metric == "dtw":
         return None
-    from . import function, precomputed, sparse, tabulators  # dense rows do without SciPy
+    from ...metrics import functions
+    from ..sparse import index
+    from ..tables import function, precomputed
 
     options = dict(options)
     if (device := options.pop("device", "cpu")) != "cpu":
@@ -21,12 +23,12 @@ def special_index(data: Any, metric: Any, options: dict[str, Any]) -> Index | No
     if built_in:
         checks.known_options(options, ("p", "copy", "n_jobs"), "sparse rows")
         options.pop("copy", None)
-        return sparse.SparseIndex(data, metric, **options)
+        return index.SparseIndex(data, metric, **options)
     if metric == "precomputed":
         checks.known_options(options, ("copy", "n_jobs"), "metric 'precomputed'")
         return precomputed.PrecomputedIndex(data, **options)
-    if isinstance(metric, str) and metric not in tabulators.NAMES:
+    if isinstance(metric, str) and metric not in functions.NAMES:
         raise ValueError(
-            f"metric {metric!r} is not one of {', '.join([*NAMES, *tabulators.NAMES])}, precomputed, dtw"
+            f"metric {metric!r} is not one of {', '.join([*NAMES, *functions.NAMES])}, precomputed, dtw"
         )
     return function.FunctionIndex(data, metric, **options)

@@ -5,11 +5,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ...inputs.sparse import SparseRows, finite_csr
 from ...runtime import threads
+from ...searching.plans import Plan
+from ...searching.results import Collector
 from ..base import Index
-from ..collectors import Collector
-from ..plans import Plan
-from .sparse_rows import SparseRows, finite_csr
 
 BLOCK_VALUES = 2**21  # about the most that are dense at once
 

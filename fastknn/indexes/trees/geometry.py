@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels import metrics
+from ...kernels import distance
 from ...kernels.trees import spaces
 from ...runtime import threads
 from ...runtime.buffers import frozen
@@ -25,11 +25,11 @@ class Geometry:
         rounding, p = (self.width + 32) * 2.0**-50, metric.p if metric.name == "minkowski" else 1.0
         stretch = math.exp(rounding * max(p, 2)) if rounding * p < 700 else math.inf
         # A root that underflows is off by up to 2**-1074. Below p = 1, that is far more as a total.
-        floor, weights = max(metrics.SAFE, 2.0 ** (-1070 * min(p, 1))), metric.referee.weights
+        floor, weights = max(distance.SAFE, 2.0 ** (-1070 * min(p, 1))), metric.referee.weights
         self.space: Any
         if self.embedded:
             self.scales = frozen(np.ones(self.width + 1))
-            chords, in_float32 = metrics.Euclidean(self.scales, 2.0), 2.0**-23
+            chords, in_float32 = distance.Euclidean(self.scales, 2.0), 2.0**-23
             kind = spaces.Directions if metric.name == "cosine" else spaces.Sphere
             error = math.sqrt(2 * rounding) if metric.name == "cosine" else rounding
             self.space = kind(chords, stretch, floor, metric.referee, error + in_float32)

@@ -13,15 +13,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...runtime import subnormals, threads
+from ...inputs import arrays, checks, files, frames
+from ...runtime import capacity, subnormals, threads
 from ...runtime.buffers import frozen
-from .. import arrays, checks, files, frames, room
+from ...runtime.lazy import lazy
+from ...searching.plans import Plan
+from ...searching.results import Collector, Nearest, Within
+from ...searching.storage import Rows
 from ..base import Index
-from ..collectors import Collector, Nearest, Within
-from ..lazy import lazy
 from ..metric import NAMES, Metric, resolve
-from ..plans import Plan
-from ..storage import Rows
 from .building import Layout
 from .geometry import Geometry
 from .tree import BuiltTree
@@ -110,7 +110,7 @@ class _TreeIndex(Index):
             )
         rows, self._columns = checks.vectors(data, "data", n_jobs=n_jobs), frames.column_names(data, "data")
         if metric in ("cosine", "haversine") and (copy or files.mapping(rows) is not None):
-            room.require(rows.nbytes, "a copy of data", "use BruteForce, which can leave it in a file")
+            capacity.require(rows.nbytes, "a copy of data", "use BruteForce, which can leave it in a file")
             rows = rows.copy()  # these trees keep the rows beside their leaves
         self._metric = resolve(metric, rows.shape[1], p, w)
         if problem := _refusal(self._metric, self._boxes):

@@ -10,11 +10,10 @@ import numpy as np
 from ...kernels import radius, selection
 from ...kernels.trees import LEAF, takers
 from ...kernels.trees.walk import Tree, sort_by_home, walk
-from ...runtime import threads
+from ...runtime import threads, work
 from ...runtime.buffers import frozen
 from ...runtime.jit import entry
-from .. import work
-from ..collectors import Collector, Nearest, Within
+from ...searching.results import Collector, Nearest, Within
 from .building import Layout, plant
 from .geometry import Geometry
 

@@ -4,7 +4,7 @@ Row r belongs to group r % groups, and group g to rival g % rivals. One pass ove
 least lower bound and each rival's least upper bound. The k-th least of those gives a reach, and only the
 groups in reach are read again.
 
-`numbers` holds the slacks, steps and norms of `screens.Codes` as three rows.
+`numbers` holds the slacks, steps and norms of `filters.Codes` as three rows.
 """
 
 import functools
@@ -16,14 +16,14 @@ from numba import cuda
 
 from ...runtime.gpu import Array, function
 from ..scan import encode as encoding
-from ..scan import screens
+from ..scan import filters
 from .scalars import maximum, minimum, on_device
 
 TILE = 8  # queries that share a thread, and so each load of a row
 ROWS = 4  # rows that share a thread in a table of differences
 INFINITY = np.float32(np.inf)
 
-_product_slack, _slack = on_device(screens.product_slack), on_device(encoding.slack)
+_product_slack, _slack = on_device(filters.product_slack), on_device(encoding.slack)
 
 
 class Kernels(NamedTuple):
@@ -64,7 +64,7 @@ def _scale_and_peak(frame: Limits, vector: Array, centre: Array, factors: Array)
 def kernels(kind: Any) -> Kernels:
     """The kernels for one class of screen."""
     step, finish, root, misplaced = map(on_device, (kind.step, kind.finish, kind.root, kind.misplaced))
-    products = kind is screens.Products
+    products = kind is filters.Products
     entry_type = np.int32 if products else np.float32
 
     @cuda.jit
@@ -82,7 +82,7 @@ def kernels(kind: Any) -> Kernels:
             scale, peak = _scale_and_peak(frame, vectors[i], centre, factors)
             error = misplaced(screen, peak)
             if peak <= frame.limit:
-                unit, squares, errors = np.float32((peak + screens.TINY) / 127), 0.0, 0.0
+                unit, squares, errors = np.float32((peak + filters.TINY) / 127), 0.0, 0.0
                 for j in range(vectors.shape[1]):
                     value = _placed(vectors[i, j], scale, centre[j], factors[j])
                     code = round(value / unit) if products else value

@@ -14,8 +14,8 @@ from numba import cuda
 
 from ...runtime import gpu
 from ...runtime.gpu import Array
-from ..dtw import bounds
-from ..dtw.codes import CEILING, FLOOR, HIGH, LOW, MEAN, SHAPE, VALUE
+from ..elastic import bounds
+from ..elastic.codes import CEILING, FLOOR, HIGH, LOW, MEAN, SHAPE, VALUE
 from .scalars import maximum, on_device
 
 STRIP = 16

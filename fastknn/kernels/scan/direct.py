@@ -25,8 +25,8 @@ from ...runtime.simd import (
     where,
 )
 from ...runtime.vector import Lanes
+from ..distance import GROUP, measure_group
 from ..finite import is_finite
-from ..metrics import GROUP, measure_group
 from ..selection import FARTHEST, LANES, LAST, admit_one, as_distance, kth_float
 from .glances import Glance
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...runtime.jit import inline, jit
 from ...runtime.memory import load, load_each, load_some, local, prefetch, store, store_rows, store_some
 from ...runtime.simd import cast, fma, full, least, max_lanes, maximum, minimum, ramp, sum_lanes, transpose
-from .screens import LANES, Codes, Screen
+from .filters import LANES, Codes, Screen
 
 SIDE = 8  # vectors that are encoded together
 _SQUARE = SIDE * SIDE

@@ -20,7 +20,7 @@ import numpy as np
 from ...runtime.jit import methods
 from ...runtime.simd import fma, fold_max, fold_sum, like, maximum, sqrt, where
 from ...runtime.vector import Lanes
-from ..metrics import Referee
+from ..distance import Referee
 from .encode import inverse_length
 
 MOVED = 2.0**12

@@ -14,7 +14,7 @@ from ...runtime.memory import load, load_some, store, store_rows
 from ...runtime.simd import cast, fma, full, greatest, sum_lanes
 from ...runtime.vector import Lanes
 from .encode import Frame, place
-from .screens import LANES, PANEL, TILE, Screen, step_tile
+from .filters import LANES, PANEL, TILE, Screen, step_tile
 
 WIDE = 4 * cpu.FLOATS  # enough sums to hide the time that each addition takes
 

@@ -32,7 +32,7 @@ from ...runtime.simd import (
 )
 from ...runtime.vector import Lanes
 from ..selection import kth_float
-from .screens import LANES, TILE, Codes, Screen, step_tile
+from .filters import LANES, TILE, Codes, Screen, step_tile
 
 WORD = 64  # rows to a word of marks; blocks start at multiples of it
 WORDS = 32

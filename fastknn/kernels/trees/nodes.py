@@ -23,7 +23,7 @@ from ...runtime.simd import (
     sum_lanes,
 )
 from ...runtime.vector import Lanes
-from ..metrics import SAFE, totals_across
+from ..distance import SAFE, totals_across
 from . import FAN, FAN_BITS, LEAF
 from .spaces import Direct, guarded
 

@@ -13,7 +13,7 @@ from ...runtime.jit import inline, methods
 from ...runtime.memory import load, store
 from ...runtime.simd import bits, cast, count_bits, full, lane, least, lowest_bit, ramp, where
 from ...runtime.vector import Lanes
-from ..metrics import GROUP, SAFE, Referee
+from ..distance import GROUP, SAFE, Referee
 from . import LEAF
 
 

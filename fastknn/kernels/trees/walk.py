@@ -30,7 +30,7 @@ from ...runtime.simd import (
     where,
 )
 from ...runtime.vector import Lanes
-from ..metrics import SUMS, totals_across
+from ..distance import SUMS, totals_across
 from . import FAN, FAN_BITS, LEAF, MOST_LEVELS
 from .nodes import Boxes
 from .spaces import Direct, guarded

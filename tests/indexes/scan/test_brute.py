@@ -9,10 +9,10 @@ import scipy.sparse
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.indexes import work
-from fastknn.indexes.collectors import Nearest
 from fastknn.indexes.metric import Metric
 from fastknn.indexes.scan import gathering, glancing, kept, ladder, planner, scanning, screening
+from fastknn.runtime import work
+from fastknn.searching.results import Nearest
 from tests import hard
 from tests.indexes.support import check_nearest, check_within, eager_screens, table
 from tests.kernels.support import each_rung, rungs

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.indexes import checks
 from fastknn.indexes.metric import resolve
 from fastknn.indexes.scan import clusters, gathering, planner
 from fastknn.indexes.scan.scanning import Scan
+from fastknn.inputs import checks
 from fastknn.runtime import threads
 from fastknn.runtime.buffers import frozen
 from tests import hard

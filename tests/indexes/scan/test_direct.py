@@ -7,9 +7,9 @@ import pytest
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.indexes import work
-from fastknn.indexes.plans import Plan
 from fastknn.kernels.scan.direct import SPAN
+from fastknn.runtime import work
+from fastknn.searching.plans import Plan
 from tests import hard, naive
 from tests.indexes.support import assert_same, check_nearest, check_within, eager_glances, table
 

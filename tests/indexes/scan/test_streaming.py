@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import files, passing
+from fastknn.indexes import passing
 from fastknn.indexes.scan import planner, streaming
+from fastknn.inputs import files
 from tests import hard, naive
 from tests.indexes.support import assert_same, check_nearest, check_within, on_the_host, table
 

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import assume, given, settings
 
 import fastknn as fk
-from fastknn.indexes import checks, work
 from fastknn.indexes.metric import resolve
 from fastknn.indexes.scan import ladder, planner, subspace
-from fastknn.kernels.scan.screens import TILE
+from fastknn.inputs import checks
+from fastknn.kernels.scan.filters import TILE
+from fastknn.runtime import work
 from fastknn.runtime.buffers import frozen
 from tests import hard
 from tests.indexes.support import check_nearest, check_within, eager_screens, table

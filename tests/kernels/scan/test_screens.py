@@ -5,17 +5,17 @@ import pytest
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.indexes import checks
 from fastknn.indexes.metric import resolve
 from fastknn.indexes.scan.ladder import MOST_COLUMNS, Rung
-from fastknn.kernels.scan import screens
+from fastknn.inputs import checks
+from fastknn.kernels.scan import filters
 from fastknn.kernels.scan.screened import BLOCK, WORDS, Scratch, Shortlists, scan
 from fastknn.runtime.buffers import frozen
 from tests import hard
 from tests.indexes.support import table
 from tests.kernels.support import each_rung
 
-TILE = screens.TILE
+TILE = filters.TILE
 
 
 def scores(screen, rows, queries):
@@ -41,7 +41,7 @@ def check_bounds(kind, options, data, queries, distances):
     rung = Rung(kind, resolve(width=data.shape[1], **options), data)
     (screen, frame, in_frame), rows, asked = rung.fitted, rung.encode(data), rung.encode(queries, query=True)
     approximate = scores(screen, rows, asked)[:, : len(data)].astype(np.float64)
-    if issubclass(kind, screens.Squares):
+    if issubclass(kind, filters.Squares):
         approximate = np.sqrt(approximate.clip(0))
     slacks = asked.slacks[:, None].astype(np.float64) + rows.slacks[: len(data)]
     s, t = frame.margin, screen.stretch / frame.margin

@@ -1,0 +1,1 @@
+"""Turning what users pass into what kernels may assume, or into a clear error."""

@@ -1,0 +1,129 @@
+"""Lower bounds on DTW, from float32 codes.
+
+Series are placed in a frame and rounded to float32. Along one path, DTW is a Euclidean distance over at most
+(n + m) * channels terms. So rounding moves every path's distance, and hence the least, by at most
+sqrt((n + m) * channels) times the largest error in a value: that is a series' slack, and the inequalities
+in `screens` hold. Sums of that many float32 terms are covered by the factors s and t.
+
+The bounds are on the rounded series, channel by channel. Let b be a stored series and a the query.
+
+Shares. Every column j of the matrix holds a cell of the path, which costs at least b[j]'s squared distance
+from a's envelope (Keogh). That is the column's share. The row's share is h * h - l * l. Here h is a[i]'s
+distance from b's envelope; say a[i] is above it. l is how far the greatest of a's lower envelope near i is
+above it, or 0, so l <= h. A cell (i, j) with b[j] at x below the envelope's top costs (h + x) ** 2, its
+column's share is at most (l + x) ** 2, and the difference is at least h * h - l * l. So shares of rows and
+columns may be added. This follows LB_Webb (Webb and Petitjean, "Tight lower bounds for Dynamic Time Warping",
+2021). The first and last cells count whole, in place of their rows and columns. A row's share may cancel, but
+its error is small beside h * h, which the path pays in that row.
+
+Sketches. Over a segment, the columns' shares add up to at least its length times the squared distance of b's
+mean from the range of a's envelope, by Jensen's inequality; likewise with a and b swapped. Rounding a mean
+is no worse than rounding each value again, which the slack also covers.
+"""
+
+import numpy as np
+
+from ...runtime.jit import inline
+from ...runtime.memory import load, store
+from ...runtime.simd import fma, full, greatest, lane, least, maximum, minimum, ramp, sum_lanes, where
+from ...runtime.vector import Lanes
+from .codes import CEILING, FLOOR, HIGH, LANES, LOW, SHAPE, Codes
+
+SHAPE_WEIGHT = 0.05  # pairs are tried in order of their bound plus this much of the distance between shapes
+
+
+@inline
+def outside(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """How far a value is from a range; 0 for NaN."""
+    return maximum(maximum(value - high, low - value), 0.0)
+
+
+@inline
+def column_share(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    gap = value - minimum(maximum(value, low), high)
+    return gap * gap
+
+
+@inline
+def row_share(value: Lanes, floor: Lanes, ceiling: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    near = maximum(maximum(floor - high, low - ceiling), 0.0)
+    return column_share(value, low, high) - near * near
+
+
+@inline
+def sketch_bounds(queries: Codes, q: int, rows: Codes, group: int, span: int) -> tuple[Lanes, Lanes]:
+    """For a group of stored series: a lower bound, and the squared distance between shapes."""
+    size = rows.sketches.shape[2] * rows.sketches.shape[3] * LANES
+    own, at = (q // LANES) * 4 * size + q % LANES, group * 4 * size
+    one = other = shapes = full(np.float32(0), 1, LANES)
+    mine, theirs, low, high = queries.sketches, rows.sketches, LOW * size, HIGH * size
+    for j in range(0, size, LANES):
+        a, b = own + j, at + j
+        x = outside(load(theirs, b, LANES), load(mine, a + low, 1), load(mine, a + high, 1))
+        y = outside(load(mine, a, 1), load(theirs, b + low, LANES), load(theirs, b + high, LANES))
+        z = load(mine, a + SHAPE * size, 1) - load(theirs, b + SHAPE * size, LANES)
+        one, other, shapes = fma(x, x, one), fma(y, y, other), fma(z, z, shapes)
+    return maximum(one, other) * span, shapes * span
+
+
+@inline
+def _channel_shares(
+    mine: np.ndarray,
+    a: int,
+    theirs: np.ndarray,
+    b: int,
+    count: int,
+    rows: bool,
+    fresh: bool,
+    out: np.ndarray,
+    at: int,
+) -> Lanes:
+    """One channel's first `count` shares of rows or of columns: add them to `out`, and return their sum."""
+    total, a_size, b_size = full(np.float32(0), 1, LANES), mine.shape[1], theirs.shape[1]
+    left = ramp(total)
+    for j in range(0, count, LANES):
+        x, y = a + j, b + j
+        if rows:
+            floor, ceiling = load(mine, FLOOR * a_size + x, LANES), load(mine, CEILING * a_size + x, LANES)
+            low, high = load(theirs, LOW * b_size + y, LANES), load(theirs, HIGH * b_size + y, LANES)
+            share = row_share(load(mine, x, LANES), floor, ceiling, low, high)
+        else:
+            low, high = load(mine, LOW * a_size + x, LANES), load(mine, HIGH * a_size + x, LANES)
+            share = column_share(load(theirs, y, LANES), low, high)
+        share = where(left < count, share, 0.0)
+        store(out, at + j, share if fresh else share + load(out, at + j, LANES))
+        total, left = total + share, left + LANES
+    return total
+
+
+@inline
+def shares(
+    queries: Codes, q: int, rows: Codes, r: int, channels: int, limit: float, out: np.ndarray, slot: int
+) -> bool:
+    """Whether a pair's bound is within the limit. If so, out[rows, columns][slot][time] holds its shares."""
+    i, j = np.uintp(q), np.uintp(r)  # spares the checks for negative indices
+    n, m, mine, theirs = queries.series.lengths[i], rows.series.lengths[j], queries.planes, rows.planes
+    a, b, inner = queries.series.starts[i], rows.series.starts[j], least(n, m) - 2
+    row_at = slot * (out.size // (2 * LANES))
+    column_at = row_at + out.size // 2
+    head = tail = full(np.float32(0), 1, 1)
+    total = full(np.float32(0), 1, LANES)
+    for c in range(channels):
+        x, y = a + c * n, b + c * m
+        first = load(mine, x, 1) - load(theirs, y, 1)
+        last = load(mine, x + n - 1, 1) - load(theirs, y + m - 1, 1)
+        head, tail = fma(first, first, head), fma(last, last, tail)
+        total = total + _channel_shares(mine, x + 1, theirs, y + 1, inner, False, c == 0, out, column_at + 1)
+    ends = lane(tail + head if n + m > 2 else tail, 0)
+    if not sum_lanes(total) + ends <= limit:
+        return False
+    for c in range(channels):
+        x, y = a + c * n, b + c * m
+        total = total + _channel_shares(mine, x + 1, theirs, y + 1, inner, True, c == 0, out, row_at + 1)
+    if not sum_lanes(total) + ends <= limit:
+        return False
+    for t in range(inner + 1, greatest(n, m), LANES):
+        store(out, row_at + t, full(np.float32(0), 1, LANES))
+        store(out, column_at + t, full(np.float32(0), 1, LANES))
+    store(out, row_at + n - 1, tail)
+    return True

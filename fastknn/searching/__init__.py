@@ -1,0 +1,1 @@
+"""What the families of indexes share: snapshots, plans, result sets and costs."""
