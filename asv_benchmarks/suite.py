@@ -96,7 +96,7 @@ class Work:
     """Counts, which are exactly repeatable."""
 
     timeout = 600
-    track_referee_calls = _counter("referee calls", calls.SCANS | calls.WARPS)
+    track_referee_calls = _counter("exact distances", calls.SCANS | calls.WARPS)
     track_tree_nodes = _counter("tree nodes", calls.WALKS)
     track_dtw_bounds = _counter("DTW bounds", calls.CASCADES)
     track_dtw_cells = _counter("DTW cells", calls.WARPS)

@@ -28,8 +28,8 @@ _HOMES = {
     "RadiusNeighborsRegressor": "estimators.radius",
     "RadiusNeighborsTransformer": "estimators.unsupervised",
     "SparseIndex": "indexes.sparse.index",
-    "VALID_METRICS": "estimators.metrics",
-    "VALID_METRICS_SPARSE": "estimators.metrics",
+    "VALID_METRICS": "metrics",
+    "VALID_METRICS_SPARSE": "metrics",
     "build_index": "indexes.choose",
     "dtw": "indexes.series.pairs",
     "dtw_matrix": "indexes.series.pairs",
@@ -60,8 +60,6 @@ if TYPE_CHECKING:  # and for tools that freeze a program, which follow these imp
     from .estimators.graphs import sort_graph_by_row_values as sort_graph_by_row_values
     from .estimators.kneighbors import KNeighborsClassifier as KNeighborsClassifier
     from .estimators.kneighbors import KNeighborsRegressor as KNeighborsRegressor
-    from .estimators.metrics import VALID_METRICS as VALID_METRICS
-    from .estimators.metrics import VALID_METRICS_SPARSE as VALID_METRICS_SPARSE
     from .estimators.outliers import LocalOutlierFactor as LocalOutlierFactor
     from .estimators.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from .estimators.radius import RadiusNeighborsRegressor as RadiusNeighborsRegressor
@@ -89,6 +87,8 @@ if TYPE_CHECKING:  # and for tools that freeze a program, which follow these imp
     from .indexes.tables.precomputed import PrecomputedIndex as PrecomputedIndex
     from .indexes.trees.index import BallTree as BallTree
     from .indexes.trees.index import KDTree as KDTree
+    from .metrics import VALID_METRICS as VALID_METRICS
+    from .metrics import VALID_METRICS_SPARSE as VALID_METRICS_SPARSE
 else:
 
     def __getattr__(name: str) -> Any:

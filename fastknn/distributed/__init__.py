@@ -77,13 +77,15 @@ def search(
     trial = _trial_index(data, metric, options)
     queries = data if own else arrays.checked(queries, "queries", metric, options.get("layout"))
     if not own:
-        trial._checked(arrays.sample(queries) if isinstance(queries, da.Array) else queries, "queries")
+        trial.snapshot.queries(
+            arrays.sample(queries) if isinstance(queries, da.Array) else queries, "queries", 1
+        )
     mask, allowed = arrays.checked_mask(mask, data.shape[0])
     checks.enough_rows(k, allowed, own, mask is not None)
     if not queries.shape[0]:
         return da.empty((0, k), chunks=-1, dtype=np.float64), da.empty((0, k), chunks=-1, dtype=np.intp)
 
-    job = Job(metric, options, queries.shape[0], k, own, mask is not None, trial._restore)
+    job = Job(metric, options, queries.shape[0], k, own, mask is not None, trial.snapshot.metric.restore)
     data = arrays.in_whole_rows(data)
     queries = data if own else arrays.in_whole_rows(queries, job.result_bytes)
     mask = None if mask is None else arrays.mask_like(data, mask)

@@ -4,19 +4,23 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..inputs import arrays, checks, files, frames
+from .. import metrics
+from ..inputs import checks, files, frames
+from ..metrics.elastic import ElasticMetric
+from ..metrics.functions import FunctionMetric, Precomputed
+from ..metrics.vector import VectorMetric
 from ..runtime import subnormals
-from .auto import tree_if_faster
+from ..searching.plans import Snapshot
+from ..searching.storage import Rows
+from . import auto
 from .base import Index
-from .passing import Passing
-from .scan import streaming
 from .scan.brute import BruteForce
-from .scan.glancing import nearest_at_once
-from .special.choose import special_index
+from .scan.snapshot import Scan
 
 ALGORITHMS = "auto", "brute", "kd_tree", "ball_tree"
-_DENSE_OPTIONS = "p", "w", "copy", "n_jobs", "device"
+_INDEX_OPTIONS = "copy", "n_jobs", "device"
 
 
 @subnormals.kept
@@ -64,52 +68,74 @@ def build_index(
 def _choose(
     data: Any, metric: Any, algorithm: str, k: int, queries: int | None, options: dict[str, Any], once: bool
 ) -> Index:
-    """`once` promises a single search, of queries that are not the rows themselves."""
+    """`once` promises a single search, of at least one query, which checks the rows as it reads them."""
     if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
     k = checks.whole_number(k, "k")
     queries = None if queries is None else checks.whole_number(queries, "queries", 0)
-    checks.metric(metric)
-    on_cpu = str(options.get("device", "cpu")) == "cpu"
+    kind, device = metrics.kind_of(metric), options.get("device", "cpu")
+    on_cpu = isinstance(device, str) and device == "cpu"
     if algorithm.endswith("tree"):
         from .trees.index import BallTree, KDTree
 
         if not on_cpu:
-            raise ValueError(f"trees run on the CPU; for device={options['device']!r} use algorithm='brute'")
-        checks.known_options(options, (*_DENSE_OPTIONS, "leaf_size"), f"algorithm {algorithm!r}")
+            raise ValueError(f"trees run on the CPU; for device={device!r} use algorithm='brute'")
         options.pop("device", None)
         return (KDTree if algorithm == "kd_tree" else BallTree)(data, metric, **options)
-    if (special := special_index(data, metric, options)) is not None:
-        return special
-    if metric == "dtw":
+    if issubclass(kind, VectorMetric) and not hasattr(data, "tocsr"):
+        rows, trees = checks.table(data, "data"), algorithm == "auto" and on_cpu
+        index = _dense_index(rows, metric, trees, k, queries, options, once and on_cpu)
+        index.columns = None if rows is data else frames.column_names(data, "data")
+        return index
+    if not issubclass(kind, FunctionMetric):  # which may take any option
+        checks.known_options(options, (*kind.option_names, *_INDEX_OPTIONS), f"metric {metric!r}")
+    if issubclass(kind, ElasticMetric):
         from .series.index import DTWIndex
 
-        known = "window", "band", "normalize", "layout", "copy", "n_jobs", "device"
-        checks.known_options(options, known, "metric 'dtw'")
         return DTWIndex(data, **options)
-    checks.known_options(options, _DENSE_OPTIONS, f"metric {metric!r}")
-    rows = arrays.real_array(data, "data")
-    index = _dense_index(rows, metric, algorithm == "auto" and on_cpu, k, queries, options, once and on_cpu)
-    index._columns = frames.column_names(data, "data")
-    return index
+    if not on_cpu:
+        what = "sparse rows" if issubclass(kind, VectorMetric) else f"metric {metric!r}"
+        raise ValueError(f"device must be 'cpu' for {what}, not {device!r}")
+    options.pop("device", None)
+    return _other_index(data, metric, kind, options)
+
+
+def _other_index(data: Any, metric: Any, kind: type[metrics.Metric], options: dict[str, Any]) -> Index:
+    """These are imported late, so that dense rows do without SciPy."""
+    from .sparse.index import SparseIndex
+    from .tables.function import FunctionIndex
+    from .tables.precomputed import PrecomputedIndex
+
+    if issubclass(kind, FunctionMetric):
+        return FunctionIndex(data, metric, **options)
+    if issubclass(kind, Precomputed):
+        return PrecomputedIndex(data, **options)
+    options.pop("copy", None)  # sparse rows are always copied
+    return SparseIndex(data, metric, **options)
 
 
 def _dense_index(
-    rows: np.ndarray,
-    metric: str,
-    trees: bool,
-    k: int,
-    queries: int | None,
-    options: dict[str, Any],
-    once: bool,
+    rows: np.ndarray, name: str, trees: bool, k: int, queries: int | None, options: dict[str, Any], once: bool
 ) -> Index:
-    if trees and (
-        rows.nbytes <= streaming.BLOCK_BYTES or not files.stays_on_disk(rows, options.get("copy", True))
-    ):
-        if (tree := tree_if_faster(rows, metric, k, queries, options)) is not None:
-            return tree
-        trees = False
-    return Passing(rows, metric, trees=trees, **options) if once else BruteForce(rows, metric, **options)
+    copy, n_jobs, device = (
+        options.pop("copy", True),
+        options.pop("n_jobs", None),
+        options.pop("device", "cpu"),
+    )
+    metric = metrics.vector_metric(name, rows.shape[1], options)
+    in_file = rows.nbytes > files.LARGE and files.stays_on_disk(rows, copy)
+    if trees and not in_file and (tree := auto.tree_if_faster(rows, metric, k, queries, copy, n_jobs)):
+        return tree
+    if not once:
+        return BruteForce(rows, name, copy=copy, n_jobs=n_jobs, device=device, **options)
+
+    def tree_for(piece: np.ndarray, queries: int) -> Snapshot | None:
+        tree = auto.tree_if_faster(piece, metric, k, queries, False, n_jobs)
+        return tree and tree.snapshot
+
+    index = Index(n_jobs)
+    index.snapshot = Scan(metric, Rows(rows), reused=False, tree=tree_for if trees and in_file else None)
+    return index
 
 
 def _length(values: Any) -> int | None:
@@ -122,7 +148,7 @@ def index_for_search(
     metric: Any,
     queries: int | None,
     k: int,
-    mask: Any,
+    mask: ArrayLike | None,
     options: dict[str, Any],
     once: bool = False,
 ) -> Index:
@@ -142,7 +168,7 @@ def search(
     k: int = 1,
     *,
     metric: str | Callable[..., float] = "euclidean",
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     progress: bool = False,
     **options: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -176,8 +202,6 @@ def search(
     >>> fk.search([[1], [-1], [1], [-1], [0]], [[0]], k=3)
     (array([[0., 1., 1.]]), array([[4, 0, 1]]))
     """
-    if mask is None and not (options or progress) and (found := nearest_at_once(data, queries, k, metric)):
-        return found
     count, k = _length(data if queries is None else queries), checks.whole_number(k, "k")
     index = index_for_search(data, metric, count, k, mask, options, once=bool(count) and queries is not None)
     return index.query(queries, k, mask=mask, progress=progress)

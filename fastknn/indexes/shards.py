@@ -32,7 +32,7 @@ class Job:
     k: int
     own: bool  # the queries are the rows themselves
     masked: bool
-    restore: Callable[[np.ndarray], None]  # the indexes' `_restore`
+    restore: Callable[[np.ndarray], None]  # the metric's
 
     @property
     def kept(self) -> int:
@@ -92,9 +92,16 @@ class Shard:
         if index is None or not k:
             return np.empty((batch.queries.shape[0], 0)), np.empty((batch.queries.shape[0], 0), np.int64)
         with _numbered_from(batch.first):
-            queries = index._accepted(batch.queries, "data" if self._job.own else "queries")
-        found = index._nearest(queries, k, self._mask)
-        return found.distances, found.indices + self._first
+            queries = index.snapshot.queries(
+                batch.queries, "data" if self._job.own else "queries", index.n_jobs
+            )
+        distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+        plan = index.snapshot.plan(queries, k, self._mask, index.n_jobs)  # no distance is yet too large
+        plan.run(
+            lambda chunk: Nearest(chunk.stop - chunk.start, k, (distances[chunk], indices[chunk])),
+            lambda *_: None,
+        )
+        return distances, indices + self._first
 
 
 def _merged(job: Job, parts: tuple[Found, ...]) -> Nearest:
@@ -102,7 +109,7 @@ def _merged(job: Job, parts: tuple[Found, ...]) -> Nearest:
     merged = Nearest(count, min(job.kept, sum(indices.shape[1] for _, indices in parts)))
     for distances, indices in parts:
         if indices.size:
-            merged.take(distances, indices, np.full(count, indices.shape[1]))
+            merged.admit(distances, indices, np.full(count, indices.shape[1]))
     return merged
 
 

@@ -1,16 +1,16 @@
 """Partial sort of any array."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..inputs import checks
-from ..kernels import selection
-from ..kernels.keys import shortlist
+from ..kernels import results, selection
+from ..kernels.keys import list_smallest
 from ..runtime import capacity, subnormals, threads
 from ..runtime.buffers import frozen
+from ..runtime.threads import Progress
 
 BLOCK = 2**17  # values that are read twice while they stay in cache
 
@@ -31,23 +31,29 @@ def _candidates(
     floats = (
         block if checks.is_usable(block) else block.astype(checks.storage_type(block, "values"), order="C")
     )
-    return found if shortlist(frozen(floats), k, *found, work) else None
+    return found if list_smallest(frozen(floats), k, *found, work) else None
 
 
 def _select(
-    rows: np.ndarray, first: int, columns: list[slice], smallest: np.ndarray, indices: np.ndarray
-) -> Iterator[float]:
+    rows: np.ndarray,
+    first: int,
+    columns: list[slice],
+    smallest: np.ndarray,
+    indices: np.ndarray,
+    advance: Progress,
+) -> None:
     """Fill in the results for rows that are numbered from `first`, a span of columns at a time."""
     k = indices.shape[1]
     work, best = np.empty(selection.work_size(columns[0].stop, k), np.int64), np.empty_like(indices)
     best.fill(selection.LAST)
     indices.fill(selection.LAST)
+    nearest = results.Nearest(k, best.view(np.float64), indices)  # which compares its distances' bits
     for span in columns:
         if (found := _candidates(rows[:, span], k, work)) is None:
             raise checks.not_finite(rows, "values", first)
         keys, places, counts = found
-        selection.admit(best, indices, keys, places, span.start, counts, work)
-        yield keys.size
+        results.admit_all(nearest, keys.view(np.float64), places, span.start, counts, 0, work)
+        advance(keys.size)
     smallest[:] = rows[0].take(indices) if len(rows) == 1 else rows[np.arange(len(rows))[:, None], indices]
 
 
@@ -61,7 +67,7 @@ def _of_long_doubles(table: np.ndarray, k: int, shape: tuple[int, ...]) -> tuple
 
 @subnormals.kept
 def smallest_k(
-    values: Any, k: int = 1, *, n_jobs: int | None = None, progress: bool = False
+    values: ArrayLike, k: int = 1, *, n_jobs: int | None = None, progress: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The k smallest values along the last axis, sorted by (value, index).
 
@@ -103,16 +109,15 @@ def smallest_k(
     shape = *array.shape[:-1], k
     if table.itemsize > 8:
         return _of_long_doubles(table, k, shape)
-    if 0 < table.size <= BLOCK and not progress:  # a small call would spend longer sharing out the work
-        for _ in _select(table, 0, [slice(0, length)], smallest, indices):
-            pass
+    if 0 < table.size <= BLOCK and not progress:  # a small call would spend longer dividing the work
+        _select(table, 0, [slice(0, length)], smallest, indices, float)
         return smallest.reshape(shape), indices.reshape(shape)
     columns = threads.spans(length, max(BLOCK, 4 * k))
 
-    def select(rows: slice) -> Iterator[float]:
-        return _select(table[rows], rows.start, columns, smallest[rows], indices[rows])
+    def select(rows: slice, advance: Progress) -> None:
+        _select(table[rows], rows.start, columns, smallest[rows], indices[rows], advance)
 
-    team = threads.count(n_jobs, table.size + 100 * indices.size)
+    count = threads.count(n_jobs, table.size + 100 * indices.size)
     with threads.bar(progress, table.size) as advance:
-        threads.run(select, threads.spans(len(table), BLOCK // columns[0].stop, team), team, advance)
+        threads.run(select, threads.spans(len(table), BLOCK // columns[0].stop, count), count, advance)
     return smallest.reshape(shape), indices.reshape(shape)

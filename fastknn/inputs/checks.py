@@ -70,14 +70,6 @@ def vectors(
     return prepared(table(values, name, width, against), name, copy=copy, n_jobs=n_jobs)
 
 
-def rows_like(values: Any, name: str, stored: np.dtype, width: int, n_jobs: int | None) -> np.ndarray:
-    """`vectors` for an index's queries and new rows. A list takes the index's type, if that holds it."""
-    array = table(values, name, width)
-    rows = prepared(array, name, n_jobs=n_jobs)
-    untyped = isinstance(values, list | tuple) or rows.dtype != array.dtype
-    return arrays.narrowed(rows, stored) if untyped and stored in STORAGE else rows
-
-
 def table(values: Any, name: str, width: int | None = None, against: str = "the data") -> np.ndarray:
     """The first half of `vectors`, which checks the shape and reads no values."""
     array = real_array(values, name)
@@ -128,7 +120,7 @@ def _blank_copy(array: np.ndarray, name: str) -> np.ndarray:
 
 def is_finite(block: np.ndarray) -> bool:
     if block.nbytes > SMALL_BYTES and is_usable(block):
-        return all_finite(frozen(block.reshape(-1)))
+        return all_finite(frozen(block.reshape(1, -1)))
     return bool(np.count_nonzero(np.isfinite(block)) == block.size)
 
 
@@ -164,11 +156,6 @@ def enough_rows(k: int, rows: int, own: bool, masked: bool) -> None:
     if k > rows - own:
         which = "other " * own + "rows" + " allowed by the mask" * masked
         raise ValueError(f"k is {k}, but there are only {max(rows - own, 0)} {which}")
-
-
-def metric(value: Any) -> None:
-    if not (isinstance(value, str) or callable(value) or hasattr(value, "pairwise")):
-        raise TypeError(f"metric must be a name or a function, not {type(value).__name__}")
 
 
 def known_options(options: Iterable[str], known: Collection[str], what: str) -> None:

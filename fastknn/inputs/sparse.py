@@ -1,39 +1,35 @@
 """Sparse matrices as the indexes take them."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..searching.storage import Rows
 from . import arrays, checks
 
+Matrix = Any  # one of SciPy's, which have no common type
 
-@dataclasses.dataclass(frozen=True)
+
 class SparseRows:
     """A CSR array with a length, which SciPy's own refuses to give."""
 
-    matrix: Any
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
 
-    def extended(self, more: "SparseRows") -> "SparseRows":
-        return SparseRows(sparse.vstack([self.matrix, more.matrix], "csr"))
+    def __getitem__(self, chunk: slice) -> "SparseRows":
+        whole = chunk.indices(len(self)) == (0, len(self), 1)
+        return self if whole else SparseRows(self.matrix[chunk])
 
 
-def contents(rows: SparseRows | Rows | np.ndarray) -> Any:
-    """The matrix or the array that holds the rows."""
-    return rows.matrix if isinstance(rows, SparseRows) else rows.array if isinstance(rows, Rows) else rows
-
-
-def locate(matrix: Any, place: int) -> str:
+def locate(matrix: Matrix, place: int) -> str:
     """Where a CSR matrix's stored value is."""
     return f"row {np.searchsorted(matrix.indptr, place, 'right') - 1}, column {matrix.indices[place]}"
 
 
-def finite_csr(values: Any, name: str, width: int | None = None) -> Any:
+def finite_csr(values: Any, name: str, width: int | None = None) -> Matrix:
     """A copy as a CSR array of finite floats, whose columns are sorted and distinct. Stored zeros stay."""
     if not sparse.issparse(values):
         values = checks.vectors(values, name, width=width)

@@ -5,10 +5,10 @@ import inspect
 import numpy as np
 
 from ..runtime.jit import inline, jit
-from ..runtime.memory import load, load_some, store
-from ..runtime.simd import bits, cast, first_bits, full, lane, least, lowest_bit, minimum, ramp, view, where
+from ..runtime.memory import load, load_some
+from ..runtime.simd import bits, cast, first_bits, full, lane, least, lowest_bit, ramp, view, where
 from ..runtime.vector import Lanes
-from .selection import FARTHEST, LANES, LAST, bound_kth
+from .selection import FARTHEST, LANES, LAST, minima_bound
 
 
 @inline
@@ -27,32 +27,32 @@ def keys_of(values: np.ndarray) -> np.ndarray:
     return inspect.unwrap(_flipped)((values.astype(np.float64) + 0.0).view(np.int64))
 
 
+@inline
+def _read_floats(row: np.ndarray, i: int) -> Lanes:
+    """A value that is not finite becomes minus infinity, which is then the minimum of its group."""
+    some = load_some(row, i, row.size - i, LANES)
+    some = where(some - some == 0, some, -np.inf)
+    return some if row.size - i >= LANES else where(ramp(some) < row.size - i, some, np.inf)
+
+
+_bound_floats = minima_bound(_read_floats, _keys)
+
+
 @jit
-def shortlist(
+def list_smallest(
     values: np.ndarray, k: int, keys: np.ndarray, indices: np.ndarray, counts: np.ndarray, work: np.ndarray
 ) -> bool:
-    """List each row's values up to the k-th smallest minimum of 4k groups. False if one is not finite."""
-    length = values.shape[1]
-    stride = (least(4 * k + 3 * LANES, length) + LANES - 1) & -LANES
+    """List each row's values up to a bound on its k-th smallest. False if one is not finite."""
+    length, groups = values.shape[1], 4 * k + 3 * LANES
     for q in range(values.shape[0]):
         row, count = values[q], 0
-        for group in range(0, stride, LANES):
-            lowest = cast(full(np.inf, 1, LANES), values)
-            zeros = cast(full(0.0, 1, LANES), values)
-            for i in range(group, length, stride):
-                some = load_some(row, i, length - i, LANES)
-                zeros = zeros + (some - some)
-                lowest = minimum(
-                    lowest, some if length - i >= LANES else where(ramp(some) < length - i, some, np.inf)
-                )
-            if bits(zeros == 0) != (1 << LANES) - 1:
+        key = _bound_floats(row, length, groups, k, FARTHEST, work)
+        for group in range(0, least(groups, length), LANES):
+            if bits(load(work, group, LANES) == _keys(full(-np.inf, 1, LANES))):
                 return False
-            store(work, group, _keys(lowest))
-        limit = bound_kth(work, stride, k, FARTHEST)
-        reach = cast(view(_flipped(full(limit, 1, 1)), np.float64), values)  # rounding passes no value by
+        threshold = cast(view(_flipped(full(key, 1, 1)), np.float64), values)  # rounding skips no value
         for i in range(0, length, LANES):
-            passed = bits(load_some(row, i, length - i, LANES) <= reach)
-            passed &= first_bits(length - i, LANES)
+            passed = bits(load_some(row, i, length - i, LANES) <= threshold) & first_bits(length - i, LANES)
             while passed:
                 j = i + lowest_bit(passed)
                 passed &= passed - 1

@@ -1,4 +1,4 @@
-"""Tables of distances under metrics that have no screen."""
+"""Tables of distances under metrics that have no filter."""
 
 import math
 from collections.abc import Callable

@@ -1,10 +1,10 @@
-"""Collecting the rows within a radius into one flat list, query after query."""
+"""Joining and sorting the lists of a radius search, which lie end to end in flat arrays."""
 
 import numpy as np
 
 from ..runtime.jit import inline, jit
 from ..runtime.memory import load, load_some, local, store, store_some
-from ..runtime.simd import bit_length, bits, first_bits, full, least, lowest_bit, where
+from ..runtime.simd import bit_length, full, least, where
 from .selection import LANES, sort_pairs
 
 SHORT = 64  # up to this many indices, counting each one's rank beats a radix sort
@@ -13,43 +13,25 @@ _BUCKETS = 2**_DIGIT
 
 
 @jit
-def keep_within(
-    radii: np.ndarray,
-    distances: np.ndarray,
-    indices: np.ndarray,
-    counts: np.ndarray,
-    kept_distances: np.ndarray,
-    kept_indices: np.ndarray,
-    kept_counts: np.ndarray,
-) -> int:
-    """Pack the candidates that are within their query's radius, and return how many there are."""
-    total = 0
-    for q in range(radii.size):
-        own_indices, before = indices[least(q, indices.shape[0] - 1)], total
-        for i in range(0, counts[q], LANES):
-            some = load_some(distances[q], i, counts[q] - i, LANES)
-            passed = bits(some <= radii[q]) & first_bits(counts[q] - i, LANES)
-            while passed:
-                j = i + lowest_bit(passed)
-                passed &= passed - 1
-                kept_distances[total], kept_indices[total] = distances[q, j], own_indices[j]
-                total += 1
-        kept_counts[q] = total - before
-    return total
+def count_runs(runs: np.ndarray, counts: np.ndarray) -> None:
+    """Add each of runs[queries, counts] to its query's count."""
+    for run in range(runs.shape[1]):
+        counts[runs[0, run]] += runs[1, run]
 
 
 @jit
-def append_packed(
-    values: np.ndarray, queries: np.ndarray, counts: np.ndarray, out: np.ndarray, ends: np.ndarray
+def append_runs(
+    log: np.ndarray, runs: np.ndarray, indices: np.ndarray, keys: np.ndarray, ends: np.ndarray
 ) -> None:
-    """Move the next counts[i] values to out[ends[q]:] and advance ends[q], where q is queries[i]."""
-    taken = 0
-    for i in range(counts.size):
-        at, count = ends[queries[i]], counts[i]
+    """Move each run of log[indices, keys] to the end of its query's list, and advance that end."""
+    start = 0
+    for run in range(runs.shape[1]):
+        at, count = ends[runs[0, run]], runs[1, run]
         for j in range(0, count, LANES):
-            store_some(out, at + j, load_some(values, taken + j, count - j, LANES), count - j)
-        ends[queries[i]] = at + count
-        taken += counts[i]
+            store_some(indices, at + j, load_some(log[0], start + j, count - j, LANES), count - j)
+            if keys.size:
+                store_some(keys, at + j, load_some(log[1], start + j, count - j, LANES), count - j)
+        ends[runs[0, run]], start = at + count, start + count
 
 
 @jit
@@ -107,17 +89,17 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 @jit
 def sort_by_index(indices: np.ndarray, keys: np.ndarray, ends: np.ndarray, spare: np.ndarray) -> None:
-    """Sort each query's list by index. `keys` may be empty. `spare` has room for a list and SHORT more."""
+    """Sort each query's list by index. `keys` may be empty. `spare` has space for a list and SHORT more."""
     start = 0
     for stop in ends:
         own, own_keys, start = indices[start:stop], keys[start:stop], stop
-        differing = 1
-        for i in range(own.size):
-            differing |= own[i] ^ own[0]
+        differing, descents = 1, 0
+        for i in range(1, own.size):
+            differing, descents = differing | (own[i] ^ own[0]), descents + (own[i] < own[i - 1])
         length = bit_length(differing)
         passes = 1 if own.size <= SHORT else -(-length // least(bit_length(own.size), _DIGIT))
         width = -(-length // passes)
-        for turn in range(passes):
+        for turn in range(passes if descents else 0):
             if own.size <= SHORT:
                 _place_by_rank(own, own_keys, spare)
             else:

@@ -4,9 +4,12 @@ Keys are int64. A distance's bits serve as its key, because floats that are not 
 do. `work` is scratch space of `work_size` elements, in four parts: keys, spare keys, indices, spare indices.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
-from ..runtime.jit import inline, jit, piece
+from ..runtime.jit import inline, piece
 from ..runtime.memory import load, load_some, local, store, store_some
 from ..runtime.simd import (
     bit_length,
@@ -28,18 +31,19 @@ from ..runtime.simd import (
     view,
     where,
 )
+from ..runtime.vector import Lanes
 
 LANES = 16
 FEW = 48  # up to this many keys, counting each one's rank beats bisecting
 RUN = 256  # up to this many pairs, counting each one's rank beats merging
 _BOTH, _TAGS = 2 * LANES, RUN + 2 * LANES
 FARTHEST = int(np.float64(np.inf).view(np.int64))  # the key of infinity
-_FARTHEST_32 = int(np.float32(np.inf).view(np.int32))
+FARTHEST_32 = int(np.float32(np.inf).view(np.int32))
 LAST = np.iinfo(np.int64).max  # the key and the index of an empty place
 
 
 def work_size(count: int, k: int) -> int:
-    """The scratch space needed to admit `count` candidates to the best k."""
+    """The scratch space needed to merge `count` candidates into the best k."""
     return 4 * (count + k + 2 * LANES)
 
 
@@ -47,7 +51,7 @@ def work_size(count: int, k: int) -> int:
 def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
     """The lesser of `limit` and a bound on the k-th smallest key that few more than k keys reach.
 
-    It ranks a few keys, and for more it bisects on the key's value. There must be room for LANES keys after
+    It ranks a few keys, and for more it bisects on the key's value. There must be space for LANES keys after
     the last.
     """
     store(keys, count, like(load(keys, 0, LANES), keys[0]))
@@ -82,16 +86,41 @@ def bound_kth(keys: np.ndarray, count: int, k: int, limit: int) -> int:
 
 
 @inline
+def _as_they_are(keys: Lanes) -> Lanes:
+    return keys
+
+
+def minima_bound(
+    read: Callable[[Any, int], Lanes], as_keys: Callable[[Lanes], Lanes] = _as_they_are
+) -> Callable[..., int]:
+    """Make the bound on the k-th smallest of many values: the k-th smallest among the minima of groups.
+
+    Each minimum is a different value, so k values reach the bound. With a few groups for each of the k, not
+    many more do. `read(source, i)` gives the LANES values from i on, with the largest possible for any that
+    must not count, and `as_keys` turns values into keys.
+    """
+
+    def bound(source: Any, count: int, groups: int, k: int, limit: int, keys: np.ndarray) -> int:
+        groups = (least(groups, count) + LANES - 1) & -LANES
+        for group in range(0, groups, LANES):
+            lowest = read(source, group)
+            for i in range(group + groups, count, groups):
+                lowest = minimum(read(source, i), lowest)
+            store(keys, group, as_keys(lowest))
+        return bound_kth(keys, least(groups, count), k, limit)
+
+    return inline(bound)
+
+
+@inline
 def as_distance(key: int) -> float:
     return lane(view(full(key, 1, 1), np.float64), 0)
 
 
 @inline
-def kth_float(keys: np.ndarray, count: int, k: int) -> float:
-    """`bound_kth` for the bits of float32 values that are not negative, as a value."""
-    return np.float64(
-        lane(view(full(np.int32(bound_kth(keys, count, k, _FARTHEST_32)), 1, 1), np.float32), 0)
-    )
+def as_float32(key: int) -> float:
+    """The value whose int32 key this is."""
+    return np.float64(lane(view(full(np.int32(key), 1, 1), np.float32), 0))
 
 
 @inline
@@ -166,21 +195,13 @@ def sort_pairs(work: np.ndarray, count: int) -> int:
 
 
 @inline
-def _limit(keys: np.ndarray, count: int, k: int, limit: int, work: np.ndarray) -> int:
-    """Lower `limit` to a key that k candidates reach: the k-th smallest among the minima of groups."""
-    if count <= k + (k >> 2) + LANES:
-        return limit
-    groups = least((4 * k + LANES - 1) & -LANES, count)
-    stride = (groups + LANES - 1) & -LANES
-    for group in range(0, groups, LANES):
-        lowest = full(LAST, 1, LANES)
-        for i in range(group, count, stride):
-            some = load_some(keys, i, count - i, LANES)
-            lowest = minimum(
-                lowest, some if count - i >= LANES else where(ramp(some) < count - i, some, LAST)
-            )
-        store(work, group, lowest)
-    return bound_kth(work, groups, k, limit)
+def _read_keys(source: tuple[np.ndarray, int], i: int) -> Lanes:
+    keys, count = source
+    some = load_some(keys, i, count - i, LANES)
+    return some if count - i >= LANES else where(ramp(some) < count - i, some, LAST)
+
+
+_bound_keys = minima_bound(_read_keys)
 
 
 @inline
@@ -194,7 +215,7 @@ def _insert(keys: np.ndarray, indices: np.ndarray, key: int, index: int) -> None
 
 
 @piece
-def admit_one(
+def merge_nearest(
     best_keys: np.ndarray,
     best_indices: np.ndarray,
     keys: np.ndarray,
@@ -203,9 +224,14 @@ def admit_one(
     count: int,
     work: np.ndarray,
 ) -> None:
-    """`admit` for a single query."""
+    """Merge `count` candidates, with `offset` added to their indices, into the k best, which are sorted.
+
+    Empty places have the index LAST.
+    """
     k, half, spare = best_keys.size, work.size >> 1, work.size >> 2
-    limit, taken, highest = _limit(keys, count, k, best_keys[k - 1], work), 0, 0
+    limit, taken, highest = best_keys[k - 1], 0, 0
+    if count > k + (k >> 2) + LANES:
+        limit = _bound_keys((keys, count), count, 4 * k, k, limit, work)
     # A key equal to the limit needs an index below `last`, or k pairs come before it.
     last = best_indices[k - 1] if limit == best_keys[k - 1] else LAST
     for i in range(0, count, LANES):
@@ -232,22 +258,3 @@ def admit_one(
     for i in range(0, taken, LANES):
         store_some(best_keys, i, load(work, start + i, LANES), taken - i)
         store_some(best_indices, i, load(work, half + start + i, LANES), taken - i)
-
-
-@jit
-def admit(
-    best_keys: np.ndarray,
-    best_indices: np.ndarray,
-    keys: np.ndarray,
-    indices: np.ndarray,
-    offset: int,
-    counts: np.ndarray,
-    work: np.ndarray,
-) -> None:
-    """Merge the first counts[q] candidates of each query into its k best, which are sorted.
-
-    Empty places have the index LAST. `offset` is added to `indices`, one row of which may stand for all.
-    """
-    for q in range(best_keys.shape[0]):
-        own_indices = indices[least(q, indices.shape[0] - 1)]
-        admit_one(best_keys[q], best_indices[q], keys[q], own_indices, offset, counts[q], work)

@@ -1,16 +1,16 @@
-"""Search among sparse rows: an inverted index filters, and the dense referee measures.
+"""Search among sparse rows: an inverted index filters, and the dense exact distance refines.
 
 The filter sees every metric as  base(a) + base(b) - 2 * score(a, b),  where only the columns that both rows
 fill add to the score. In float32, on values scaled so that no stored one exceeds 1:
 
     SQUARES    base = sum(a * a)    score = sum(a * b)
     ANGLES     the same, on rows scaled to a base of 1/2; a row of zeros has that base too
-    GAPS       base = sum(|a|)      score = sum(min(|a|, |b|)) where the signs agree
+    ABSOLUTE   base = sum(|a|)      score = sum(min(|a|, |b|)) where the signs agree
 
 The terms of a score have magnitudes that sum to at most B / 2, where B is the sum of the two bases. A query
 with m values adds at most m terms, so with the rounding of the values, the bases and the last few operations,
-the estimate is within (m + 8) * 2**-23 * B of the truth while m is below 2**23. The referee is within
-2**-21 * B of it. So a slack of (m + 16) * 2**-22 * B covers both, and FLOOR covers what underflows.
+the estimate is within (m + 8) * 2**-23 * B of the truth while m is below 2**23. The exact distance is within
+2**-21 * B of it. So an error bound of (m + 16) * 2**-22 * B covers both, and FLOOR covers what underflows.
 """
 
 import math
@@ -22,15 +22,15 @@ from ..runtime.jit import inline, jit, piece
 from ..runtime.memory import load, store
 from ..runtime.simd import bits, fma, full, greatest, lane, least, lowest_bit, maximum, minimum, view
 from ..runtime.vector import Lanes
-from .distance import GROUP, SUMS, Referee
-from .selection import bound_kth
+from .distance import GROUP, SUMS, Distance
+from .selection import FARTHEST_32, as_float32, minima_bound
+from .selection import LANES as GROUPED
 
-SQUARES, ANGLES, GAPS = range(3)
+SQUARES, ANGLES, ABSOLUTE = range(3)
 LANES = 64
 FLOOR = 2.0**-100
-HUGE = 2.0**100  # a query whose base reaches this is not filtered, so that no score overflows
+HUGE = 2.0**100  # a query whose base thresholds this is not filtered, so that no score overflows
 LEAST_ANGLE = 2.0**-60  # under ANGLES smaller values are raised to this, so that no product underflows
-_INFINITY = int(np.float32(np.inf).view(np.int32))
 _MINUS_ZERO = int(np.float32(-0.0).view(np.int32))
 
 
@@ -51,11 +51,11 @@ class Postings(NamedTuple):
     slots: np.ndarray  # each column's row in `common`, or -1
     common: np.ndarray  # float32 [slot][row], padded to whole LANES
     bases: np.ndarray  # float32, padded likewise; infinite for a row that must not be returned
-    factor: float  # by which values are scaled
+    scale: float
     form: int
 
 
-class Finalists(NamedTuple):
+class Measured(NamedTuple):
     """Each query's measured rows, and the row at which its search goes on."""
 
     measured: np.ndarray
@@ -78,7 +78,7 @@ def _encode_row(rows: Csr, row: int, form: int, scale: float, out: np.ndarray) -
     if form != ANGLES:
         for i in range(start, stop):
             value = rows.values[i] * scale
-            out[i], base = value, base + (abs(value) if form == GAPS else value * value)
+            out[i], base = value, base + (abs(value) if form == ABSOLUTE else value * value)
         return base
     for i in range(start, stop):
         peak = greatest(abs(np.float64(rows.values[i])), peak)
@@ -98,7 +98,7 @@ def encode(rows: Csr, form: int, scale: float, values: np.ndarray, bases: np.nda
 
 @inline
 def _add_term(score: Lanes, a: float, b: Lanes, form: int) -> Lanes:
-    if form == GAPS:
+    if form == ABSOLUTE:
         return score + maximum(minimum(b if a > 0 else 0 - b, abs(a)), 0.0)
     return fma(a, b, score)
 
@@ -123,25 +123,20 @@ def _score(postings: Postings, terms: np.ndarray, encoded: np.ndarray, scores: n
 
 
 @inline
-def _kth_upper(postings: Postings, own: float, slack: float, k: int, scratch: Scratch) -> float:
-    """An estimate that k rows are surely within: the best row of each of 2k or more groups competes."""
-    rows = postings.bases.size
-    if k > rows:
-        return np.inf
-    groups = least((2 * k + LANES) & -LANES, rows)
-    for group in range(0, groups, LANES):
-        best = full(np.float32(np.inf), 1, LANES)
-        for i in range(group, rows, groups):
-            best = minimum(
-                load(postings.bases, i, LANES) * (1 + slack) - 2 * load(scratch.scores, i, LANES), best
-            )
-        store(scratch.keys, group, view(best + (own * (1 + slack) + FLOOR), np.int32))
-    return lane(view(full(np.int32(bound_kth(scratch.keys, groups, k, _INFINITY)), 1, 1), np.float32), 0)
+def _read_uppers(source: tuple[np.ndarray, np.ndarray, float, float], i: int) -> Lanes:
+    bases, scores, error, own = source
+    uppers = (
+        load(bases, i, GROUPED) * (1 + error) - 2 * load(scores, i, GROUPED) + (own * (1 + error) + FLOOR)
+    )
+    return view(uppers, np.int32)
+
+
+_bound_uppers = minima_bound(_read_uppers)
 
 
 @piece
-def _measure(metric: Referee, queries: Csr, q: int, rows: Csr, row: int, pair: np.ndarray) -> float:
-    """The referee's distance, on the pair with most of its empty columns left out.
+def _measure(metric: Distance, queries: Csr, q: int, rows: Csr, row: int, pair: np.ndarray) -> float:
+    """The exact distance, on the pair with most of its empty columns left out.
 
     An empty column adds exactly nothing. The others keep their order and their partial sum, so the result
     has the bits that the dense rows give.
@@ -170,51 +165,54 @@ def _measure(metric: Referee, queries: Csr, q: int, rows: Csr, row: int, pair: n
 
 @jit
 def search(
-    metric: Referee,
+    metric: Distance,
     rows: Csr,
     postings: Postings,
     queries: Csr,
     terms: np.ndarray,
-    reaches: np.ndarray,
+    thresholds: np.ndarray,
     k: int,
-    found: Finalists,
+    found: Measured,
     scratch: Scratch,
 ) -> None:
-    """Measure the rows that may be among each query's k nearest and within its reach, while there is room.
+    """Measure the rows that may be among each query's k nearest and within its threshold, while they fit.
 
-    `terms` are the queries' columns as `postings` numbers them, and `reaches` are in the filter's units.
+    `terms` are the queries' columns as `postings` numbers them, and `thresholds` are in the filter's units.
     """
-    count, room = postings.bases.size, found.indices.shape[1] - LANES
-    for q in range(reaches.size):
-        first, taken, strangers = found.cursors[q], 0, 0
+    count, most = postings.bases.size, found.indices.shape[1] - LANES
+    for q in range(thresholds.size):
+        first, taken, disjoint_rows = found.cursors[q], 0, 0
         found.counts[q], found.cursors[q] = 0, count
         if first == count:
             continue
         start, stop = queries.offsets[q], queries.offsets[q + 1]
-        own = _encode_row(queries, q, postings.form, postings.factor, scratch.encoded)
-        slack, limit = least((stop - start + 16) * 2.0**-22, 0.5), HUGE
-        filtered = own < HUGE and slack < 0.5
+        own = _encode_row(queries, q, postings.form, postings.scale, scratch.encoded)
+        error, limit = least((stop - start + 16) * 2.0**-22, 0.5), HUGE
+        filtered = own < HUGE and error < 0.5
         _score(postings, terms[start : stop if filtered else start], scratch.encoded[start:], scratch.scores)
         if filtered:
-            reach = least(reaches[q], _kth_upper(postings, own, slack, k, scratch))
-            limit = least(reach - own * (1 - slack) + FLOOR, HUGE)
+            threshold, source = thresholds[q], (postings.bases, scratch.scores, error, own)
+            if k <= count:
+                key = _bound_uppers(source, count, 2 * k + LANES, k, FARTHEST_32, scratch.keys)
+                threshold = least(threshold, as_float32(key))
+            limit = least(threshold - own * (1 - error) + FLOOR, HUGE)
 
         for at in range(first, count, LANES):
             scores = load(scratch.scores, at, LANES)
-            passed = bits(load(postings.bases, at, LANES) * (1 - slack) - 2 * scores <= limit)
+            passed = bits(load(postings.bases, at, LANES) * (1 - error) - 2 * scores <= limit)
             if not passed:
                 continue
-            if taken > room:
+            if taken > most:
                 found.cursors[q] = at
                 break
             # A row that shares no column is at a cosine distance of exactly 1, and the first k win that tie.
             apart = bits(view(scores, np.int32) == _MINUS_ZERO) if filtered and postings.form == ANGLES else 0
-            passed &= ~apart if strangers >= k else -1
+            passed &= ~apart if disjoint_rows >= k else -1
             while passed:
                 place = lowest_bit(passed)
                 passed &= passed - 1
-                stranger = (apart >> place) & 1
-                distance = 1.0 if stranger else _measure(metric, queries, q, rows, at + place, scratch.pair)
+                disjoint = (apart >> place) & 1
+                distance = 1.0 if disjoint else _measure(metric, queries, q, rows, at + place, scratch.pair)
                 found.measured[q, taken], found.indices[q, taken] = distance, at + place
-                taken, strangers = taken + 1, strangers + stranger
+                taken, disjoint_rows = taken + 1, disjoint_rows + disjoint
         found.counts[q] = taken

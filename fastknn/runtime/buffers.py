@@ -18,25 +18,26 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
 
 
-@contextlib.contextmanager
-def borrowed(size: int) -> Iterator[np.ndarray]:
-    """Aligned scratch space of at least `size` bytes. Up to LENT, it is kept for reuse.
+def borrow(size: int = 0) -> np.ndarray:
+    """Aligned scratch space of at least `size` bytes. Up to LENT, it is reused once it is given back.
 
     The allocator would hand it back to the system each time, and new pages cost more than a short task does.
     """
     try:
-        block = _spare.pop() if size <= LENT else aligned((size,), np.uint8)
+        return _spare.pop() if size <= LENT else aligned((size,), np.uint8)
     except IndexError:
-        block = aligned((LENT,), np.uint8)
-    yield block
-    if size <= LENT:
+        return aligned((LENT,), np.uint8)
+
+
+def give_back(block: np.ndarray) -> None:
+    if len(block) == LENT:
         _spare.append(block)
 
 
 @contextlib.contextmanager
 def temporaries() -> Iterator[Allocator]:
-    """`aligned`, for arrays that die with the block. It cuts up `borrowed` space while that lasts."""
-    used = 0
+    """`aligned`, for arrays that die with the block. It cuts up borrowed space while that lasts."""
+    block, used = borrow(), 0
 
     def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         nonlocal used
@@ -46,8 +47,8 @@ def temporaries() -> Iterator[Allocator]:
         used += size + -size % 64
         return np.ndarray(shape, dtype, block, start)
 
-    with borrowed(LENT) as block:
-        yield allocate
+    yield allocate
+    give_back(block)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -73,7 +73,7 @@ def upload(array: np.ndarray, n_jobs: int | None = 1) -> Array:
     copy = cupy.empty(array.shape, array.dtype)
     source, target, step = array.reshape(-1), copy.reshape(-1), _STAGE_BYTES // array.itemsize
 
-    def send(part: slice) -> Iterator[float]:
+    def send(part: slice, advance: threads.Progress) -> None:
         with copy.device:
             stage, stream = cupyx.empty_pinned(step, array.dtype), cupy.cuda.Stream()
             for at in range(part.start, part.stop, step):
@@ -81,10 +81,10 @@ def upload(array: np.ndarray, n_jobs: int | None = 1) -> Array:
                 stage[:size] = source[at : at + size]
                 target[at : at + size].set(stage[:size], stream)
                 stream.synchronize()
-                yield 0
+                advance(0)
 
-    team = min(threads.count(n_jobs, array.nbytes / 16), 12)
-    threads.run(send, threads.spans(source.size, source.size, team), team)
+    count = min(threads.count(n_jobs, array.nbytes / 16), 12)
+    threads.run(send, threads.spans(source.size, source.size, count), count)
     return copy
 
 

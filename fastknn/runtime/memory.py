@@ -207,3 +207,23 @@ def store_some(_: TypingContext, array: Array, at: Integer, vector: Vector, coun
                 call(builder, name, ir.VoidType(), row, pointer, *_alignment(), mask)
 
     return types.none(array, INTP, vector, INTP), codegen
+
+
+@primitive
+def alias(_: TypingContext, array: Array, at: Integer, size: Integer, dtype: types.NumberClass) -> Intrinsic:
+    """`size` elements of another type, in an array's memory from position `at`. Nothing checks that they fit."""
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
+        element, result = context.get_data_type(kind.dtype), context.make_array(kind)(context, builder)
+        data, step = (
+            _pointer(context, builder, array, args[0], args[1], 0, element),
+            context.get_abi_sizeof(element),
+        )
+        step = context.get_constant(INTP, step)
+        context.populate_array(
+            result, data=data, shape=[args[2]], strides=[step], itemsize=step, meminfo=None
+        )
+        return result._getvalue()
+
+    return kind(array, INTP, INTP, dtype), codegen

@@ -1,8 +1,8 @@
 """One pool of threads for the process, and the progress bar that follows its work.
 
-A task is a generator that calls kernels and yields, after each, how much work it did. The yields are where
-progress is shown and where a task stops after Ctrl-C or another task's error. The calling thread runs tasks
-too, so a call never waits for a pool that other calls keep busy.
+A task calls kernels, and after each tells `advance` how much work it did. That is where progress is shown, and
+where a task is stopped after Ctrl-C or another task's error. The calling thread runs tasks too, so a call never
+waits for a pool that other calls keep busy.
 """
 
 import contextlib
@@ -11,8 +11,8 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
 
 from . import limits
 
@@ -107,24 +107,30 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reset_pool)
 
 
-class _Job:
-    def __init__(self, tasks: Iterable[Iterable[float]], advance: Progress) -> None:
-        self._tasks, self._advance = iter(tasks), advance
+class _Cancelled(BaseException):
+    """Ends a task, once another has failed."""
+
+
+class _Job(Generic[T]):
+    def __init__(self, task: Callable[[T, Progress], object], parts: Sequence[T], advance: Progress) -> None:
+        self._task, self._parts, self._report = task, list(reversed(parts)), advance
         self._changed = threading.Condition()
         self._default = _default()
         self._helpers = 0
         self._errors: list[BaseException] = []
 
+    def _advance(self, amount: float) -> None:
+        if self._errors:
+            raise _Cancelled
+        self._report(amount)
+
     def _work(self) -> None:
         while not self._errors:
-            with self._changed:
-                task = next(self._tasks, None)
-            if task is None:
+            try:
+                part = self._parts.pop()
+            except IndexError:
                 return
-            for amount in task:
-                if self._errors:
-                    return
-                self._advance(amount)
+            self._task(part, self._advance)
 
     def _help(self) -> None:
         _inherited.threads = self._default
@@ -171,28 +177,16 @@ def bar(show: bool, total: float) -> Iterator[Progress]:
 
 
 def run(
-    task: Callable[[T], Iterable[float]],
-    parts: Sequence[T],
-    threads: int,
-    advance: Progress = float,
+    task: Callable[[T, Progress], object], parts: Sequence[T], threads: int, advance: Progress = float
 ) -> None:
-    """Run `task(part)` to its end for every part."""
+    """Call `task(part, advance)` for every part."""
     if threads > 1 and len(parts) > 1:
-        _Job(map(task, parts), advance).run(min(threads, len(parts)) - 1)
+        _Job(task, parts, advance).run(min(threads, len(parts)) - 1)
         return
     for part in parts:
-        for amount in task(part):
-            advance(amount)
+        task(part, advance)
 
 
 def each(function: Callable[[T], object], parts: Sequence[T], threads: int) -> None:
     """Call `function(part)` for every part; each call must be short."""
-
-    def task(part: T) -> Iterator[float]:
-        function(part)
-        yield 0
-
-    if len(parts) == 1:
-        function(parts[0])
-    else:
-        run(task, parts, threads)
+    run(lambda part, _: function(part), parts, threads)

@@ -13,9 +13,9 @@ from typing import Any, Literal
 import numpy as np
 
 Kind = Literal[
-    "referee calls",  # pairs measured in float64, by the scan or the DTW search
+    "exact distances",  # pairs measured in float64, by the scan or the DTW search
     "tree nodes",  # leaves and nodes read
-    "DTW bounds",  # pairs that passed their sketches, and were bounded sample by sample
+    "DTW bounds",  # pairs that passed LB_PAA, and were bounded sample by sample
     "DTW cells",  # cells of warping matrices, in float32 or float64; every lane of a vector counts
 ]
 
@@ -40,7 +40,7 @@ def counted() -> Iterator[collections.Counter[str]]:
     >>> import fastknn as fk
     >>> with counted() as work:
     ...     _ = fk.BruteForce([[0], [1], [2]]).query([[5], [6]], k=3)
-    >>> work["referee calls"]
+    >>> work["exact distances"]
     6
     """
     key = object()

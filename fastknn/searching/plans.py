@@ -1,86 +1,137 @@
-"""How an index splits one call into tasks, and running those."""
+"""Snapshots, which plan a call, and plans, which split it into tasks and run those on threads."""
 
-import dataclasses
-from collections.abc import Callable, Iterator
-from typing import Any
+import abc
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
+
+from ..metrics.base import Metric
 from ..runtime import threads
-from .results import ALL, Collector, Crowded, Within
+from ..runtime.threads import Progress
+from .results import ALL, Crowded
 
-ROUND = 8  # chunks that each thread takes between two reports of progress
+R = TypeVar("R")
+Route = Any  # a family's own named tuple
 
 
-@dataclasses.dataclass
+class Queries(Protocol):
+    """Checked queries, in whatever form a family takes them."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, chunk: slice, /) -> Any: ...
+
+
+# `task(queries, rows, results, advance)` offers `results` every row in the slice that its queries may want.
+# After each kernel call it tells `advance` how many more pairs it has dealt with, which is where it may be
+# stopped.
+Task = Callable[[Any, slice, Any, Progress], None]
+
+
 class Plan:
-    """How an index will answer one call.
+    """The tasks of one call. Each takes up to `chunk` queries, in multiples of `multiple` where it can."""
 
-    `search(queries, rows, collector)` is a generator. It gives the collector every row in `rows` that may be
-    wanted by the queries in `queries`, and yields the number of pairs dealt with since its last yield.
-    """
+    __slots__ = "chunk", "multiple", "queries", "row_parts", "rows", "task", "threads"
 
-    search: Callable[[slice, slice, Collector], Iterator[float]]
-    threads: int
-    chunks: list[slice]  # of the queries
-    shares: list[slice]  # of the rows: several where the queries are too few to keep the threads busy
+    def __init__(
+        self, task: Task, queries: Queries, rows: int, threads: int, chunk: int, multiple: int = 1
+    ) -> None:
+        self.task, self.queries, self.rows = task, queries, slice(0, rows)
+        self.threads, self.chunk, self.multiple = threads, chunk, multiple
+        self.row_parts: list[slice] | None = None
+
+    def split_rows(self, multiple: int) -> Self:
+        """Give each thread some of the rows, where the queries are too few to keep them all busy."""
+        self.row_parts = threads.spans(self.rows.stop, self.rows.stop, self.threads, multiple)
+        return self
 
     def run(
-        self, begin: Callable[[slice], Any], finish: Callable[[slice, Any], None], progress: bool = False
+        self,
+        begin: Callable[[slice], R],
+        finish: Callable[[slice, R], None],
+        advance: Progress = float,
+        shorten: bool = False,
     ) -> None:
-        """Give each chunk of queries a collector from `begin`, fill it, and hand it to `finish`."""
+        """Give each chunk of queries a result set from `begin`, fill it, and hand it to `finish`.
 
-        def search_chunk(chunk: slice) -> Iterator[float]:
-            collector = begin(chunk)
-            yield from self.search(chunk, self.shares[0], collector)
-            finish(chunk, collector)
+        With `shorten`, a chunk that is `Crowded`, and the later ones, are searched in shorter parts.
+        """
+        longest = self.chunk
 
-        if self.threads == len(self.shares) == 1 and not progress:  # a bar's plumbing shows in a small call
-            threads.run(search_chunk, self.chunks, 1)
+        def search(chunk: slice, advance: Progress) -> None:
+            nonlocal longest
+            start = chunk.start
+            while start < chunk.stop:
+                part = slice(start, min(start + longest, chunk.stop))
+                try:
+                    self._fill(self.queries[part], found := begin(part), advance)
+                    finish(part, found)
+                    start = part.stop
+                except Crowded:
+                    if not shorten:
+                        raise
+                    longest = max(1, (part.stop - start) // 8)
+
+        count = 1 if self.row_parts else self.threads
+        chunks = threads.spans(len(self.queries), self.chunk, count, min(self.multiple, self.chunk))
+        longest = chunks[0].stop if chunks else 0
+        threads.run(search, chunks, count, advance)
+
+    def _fill(self, queries: Any, found: Any, advance: Progress) -> None:
+        if not self.row_parts:
+            self.task(queries, self.rows, found, advance)
             return
-        with threads.bar(progress, self.chunks[-1].stop * self.shares[-1].stop) as advance:
-            if len(self.shares) == 1:
-                threads.run(search_chunk, self.chunks, self.threads, advance)
-                return
-            for chunk in self.chunks:
-                found = begin(chunk)
-                branches = [found.branch(ALL) for _ in self.shares[1:]]
-                parts = [(chunk, *own) for own in zip(self.shares, [found, *branches], strict=True)]
-                threads.run(lambda part: self.search(*part), parts, self.threads, advance)
-                for branch in branches:
-                    found.absorb(ALL, branch)
-                finish(chunk, found)
+        branches = [found.branch(ALL) for _ in self.row_parts[1:]]
+        parts = list(zip(self.row_parts, [found, *branches], strict=True))
+        threads.run(lambda part, advance: self.task(queries, *part, advance), parts, self.threads, advance)
+        for branch in branches:
+            found.absorb(ALL, branch)
 
-    def run_in_rounds(
-        self, begin: Callable[[slice], Any], finish: Callable[[slice, Any], None]
-    ) -> Iterator[int]:
-        """`run` as part of another plan's search. It yields, now and then, how many more queries are done."""
-        for part in threads.spans(len(self.chunks), ROUND * self.threads, 1, self.threads):
-            chunks = self.chunks[part]
-            Plan(self.search, self.threads, chunks, self.shares).run(begin, finish)
-            yield chunks[-1].stop - chunks[0].start
 
-    def run_uncrowded(
-        self, begin: Callable[[slice], Within], finish: Callable[[slice, Within], None], progress: bool
-    ) -> None:
-        """`run`, going on with shorter chunks whenever one finds too many rows to hold at once."""
-        crowded, finished = False, set()
+class Snapshot(abc.ABC):
+    """One state of an index: its rows, which never change, and the caches that are made from them.
 
-        def search(chunk: slice, share: slice, found: Collector) -> Iterator[float]:
-            nonlocal crowded
-            try:
-                yield from () if crowded else self.search(chunk, share, found)
-            except Crowded:
-                crowded = True
+    In its methods, `k` is None for a radius search, and `mask` is None if every row is allowed.
+    """
 
-        def finish_whole(chunk: slice, found: Within) -> None:
-            if not crowded:
-                finish(chunk, found)
-                finished.add(chunk.start)
+    metric: Metric
+    device = "cpu"
+    cheap_queries = False  # whether a query costs as little alone as in a batch
+    requested: Mapping[str, Any] = {}  # fields of the route that replace the planner's choice
 
-        Plan(search, self.threads, self.chunks, self.shares).run(begin, finish_whole, progress)
-        if shorter := [
-            slice(chunk.start + part.start, chunk.start + part.stop)
-            for chunk in self.chunks
-            if chunk.start not in finished
-            for part in threads.spans(chunk.stop - chunk.start, (chunk.stop - chunk.start) // 8)
-        ]:
-            dataclasses.replace(self, chunks=shorter).run_uncrowded(begin, finish, progress)
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def arguments(self) -> dict[str, Any]:
+        """What builds its index again, beside `n_jobs` and `device`."""
+
+    @abc.abstractmethod
+    def queries(self, values: Any, name: str, n_jobs: int | None) -> Queries:
+        """A user's queries, checked."""
+
+    @abc.abstractmethod
+    def own_queries(self) -> Queries:
+        """The stored rows, as queries."""
+
+    @abc.abstractmethod
+    def route(self, queries: Any, k: int | None, mask: np.ndarray | None) -> Route:
+        """How the search would go, from a pure function of sizes, statistics and costs. It runs nothing."""
+
+    @abc.abstractmethod
+    def plan(self, queries: Any, k: int | None, mask: np.ndarray | None, n_jobs: int | None) -> Plan:
+        """The tasks that follow that route, for at least one query."""
+
+    def requesting(self, **fields: Any) -> Self:
+        """A snapshot of the same rows whose routes have these fields. The answers are the same."""
+        other = copy.copy(self)
+        other.requested = fields
+        return other
+
+
+class Extensible(Snapshot):
+    @abc.abstractmethod
+    def extended(self, values: Any, n_jobs: int | None) -> "Extensible":
+        """A snapshot with a user's rows too, once they are checked."""

@@ -1,25 +1,29 @@
-"""Collectors: what a search keeps of the candidates that its traversal has had measured.
+"""Result sets, each for one chunk of queries. They own the arrays that `kernels.results` fills.
 
-A collector serves one chunk of queries. `bounds()` gives, for each, a distance beyond which nothing is
-wanted, and `take` hands it measured candidates. No row is offered to a query twice.
+A task passes `fields` to its kernel, as a `kind`, and calls `make_space` whenever the kernel stops early. Rows
+that were measured in another way go to `admit`.
 
-`branch(part, first)` gives a collector with the same bounds for some of the queries, which numbers rows from
-row `first`. `absorb(part, branch, first)` takes in what that one found.
+To search some of the rows apart, `branch` makes an empty set with the same thresholds, and `absorb` takes in
+what that found. Both take the queries concerned, and the rows' indices: the first, or an ascending array.
 """
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ..kernels import radius, selection
+from ..kernels import radius, results, selection
 from ..runtime import capacity
 
+Chosen = slice | np.ndarray  # some of a set's queries
+Numbers = int | np.ndarray
 ALL = slice(None)
+LOG_PLACES = 2**17  # the most that a radius search logs between copies, unless one query needs more
+_INT64, _NO_OWN = np.dtype(np.int64), np.empty(0, np.int64)
 
 
 class Crowded(Exception):
-    """A chunk of queries has found more rows than it should hold."""
+    """A chunk of radius queries has found more rows than it should hold."""
 
 
 def too_large(query: int, row: int) -> ValueError:
@@ -28,84 +32,81 @@ def too_large(query: int, row: int) -> ValueError:
     )
 
 
-def _admit(
-    best_keys: np.ndarray,
-    best: np.ndarray,
-    keys: np.ndarray,
-    indices: np.ndarray,
-    first: int,
-    counts: np.ndarray,
-) -> None:
-    work = np.empty(selection.work_size(keys.shape[1], best.shape[1]), np.int64)
-    selection.admit(best_keys, best, keys, indices, first, counts, work)
+class ResultSet:
+    __slots__ = "fields", "k"
+    kind: type[results.Results]
+    fields: tuple[Any, ...]
+    k: int
+
+    def thresholds(self) -> np.ndarray:
+        """For each query, the farthest distance that it still wants."""
+        raise NotImplementedError
+
+    def make_space(self) -> None:
+        """Let a kernel go on, if it stopped because the set was full."""
+
+    def admit(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray, offset: int = 0) -> None:
+        """Offer query q its first counts[q] rows. One row of `indices` may stand for all the queries."""
+        work, done = np.empty(results.work_size(distances.shape[1], self.k), _INT64), 0
+        while (
+            done := results.admit_all(self.kind(*self.fields), distances, indices, offset, counts, done, work)
+        ) < len(counts):
+            self.make_space()
 
 
-class Nearest:
-    """The k nearest rows of each query, sorted."""
+class Nearest(ResultSet):
+    """The k nearest rows of each query, sorted by (distance, index)."""
+
+    __slots__ = "distances", "indices"
+    kind = results.Nearest
 
     def __init__(self, queries: int, k: int, out: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         """`out` is where to keep the distances and indices, if they have a place already."""
-        self.indices: np.ndarray
-        distances, self.indices = out or (np.empty((queries, k)), np.empty((queries, k), np.int64))
-        self.k, self.keys = k, distances.view(np.int64)
-        self.keys.fill(selection.FARTHEST)
-        self.indices.fill(selection.LAST)
+        distances, indices = out or (np.empty((queries, k)), np.empty((queries, k), _INT64))
+        distances.fill(math.inf)
+        indices.fill(selection.LAST)
+        self.k, self.distances, self.indices = self.fields = k, distances, indices
 
-    @property
-    def distances(self) -> np.ndarray:
-        return self.keys.view(np.float64)
-
-    def bounds(self) -> np.ndarray:
+    def thresholds(self) -> np.ndarray:
         return self.distances[:, -1]
 
-    def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
-        _admit(self.keys, self.indices, distances.view(np.int64), indices, 0, counts)
-
-    def branch(self, part: slice | np.ndarray, first: int = 0) -> "Nearest":
-        bounds = self.keys[part, -1:]
-        branch = Nearest(len(bounds), self.k)
-        branch.keys[:] = bounds
+    def branch(self, chosen: Chosen, numbers: Numbers = 0) -> "Nearest":
+        thresholds = self.distances[chosen, -1:]
+        branch = Nearest(len(thresholds), self.k)
+        branch.distances[:] = thresholds
         return branch
 
-    def absorb(self, part: slice, other: Self, first: int = 0) -> None:
-        _admit(self.keys[part], self.indices[part], other.keys, other.indices, first, other._counts())
-
-    def absorb_among(self, chosen: slice | np.ndarray, other: Self, numbers: np.ndarray) -> None:
-        """`absorb` for any queries, from a search of the rows that have these ascending numbers."""
-        keys, indices = self.keys[chosen], self.indices[chosen]
-        _admit(keys, indices, other.keys, numbers.take(other.indices, mode="clip"), 0, other._counts())
-        self.keys[chosen], self.indices[chosen] = keys, indices
-
-    def _counts(self) -> np.ndarray:
-        return (self.indices != selection.LAST).sum(axis=1)
+    def absorb(self, chosen: Chosen, branch: Self, numbers: Numbers = 0) -> None:
+        own, counts = Nearest(0, self.k), (branch.indices != selection.LAST).sum(axis=1)
+        _, distances, indices = own.fields = self.k, self.distances[chosen], self.indices[chosen]
+        if isinstance(numbers, int):
+            own.admit(branch.distances, branch.indices, counts, numbers)
+        else:
+            own.admit(branch.distances, numbers.take(branch.indices, mode="clip"), counts)
+        if not isinstance(chosen, slice):
+            self.distances[chosen], self.indices[chosen] = distances, indices
 
     def answer(self, first: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices, once every row has been offered to the queries numbered from `first`.
 
-        With `own`, they are the stored rows of those numbers, and each loses itself or else its last.
+        With `own`, the queries are the stored rows of those numbers, and each loses itself or else its last.
         """
         near, at = self.distances, self.indices
         if own:
             others = at != np.arange(first, first + len(at))[:, None]
             others[:, -1] &= ~others.all(axis=1)
             near, at = near[others].reshape(len(at), -1), at[others].reshape(len(at), -1)
-        if near[near[:, -1].argmax(), -1] == np.inf:  # max() has several times the overhead
+        if near.item(near[:, -1].argmax() if len(near) > 1 else 0, -1) == math.inf:  # max() is slower
             q, place = np.argwhere(near == np.inf)[0]
             raise too_large(first + q, at[q, place])
         return near, at
 
 
-def _has_descent(indices: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether any of the lists that stop at `ends` is out of order."""
-    descents = np.append(indices[1:] < indices[:-1], False)
-    descents[ends - 1] = False
-    return bool(descents.any())
-
-
-class Within:
+class Within(ResultSet):
     """The rows within each query's radius, or only their number."""
 
-    k = 2**40  # no number of nearer rows rules a row out
+    __slots__ = "_found", "_most", "_pieces", "columns", "own", "radii"
+    kind = results.Within
 
     def __init__(
         self, radii: np.ndarray, columns: int, own: np.ndarray | None, most: float = math.inf
@@ -115,59 +116,82 @@ class Within:
         `own` gives each query's index, if it is a stored row and must not find itself. Finding more than
         `most` rows raises `Crowded`.
         """
-        self.radii, self.counts = radii, np.zeros(len(radii), np.intp)
-        self.columns, self.own, self.taken, self._most = columns, own, 0, most
-        self._pieces: list[tuple[np.ndarray, ...]] = []
+        self.k, self.radii, self.columns, self.own, self._most = results.UNLIMITED, radii, columns, own, most
+        self._found = 0
+        self._pieces: list[tuple[np.ndarray, np.ndarray]] = []  # parts of the log, each with its runs
+        self._start_log(min(LOG_PLACES, 1024 * len(radii)))
 
-    def bounds(self) -> np.ndarray:
+    def _start_log(self, places: int) -> None:
+        log, runs = np.empty((self.columns, places), _INT64), np.empty((2, len(self.radii) + 64), _INT64)
+        own = _NO_OWN if self.own is None else self.own
+        self.fields = self.k, self.radii, own, log, runs, np.zeros(3, _INT64)
+
+    def _keep(self, log: np.ndarray, runs: np.ndarray, count: int) -> None:
+        self._pieces.append((log, runs))
+        self._found += count
+        if self._found > self._most:
+            raise Crowded
+
+    def _empty_log(self) -> bool:
+        """Move what is logged to a piece. Returns whether there was anything."""
+        log, runs, used = self.fields[3:]
+        places, count, _ = used.tolist()
+        if count:
+            used.fill(0)
+            self._keep(log[:, :places].copy(), runs[:, :count].copy(), places)
+        return count > 0
+
+    def thresholds(self) -> np.ndarray:
         return self.radii
 
-    def take(self, distances: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
-        if self.own is not None:
-            distances[indices == self.own[:, None]] = np.nan
-        most = int(counts.sum())
-        kept = np.empty(most), np.empty(most, np.int64), np.empty_like(counts)
-        total = radius.keep_within(self.radii, distances, indices, counts, *kept)
-        self.take_packed(kept[0][:total], kept[1][:total], np.arange(len(counts)), kept[2])
+    def make_space(self) -> None:
+        if not self._empty_log() and self.fields[5][2]:  # one query's rows did not fit
+            self._start_log(4 * self.fields[3].shape[1])
 
-    def take_packed(
-        self, distances: np.ndarray, indices: np.ndarray, queries: np.ndarray, counts: np.ndarray
-    ) -> None:
-        """Take rows known to be within the radius: counts[i] in turn for each of the distinct queries[i]."""
-        self.counts[queries] += counts
-        self.taken += len(indices)
-        if self.taken > self._most:
-            raise Crowded
-        if len(indices) and self.columns:
-            keys = distances[: len(indices) * (self.columns - 1)].view(np.int64)
-            self._pieces.append((keys.copy(), indices.copy(), queries, counts))
+    def branch(self, chosen: slice, numbers: Numbers = 0) -> "Within":
+        own = None if self.own is None else _positions(self.own[chosen], numbers)
+        return Within(self.radii[chosen], self.columns, own, self._most - self._found)
 
-    def branch(self, part: slice, first: int = 0) -> "Within":
-        own = None if self.own is None else self.own[part] - first
-        return Within(self.radii[part], self.columns, own, self._most - self.taken)
+    def absorb(self, chosen: slice, branch: Self, numbers: Numbers = 0) -> None:
+        branch._empty_log()
+        for log, runs in branch._pieces:
+            log[:1] = log[:1] + numbers if isinstance(numbers, int) else numbers[log[:1]]
+            runs[0] += chosen.start or 0
+            self._keep(log, runs, int(runs[1].sum()))
 
-    def absorb(self, part: slice, other: Self, first: int = 0) -> None:
-        self.counts[part] += other.counts
-        self.taken += other.taken
-        for keys, indices, queries, counts in other._pieces:
-            self._pieces.append((keys, indices + first, queries + (part.start or 0), counts))
+    def total(self) -> int:
+        """How many rows all the queries have found."""
+        self._empty_log()
+        return self._found
 
-    def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The distances and indices found, query after query, in index order or by (distance, index)."""
-        ends = np.cumsum(self.counts)
-        capacity.require(16.0 * ends[-1], "the rows within the radius", "use a smaller radius")
-        keys, indices = np.empty(ends[-1] * (self.columns - 1), np.int64), np.empty(ends[-1], np.int64)
-        for column, out in [(1, indices), (0, keys)][: self.columns]:
-            cursors = ends - self.counts
-            for piece in self._pieces:
-                radius.append_packed(piece[column], piece[2], piece[3], out, cursors)
-        longest = int(self.counts.max())
+    def counts(self) -> np.ndarray:
+        """How many rows each query has found."""
+        self._empty_log()
+        counts = np.zeros(len(self.radii), _INT64)
+        for _, runs in self._pieces:
+            radius.count_runs(runs, counts)
+        return counts
+
+    def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distances and indices, in index order or by (distance, index), and where each query's start."""
+        counts, starts = self.counts(), np.zeros(len(self.radii) + 1, _INT64)
+        np.add.accumulate(counts, out=starts[1:])
+        total = starts.item(-1)
+        capacity.require(16.0 * total, "the rows within the radius", "use a smaller radius")
+        keys, indices = np.empty(total * (self.columns - 1), _INT64), np.empty(total, _INT64)
+        cursors, longest = starts.copy(), counts.item(counts.argmax())
+        for log, runs in self._pieces:
+            radius.append_runs(log, runs, indices, keys, cursors)
         if by_distance:
-            radius.sort_lists(keys, indices, ends, np.empty(selection.work_size(longest, 0), np.int64))
-        elif _has_descent(indices, ends):
-            spare = np.empty((2, longest + radius.SHORT), np.int64)
-            radius.sort_by_index(indices, keys, ends, spare)
-        return keys.view(np.float64), indices
+            radius.sort_lists(keys, indices, starts[1:], np.empty(selection.work_size(longest, 0), _INT64))
+        else:
+            radius.sort_by_index(indices, keys, starts[1:], np.empty((2, longest + radius.SHORT), _INT64))
+        return keys.view(np.float64), indices, starts
 
 
-Collector = Nearest | Within
+def _positions(indices: np.ndarray, numbers: Numbers) -> np.ndarray:
+    """Where these indices are among the rows of a branch. Any that is absent gets a position with no row."""
+    if isinstance(numbers, int):
+        return indices - numbers
+    positions = np.searchsorted(numbers, indices)
+    return np.where(numbers.take(positions, mode="clip") == indices, positions, -1)

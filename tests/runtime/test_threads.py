@@ -1,4 +1,3 @@
-import itertools
 import threading
 
 import pytest
@@ -38,10 +37,11 @@ def test_a_task_may_itself_use_the_pool():
 @pytest.mark.parametrize("failing", [0, 1])
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
 def test_an_error_in_one_task_stops_the_endless_others(failing, error):
-    def task(part):
+    def task(part, advance):
         if part == failing:
             raise error
-        yield from itertools.repeat(0)
+        while True:
+            advance(0)
 
     with pytest.raises(error):
         threads.run(task, range(9), 2)

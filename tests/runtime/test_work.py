@@ -29,9 +29,9 @@ def warp():
 @pytest.mark.parametrize(
     ("search", "kind", "least", "unpruned"),
     [
-        (scan, "referee calls", 200 * 5, 200 * 20_000),
+        (scan, "exact distances", 200 * 5, 200 * 20_000),
         (walk, "tree nodes", 200, 200 * 20_000 / 32),
-        (warp, "referee calls", 20, 20 * 500),
+        (warp, "exact distances", 20, 20 * 500),
         (warp, "DTW bounds", 20, 20 * 500),
         (warp, "DTW cells", 20 * 64, 20 * 500 * 64 * 13),
     ],
@@ -50,7 +50,7 @@ def test_one_pair_counts_the_cells_of_its_band(n, m, band):
 
 def test_a_table_counts_every_pair_and_cell_on_any_number_of_threads():
     counts = count(lambda: fk.dtw_matrix(WALKS[:64], WALKS[64:128], n_jobs=2))
-    assert counts == {"referee calls": 64 * 64, "DTW cells": 64 * 64 * 64 * 64}
+    assert counts == {"exact distances": 64 * 64, "DTW cells": 64 * 64 * 64 * 64}
 
 
 def test_blocks_nest_and_stop_counting_when_they_end():

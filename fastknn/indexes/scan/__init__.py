@@ -1,1 +1,1 @@
-"""`BruteForce`: choosing screens, and taking chunks of queries through them."""
+"""`BruteForce`: planning a scan, and running its stages."""

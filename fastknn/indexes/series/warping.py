@@ -96,7 +96,7 @@ def measure_pairs(
     distances, longest = np.empty(len(radii)), max(a.longest, b.longest)
     if not len(radii):
         return distances
-    work.add("referee calls", len(radii))
+    work.add("exact distances", len(radii))
     cells = Band(None, radii.item(radii.argmax())).cells(a, b)
     if not fit_lanes(a, b, cells) or (len(radii) < FEWEST_IN_LANES and cells > 10_000):
         return _one_by_one(a, b, a_indices, b_indices, radii, squared)
@@ -202,7 +202,7 @@ def measure_table(
         )
     else:
         trusted = referee.tabulate(*pairs, band.by_length(longest), bounds.copy(), squared, space, table)
-    work.add("referee calls", table.size)
+    work.add("exact distances", table.size)
     work.add("DTW cells", space.notes[0])
     if order is not None:
         table[:, order] = table.copy()

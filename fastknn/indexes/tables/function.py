@@ -1,37 +1,113 @@
 """The index for metrics that are only a function: SciPy's rarer ones, and the user's own."""
 
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
 from scipy import sparse
 
+from ... import metrics
 from ...inputs import arrays, checks, files, frames
-from ...inputs.sparse import SparseRows, contents, finite_csr
-from ...metrics.functions import tabulator
+from ...inputs.rows import Densified
+from ...inputs.sparse import Matrix, SparseRows, finite_csr
+from ...metrics.functions import NAN_KEY, FunctionMetric, UsersFunction
+from ...metrics.vector import VectorMetric
 from ...runtime import subnormals
 from ...runtime.buffers import frozen
-from ...searching.plans import Plan
-from ...searching.results import Collector, Nearest
+from ...searching import costs
+from ...searching.plans import Extensible, Plan, Queries
+from ...searching.results import Nearest, ResultSet
 from ...searching.storage import Rows
-from ..base import Index
-from .blocks import table_plan
-
-PYTHON_CYCLES = 5000  # of one call
-_LARGEST = np.finfo(np.float64).max  # stands for NaN while a search runs, so that it ranks last
+from ..base import ExtensibleIndex
+from . import blocks
 
 
-def _flip_negatives(distances: np.ndarray) -> None:
-    """Make the bits of negative floats order as the floats do, which collectors assume; or undo that."""
-    words = distances.view(np.int64)
-    words ^= (words >> 63) & (2**63 - 1)
+def _resolved(metric: Any, width: int, options: dict[str, Any]) -> FunctionMetric | VectorMetric:
+    kind = metrics.kind_of(metric)
+    if kind is UsersFunction:
+        return UsersFunction(
+            width, options.pop("func", None) if isinstance(metric, str) else metric, **options
+        )
+    if not issubclass(kind, FunctionMetric):
+        return metrics.vector_metric(metric, width, options)
+    checks.known_options(options, kind.option_names, f"metric {metric!r}")
+    return kind(width, **options)
 
 
-class FunctionIndex(Index):
+def _dense(
+    values: Any, name: str, metric: FunctionMetric | VectorMetric, copy: bool, n_jobs: int | None
+) -> np.ndarray:
+    if not metric.takes_nan:
+        return frozen(checks.vectors(values, name, width=metric.width, copy=copy, n_jobs=n_jobs))
+    array = arrays.real_array(values, name, missing=True)
+    gaps = np.isnan(array)
+    rows = checks.vectors(np.where(gaps, 0, array), name, width=metric.width)
+    if gaps.any():
+        rows[gaps] = np.nan
+    return frozen(rows)
+
+
+def _exact(rows: Any) -> np.ndarray | Matrix:
+    """A float64 copy, which the function may keep or change."""
+    return rows.matrix.astype(np.float64) if isinstance(rows, SparseRows) else np.array(rows, np.float64)
+
+
+class _Tabulated(Extensible):
+    metric: FunctionMetric | VectorMetric
+
+    def __init__(self, metric: FunctionMetric | VectorMetric, rows: Rows | SparseRows) -> None:
+        self.metric, self.rows = metric, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def data(self) -> np.ndarray | Matrix:
+        return self.rows.matrix.copy() if isinstance(self.rows, SparseRows) else self.rows.array
+
+    def arguments(self) -> dict[str, Any]:
+        metric = self.metric.function if isinstance(self.metric, UsersFunction) else self.metric.name
+        return {"data": self.data(), "metric": metric, **self.metric.options}
+
+    def queries(self, values: Any, name: str, n_jobs: int | None) -> Queries:
+        if isinstance(self.rows, SparseRows):
+            return SparseRows(finite_csr(values, name, self.metric.width))
+        if sparse.issparse(values):
+            return Densified(finite_csr(values, name, self.metric.width))
+        return _dense(values, name, self.metric, False, n_jobs)
+
+    def own_queries(self) -> Queries:
+        return self.rows if isinstance(self.rows, SparseRows) else self.rows.array
+
+    def extended(self, values: Any, n_jobs: int | None) -> "_Tabulated":
+        if isinstance(self.rows, SparseRows):
+            more = finite_csr(values, "rows", self.metric.width)
+            return _Tabulated(self.metric, SparseRows(sparse.vstack([self.rows.matrix, more], "csr")))
+        more = _dense(values, "rows", self.metric, False, n_jobs)
+        return _Tabulated(self.metric, self.rows.extended(more)) if len(more) else self
+
+    def route(self, queries: Queries, k: int | None, mask: np.ndarray | None) -> blocks.Route:
+        cost = (
+            costs.PYTHON_PAIR if self.metric.in_python else costs.FUNCTION_PAIR
+        ) + costs.FUNCTION_VALUE * self.metric.width
+        width = 1 if isinstance(self.rows, SparseRows) else self.metric.width
+        return blocks.choose(len(queries), len(self), width, k, cost, guessed=True)._replace(**self.requested)
+
+    def plan(self, queries: Queries, k: int | None, mask: np.ndarray | None, n_jobs: int | None) -> Plan:
+        rows, metric = self.own_queries(), self.metric
+
+        def table(chunk: Queries, span: slice, results: ResultSet) -> np.ndarray:
+            distances = np.asarray(metric.table(_exact(chunk), _exact(rows[span])), np.float64)
+            if metric.signed:
+                FunctionMetric.make_keys(distances, NAN_KEY if isinstance(results, Nearest) else np.nan)
+            return distances
+
+        route = self.route(queries, k, mask)
+        return blocks.plan(table, route, queries, len(self), mask, 1 if metric.in_python else n_jobs)
+
+
+class FunctionIndex(ExtensibleIndex):
     """Exact search that calls the metric on every pair, a block at a time.
 
-    The function is its own referee. It may return negative numbers, and NaN, which ranks last and is within
+    The function defines the distance. It may return negative numbers, and NaN, which ranks last and is within
     no radius.
 
     Parameters
@@ -56,71 +132,32 @@ class FunctionIndex(Index):
 
     __module__ = "fastknn"
 
+    snapshot: _Tabulated
+
     @subnormals.kept
     def __init__(
         self, data: Any, metric: Any, *, copy: bool = True, n_jobs: int | None = None, **options: Any
     ) -> None:
         super().__init__(n_jobs)
-        checks.metric(metric)
-        if metric == "pyfunc":
-            metric = options.pop("func", None)
-        self._metric = metric if callable(metric) else deepcopy(metric)  # a DistanceMetric holds arrays
-        self._options, self._columns = deepcopy(options), frames.column_names(data, "data")
-        self._in_python = callable(metric) and not is_jitted(metric)
-        self._sparse = self._in_python and sparse.issparse(data)
-        rows = self._rows(data, "data", None, copy)
-        self._stored = rows if isinstance(rows, SparseRows) else Rows(rows, file=files.watch(rows))
-        self._width = contents(self._stored).shape[1]
-        self._table = tabulator(self._metric, self._options, self._width)
+        self.columns = frames.column_names(data, "data")
+        if sparse.issparse(data) and metrics.kind_of(metric) is UsersFunction:
+            rows = SparseRows(finite_csr(data, "data"))
+            self.snapshot = _Tabulated(_resolved(metric, rows.matrix.shape[1], options), rows)
+            if self.snapshot.metric.in_python:
+                return
+        table = checks.table(
+            arrays.real_array(data, "data", missing=metrics.kind_of(metric).takes_nan), "data"
+        )
+        resolved = _resolved(metric, table.shape[1], options)
+        array = _dense(table, "data", resolved, copy, n_jobs)
+        self.snapshot = _Tabulated(resolved, Rows(array, file=files.watch(array)))
 
     @property
-    def data(self) -> Any:
+    def data(self) -> np.ndarray | Matrix:
         """The stored rows: read-only, or a copy if they are sparse."""
-        return contents(self._stored).copy() if self._sparse else contents(self._stored)
+        return self.snapshot.data()
 
     def __repr__(self) -> str:
-        return f"<FunctionIndex: {len(self)} rows, {self._width} columns, {self._metric}>"
-
-    def _arguments(self) -> dict[str, Any]:
-        return {"data": self.data, "metric": self._metric, **self._options}
-
-    def _rows(self, values: Any, name: str, width: int | None, copy: bool) -> np.ndarray | SparseRows:
-        if self._sparse:
-            return SparseRows(finite_csr(values, name, width))
-        if self._metric != "nan_euclidean":
-            return frozen(checks.vectors(values, name, width=width, copy=copy, n_jobs=self.n_jobs))
-        array = arrays.real_array(values, name, missing=True)
-        gaps = np.isnan(array)
-        rows = checks.vectors(np.where(gaps, 0, array), name, width=width)
-        if gaps.any():
-            rows[gaps] = np.nan
-        return frozen(rows)
-
-    def _checked(self, values: Any, name: str) -> np.ndarray | SparseRows:
-        return self._rows(values, name, self._width, False)
-
-    def _extended(self, stored: Any, rows: Any) -> Rows | SparseRows:
-        return stored.extended(rows)
-
-    def _plan(self, stored: Any, queries: Any, k: int | None, mask: np.ndarray | None) -> Plan:
-        rows, asked = contents(stored), contents(stored if queries is None else queries)
-
-        def block(chunk: slice, span: slice, collector: Collector) -> np.ndarray:
-            table = np.asarray(
-                self._table(asked[chunk].astype(np.float64), rows[span].astype(np.float64)), np.float64
-            )
-            if not table.view(np.uint64).max() <= np.float64(np.inf).view(np.uint64):  # a sign bit, or NaN
-                undefined = np.isnan(table)
-                table[(table <= 0) & (table > -(2.0**-1022))] = 0  # flipped, these would be NaN
-                _flip_negatives(table)
-                table[undefined] = _LARGEST if isinstance(collector, Nearest) else np.nan
-            return table
-
-        cost, n_jobs = (PYTHON_CYCLES, 1) if self._in_python else (10, self.n_jobs)
-        shape = asked.shape[0], len(stored)
-        return table_plan(block, shape, k, mask, cost + 4 * self._width, n_jobs, guessed=True)
-
-    @staticmethod
-    def _restore(distances: np.ndarray) -> None:
-        _flip_negatives(distances)
-        distances[distances == _LARGEST] = np.nan
+        metric = self.snapshot.metric
+        shown = metric.function if isinstance(metric, UsersFunction) else metric.name
+        return f"<FunctionIndex: {len(self)} rows, {metric.width} columns, {shown}>"

@@ -1,80 +1,39 @@
-"""The tree indexes.
+"""The tree indexes."""
 
-Added rows wait in a short tail, which is scanned. A full tail becomes a tree, and a tree is merged into the
-one before it once it is a quarter of that size (Bentley and Saxe's logarithmic method). So a row is rebuilt
-O(log n) times, and a query walks O(log n) trees.
-"""
-
-import dataclasses
-import math
-from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ...inputs import arrays, checks, files, frames
-from ...runtime import capacity, subnormals, threads
+from ... import metrics
+from ...inputs import checks, files, frames
+from ...inputs import rows as inputs
+from ...metrics.base import Tree
+from ...runtime import capacity, subnormals
 from ...runtime.buffers import frozen
-from ...runtime.lazy import lazy
-from ...searching.plans import Plan
-from ...searching.results import Collector, Nearest, Within
+from ...searching.results import Nearest
 from ...searching.storage import Rows
-from ..base import Index
-from ..metric import NAMES, Metric, resolve
+from ..base import ExtensibleIndex, Index
 from .building import Layout
+from .forest import Forest, check_size
 from .geometry import Geometry
 from .tree import BuiltTree
 
-TAIL = 1024
-MOST_ROWS = 2**31 - 1  # a tree's order is int32
-CHUNK_PAIRS = 2**19  # about how many rows a chunk of radius queries may find
-_FLOAT64 = np.dtype(np.float64)
+_NEEDS = {
+    "kd_tree": "KDTree serves only metrics that grow with each column's difference, such as the Minkowski family",
+    "ball_tree": "BallTree needs the triangle inequality",
+}
 
 
-@dataclasses.dataclass(frozen=True)
-class _Forest:
-    trees: tuple[BuiltTree, ...]
-    planted: int  # the rows in them
-    tail: Rows
-
-    def __len__(self) -> int:
-        return self.planted + len(self.tail)
-
-    @lazy
-    def only(self) -> BuiltTree | None:
-        """The tree that holds every row, if one does."""
-        return self.trees[0] if len(self.trees[0]) == len(self) else None
-
-    def rows(self, first: int = 0) -> np.ndarray:
-        """The rows from those of tree `first` on."""
-        parts = [tree.rows() for tree in self.trees[first:]] + [self.tail.array] * bool(len(self.tail))
-        return frozen(parts[0] if len(parts) == 1 else np.concatenate(parts))
-
-
-def _refusal(metric: Metric, boxes: bool) -> str | None:
-    """Why a kd-tree (`boxes`) or a ball tree cannot serve a metric, if it cannot."""
-    if not metric.bounded:
-        return (
-            f"no tree serves {metric.name!r}{' with weights' * (metric.weights is not None)}; use BruteForce"
-        )
-    if boxes and metric.name in ("cosine", "hamming", "haversine"):
-        return f"KDTree serves only the Minkowski family, not {metric.name!r}; use BallTree or BruteForce"
-    if not boxes and (metric.p < 1 or metric.name == "sqeuclidean"):
-        what = f"p={metric.p}" if metric.p < 1 else repr(metric.name)
-        return f"BallTree needs the triangle inequality, which {what} breaks; use KDTree or BruteForce"
-    return None
-
-
-def _metric_among(positional: tuple[str | int, ...], named: dict[str, Any]) -> Any:
+def _take_metric(positional: tuple[str | int, ...], named: dict[str, Any]) -> object:
     """The metric, from the arguments (metric) or, as in scikit-learn, (leaf_size, metric)."""
-    checks.known_options(named, ("metric", "leaf_size", "p", "w", "copy", "n_jobs"), "a tree")
     names = ("leaf_size", "metric") if positional and isinstance(positional[0], Integral) else ("metric",)
     if len(positional) > len(names) or named.keys() & set(names[: len(positional)]):
         raise TypeError("a tree takes (data, metric) or (data, leaf_size, metric), and each of them once")
-    given = dict(zip(names, positional, strict=False)) | named
-    checks.whole_number(given.get("leaf_size", 1), "leaf_size")
-    return given.get("metric", "minkowski")
+    named |= zip(names, positional, strict=False)
+    checks.whole_number(named.pop("leaf_size", 1), "leaf_size")
+    return named.pop("metric", "minkowski")
 
 
 def _either(queries: Any, X: Any) -> Any:
@@ -83,80 +42,61 @@ def _either(queries: Any, X: Any) -> Any:
     return X
 
 
-class _TreeIndex(Index):
-    _boxes: ClassVar[bool]
+class TreeIndex(ExtensibleIndex):
+    snapshot: Forest
+    _kind: ClassVar[Tree]
 
     @subnormals.kept
     def __init__(
         self,
-        data: Any,
+        data: ArrayLike,
         *positional: str | int,
-        p: float | None = None,
-        w: Any = None,
         copy: bool = True,
         n_jobs: int | None = None,
-        _layout: Any = None,
-        **named: Any,
+        _layout: tuple[np.ndarray, ...] | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(n_jobs)
-        metric = _metric_among(positional, named)
-        checks.metric(metric)
+        name = _take_metric(positional, options)
         if hasattr(data, "tocsr"):
             raise ValueError("trees do not serve sparse rows; use SparseIndex, or pass data.toarray()")
-        if callable(metric) or (isinstance(metric, str) and metric not in NAMES):
+        array, self.columns = checks.table(data, "data"), frames.column_names(data, "data")
+        if callable(name):
+            raise ValueError("trees serve only built-in metrics; for a function, use FunctionIndex")
+        metric = metrics.vector_metric(name, array.shape[1], options)
+        if self._kind not in metric.trees:
+            others = [kind.__name__ for kind in (KDTree, BallTree) if kind._kind in metric.trees]
+            what = repr(metric.name) + (f" with p={metric.p}" if metric.p < 1 else "")
             raise ValueError(
-                f"metric {metric!r} is not one of {', '.join(NAMES)}, which trees serve; "
-                "build_index picks the index for any other, such as DTWIndex or FunctionIndex"
+                f"{_NEEDS[self._kind]}, and not {what}; use {' or '.join([*others, 'BruteForce'])}"
             )
-        rows, self._columns = checks.vectors(data, "data", n_jobs=n_jobs), frames.column_names(data, "data")
-        if metric in ("cosine", "haversine") and (copy or files.mapping(rows) is not None):
+        check_size(len(array))
+        rows = inputs.stored(array, "data", metric, False, n_jobs)
+        if (
+            metric.transforms
+            and np.may_share_memory(rows, array)
+            and (copy or files.mapping(rows) is not None)
+        ):
             capacity.require(rows.nbytes, "a copy of data", "use BruteForce, which can leave it in a file")
-            rows = rows.copy()  # these trees keep the rows beside their leaves
-        self._metric = resolve(metric, rows.shape[1], p, w)
-        if problem := _refusal(self._metric, self._boxes):
-            raise ValueError(problem)
-        self._geometry, rows = Geometry(self._metric, self._boxes), self._metric.checked(rows, "data")
-        self._check_size(len(rows))
+            rows = frozen(rows.copy())  # these trees keep the rows beside their leaves
         layout = None if _layout is None else Layout(*map(np.array, _layout))
-        count = len(rows if layout is None else layout.order)
-        tree = BuiltTree.over(self._geometry, rows[:count], 0, n_jobs, layout)
-        self._stored = _Forest((tree,), count, Rows(frozen(rows[:0].copy())))
+        geometry, count = (
+            Geometry(metric, self._kind == "kd_tree"),
+            len(rows if layout is None else layout.order),
+        )
+        tree = BuiltTree(geometry, rows[:count], 0, n_jobs, layout)
+        self.snapshot = Forest(geometry, (tree,), Rows(frozen(rows[:0].copy())))
         if count < len(rows):
             self.add(rows[count:])
-
-    @staticmethod
-    def _check_size(rows: int) -> None:
-        if rows > MOST_ROWS:
-            raise ValueError(f"a tree holds at most {MOST_ROWS:,} rows, not {rows:,}; use BruteForce")
 
     @property
     def data(self) -> np.ndarray:
         """The stored rows, read-only. They are gathered from the leaves each time."""
-        return self._stored.rows()
+        return self.snapshot.rows()
 
     def __repr__(self) -> str:
-        shape = f"{len(self)} rows, {self._geometry.width} columns"
-        return f"<{type(self).__name__}: {shape}, {self._metric.name}>"
-
-    def _arguments(self) -> dict[str, Any]:
-        stored = self._stored
-        return {"data": stored.rows(), **self._metric.options, "_layout": tuple(stored.trees[0].layout)}
-
-    def _checked(self, values: Any, name: str) -> np.ndarray:
-        rows = checks.rows_like(values, name, self._stored.tail.dtype, self._geometry.width, self.n_jobs)
-        return self._metric.checked(rows, name)
-
-    def _extended(self, stored: _Forest, rows: np.ndarray) -> _Forest:
-        self._check_size(len(stored) + len(rows))
-        grown = _Forest(stored.trees, stored.planted, stored.tail.extended(rows))
-        if len(grown.tail) < TAIL:
-            return grown
-        kept, start = len(stored.trees), stored.planted
-        while kept and 4 * (len(grown) - start) >= len(stored.trees[kept - 1]):
-            kept -= 1
-            start -= len(stored.trees[kept])
-        tree = BuiltTree.over(self._geometry, grown.rows(kept), start, self.n_jobs)
-        return _Forest((*stored.trees[:kept], tree), len(grown), Rows(frozen(grown.tail.array[:0].copy())))
+        metric = self.snapshot.metric
+        return f"<{type(self).__name__}: {len(self)} rows, {metric.width} columns, {metric.name}>"
 
     def query(
         self,
@@ -167,7 +107,7 @@ class _TreeIndex(Index):
         breadth_first: bool = False,
         sort_results: bool = True,
         *,
-        mask: Any = None,
+        mask: ArrayLike | None = None,
         progress: bool = False,
         X: Any = None,
     ) -> Any:
@@ -195,40 +135,6 @@ class _TreeIndex(Index):
         """
         return Index.query_radius(self, queries if X is None else _either(queries, X), *arguments, **options)
 
-    def _cycles(self, rows: int, k: int | None) -> float:
-        """Roughly what a query costs."""
-        return (300 + 100 * (k or 16)) * min(self._geometry.spread, 1 + rows / 500)
-
-    def _few(self, queries: Any, k: int | None) -> tuple[BuiltTree, np.ndarray, np.ndarray] | None:
-        """The one tree, with the points and float64 queries for it, if the search is small and ordinary."""
-        stored, geometry = self._stored, self._geometry
-        if (
-            type(queries) is not np.ndarray
-            or queries.shape[1:] != geometry.shape
-            or not (tree := stored.only)
-        ):
-            return None
-        count = len(queries)
-        if (k or 1) > stored.planted or not count or queries.dtype.char not in "dfl":
-            return None
-        if count > 1 and count * self._cycles(stored.planted, k) > 2 * threads.WAKING:
-            return None
-        if geometry.embedded:
-            queries = np.ascontiguousarray(self._checked(queries, "queries"), _FLOAT64)
-            return tree, geometry.points(queries, query=True), queries
-        queries = arrays.as_float64(queries, "queries")
-        return tree, queries, queries
-
-    def _nearest_at_once(self, queries: Any, k: Any) -> tuple[np.ndarray, np.ndarray] | None:
-        if type(k) is int and k > 0 and (few := self._few(queries, k)):
-            return few[0].nearest(few[1], few[2], k)
-        return None
-
-    def _within_at_once(self, queries: Any, r: Any) -> tuple[np.ndarray, np.ndarray] | None:
-        if isinstance(r, float) and 0 <= r < math.inf and (few := self._few(queries, None)):
-            return few[0].within(few[1], few[2], float(r))
-        return None
-
     @subnormals.kept
     def count_reads(self, queries: Any, k: int = 1) -> float:
         """How many leaves and nodes a search reads for the average query: how well the tree prunes.
@@ -239,57 +145,17 @@ class _TreeIndex(Index):
         >>> fk.KDTree([[row] for row in range(1000)]).count_reads([[500]])
         1.0
         """
-        own = frozen(self._accepted(queries, "queries").astype(np.float64))
-        points, found = self._geometry.points(own, query=True), Nearest(len(own), checks.whole_number(k, "k"))
-        reads = sum(read for tree in self._stored.trees for _, read in tree.search(points, own, None, found))
-        return reads / max(len(own), 1)
-
-    def _plan(
-        self, stored: _Forest, queries: np.ndarray | None, k: int | None, mask: np.ndarray | None
-    ) -> Plan:
-        queries = stored.rows() if queries is None else queries
-        trees, tail, geometry = stored.trees, stored.tail.array, self._geometry
-        if len(queries) * len(tail) * self._metric.cost > 200_000:  # a tree for this call alone costs less
-            trees, tail = (*trees, BuiltTree.over(geometry, tail, stored.planted, 1)), tail[:0]
-        waiting = np.arange(len(tail))
-        if mask is not None:
-            waiting = waiting[mask[stored.planted + waiting]]
-
-        def search(chunk: slice, _: slice, collector: Collector) -> Iterator[float]:
-            own = frozen(np.ascontiguousarray(queries[chunk], np.float64))
-            points = geometry.points(own, query=True)
-            for tree in trees:
-                for done, _reads in tree.search(points, own, mask, collector):
-                    yield done * len(tree)
-            if waiting.size:
-                counts = np.full(len(own), waiting.size)
-                distances = self._metric.measure(own, tail, waiting[None], counts)
-                collector.take(distances, waiting[None] + stored.planted, counts)
-
-        # Long chunks sort into runs of queries that share leaves. Short ones balance the threads.
-        each = self._cycles(len(stored), k)
-        team = threads.count(self.n_jobs, len(queries) * each)
-        size = min(2**18, 2**21 // max(k or 1, geometry.width))
-        size = min(size, max(64, int(2e7 / each), len(queries) // (4 * team)))
-        return Plan(search, team, threads.spans(len(queries), size, team), [slice(0, len(stored))])
-
-    def _plan_lists(self, stored: _Forest, queries: Any, radii: np.ndarray, mask: np.ndarray | None) -> Plan:
-        """Count what a few queries find, and shorten the chunks if their lists would be long."""
-        queries = stored.rows() if queries is None else queries
-        plan = self._plan(stored, queries, None, mask)
-        if plan.chunks[0].stop * len(stored) <= CHUNK_PAIRS or len(queries) < 64:
-            return plan
-        few = slice(0, len(queries), len(queries) // 32 | 1)
-        found = Within(radii[few].copy(), 0, None)
-        for _ in plan.search(few, plan.shares[0], found):
-            pass
-        each = 1 + found.counts.mean()
-        pairs = min(max(len(queries) * each / 8, CHUNK_PAIRS / 4), CHUNK_PAIRS)  # so that chunks reuse memory
-        size = min(plan.chunks[0].stop, int(pairs / each))
-        return dataclasses.replace(plan, chunks=threads.spans(len(queries), size, plan.threads))
+        self._check_columns(queries, "queries")
+        forest, k = self.snapshot, checks.whole_number(k, "k")
+        exact = np.ascontiguousarray(forest.queries(queries, "queries", self.n_jobs), np.float64)
+        capacity.require(16.0 * len(exact) * k, f"k = {k:,} neighbours of each query", "lower k")
+        points, found = forest.geometry.points(exact, True), Nearest(len(exact), k)
+        return sum(tree.search(points, exact, None, found, float) for tree in forest.trees) / max(
+            len(exact), 1
+        )
 
 
-class KDTree(_TreeIndex):
+class KDTree(TreeIndex):
     """Exact search through a tree of boxes, the fastest index for narrow rows.
 
     Parameters
@@ -310,10 +176,10 @@ class KDTree(_TreeIndex):
     """
 
     __module__ = "fastknn"
-    _boxes = True
+    _kind = "kd_tree"
 
 
-class BallTree(_TreeIndex):
+class BallTree(TreeIndex):
     """Exact search through a tree of balls, for true metrics and for angles.
 
     Parameters
@@ -336,4 +202,4 @@ class BallTree(_TreeIndex):
     """
 
     __module__ = "fastknn"
-    _boxes = False
+    _kind = "ball_tree"

@@ -1,1 +1,1 @@
-"""Scanning every row: directly, or through the codes of a screen."""
+"""Scanning every row through a filter, and refining those that pass."""

@@ -1,4 +1,4 @@
-"""The linear algebra that finds the subspace near which rows lie, and projects them onto it.
+"""The linear algebra of PCA: finding the principal components, and projecting rows onto them.
 
 BLAS would run it on threads of its own, which ignore `n_jobs` and keep spinning after the call.
 """
@@ -13,14 +13,15 @@ from ...runtime.jit import inline, jit, methods
 from ...runtime.memory import load, load_some, store, store_rows
 from ...runtime.simd import cast, fma, full, greatest, sum_lanes
 from ...runtime.vector import Lanes
-from .encode import Frame, place
-from .filters import LANES, PANEL, TILE, Screen, step_tile
+from .encode import Affine, transform
+from .filters import LANES
+from .quantised import PANEL, TILE, Quantised, step_tile
 
 WIDE = 4 * cpu.FLOATS  # enough sums to hide the time that each addition takes
 
 
 @methods
-class _Dots(Screen):
+class _Dots(Quantised):
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return fma(a, b, total)
 
@@ -35,18 +36,18 @@ def _dot(a: np.ndarray, b: np.ndarray, total: Lanes) -> float:
 
 
 @jit
-def place_all(frame: Frame, vectors: np.ndarray, placed: np.ndarray, lengths: np.ndarray) -> None:
-    """Fill every row of `placed`. A length is infinite beyond the frame's limit, and NaN for padding."""
-    for i in range(len(placed)):
-        peak = place(frame, vectors, i, placed[i])
-        square = _dot(placed[i], placed[i], full(np.float32(0), 1, WIDE))
+def transform_all(affine: Affine, vectors: np.ndarray, out: np.ndarray, lengths: np.ndarray) -> None:
+    """Fill every row of `out`. A length is infinite beyond the limit, and NaN for padding."""
+    for i in range(len(out)):
+        peak = transform(affine, vectors, i, out[i])
+        square = _dot(out[i], out[i], full(np.float32(0), 1, WIDE))
         lengths[i] = math.sqrt(square) if peak < np.inf else peak
 
 
 @jit
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """out = a @ b, in float32. `a` has whole tiles of rows, and `b` whole panels of columns."""
-    (depth, columns), dots = b.shape, _Dots(0.0, 0.0, 0.0)
+    (depth, columns), dots = b.shape, _Dots(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for at in range(0, columns, PANEL):
         for i in range(0, len(a), TILE):
             total = full(np.float32(0), TILE, PANEL)
@@ -56,13 +57,13 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 
 
 @jit
-def orthonormalise(vectors: np.ndarray, turns: int) -> None:
-    """Gram-Schmidt in place, which takes two turns to be accurate. A row that adds nothing becomes zeros."""
+def orthonormalise(vectors: np.ndarray, passes: int) -> None:
+    """Gram-Schmidt in place, which takes two passes to be accurate. A row that adds nothing becomes zeros."""
     zeros = full(np.float32(0), 1, WIDE)
     for i in range(len(vectors)):
         own = vectors[i]
         before = _dot(own, own, zeros)
-        for _ in range(turns):
+        for _ in range(passes):
             for earlier in range(i):
                 overlap = _dot(own, vectors[earlier], zeros)
                 for j in range(0, own.size, LANES):
@@ -74,11 +75,11 @@ def orthonormalise(vectors: np.ndarray, turns: int) -> None:
 
 
 @jit
-def skew(vectors: np.ndarray) -> float:
+def orthogonality_error(vectors: np.ndarray) -> float:
     """How far the rows that are not zeros are from orthonormal.
 
     By Gershgorin's theorem, the matrix of their products has its eigenvalues within this of 1. So the squares
-    of a vector's coordinates sum to within this share of the squared length of its part in their span.
+    of a vector's coordinates sum to within this fraction of the squared length of its part in their span.
     """
     largest = 0.0
     for i in range(len(vectors)):
@@ -90,16 +91,16 @@ def skew(vectors: np.ndarray) -> float:
     return largest + 2.0**-24
 
 
-class Remainder(NamedTuple):
-    """What `complete` needs. Both errors are shares of a vector's length, or of its square."""
+class Residual(NamedTuple):
+    """What `complete` needs. Both errors are fractions of a vector's length, or of its square."""
 
     usual: float  # up to this, the length of the part outside the span counts as 0
     rounding: float  # the error in the coordinates
-    doubt: float  # the error in the square of that length
+    square_error: float  # the error in the square of that length
 
 
 @jit
-def complete(remainder: Remainder, coordinates: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
+def complete(residual: Residual, coordinates: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
     """Copy the coordinates to `out`, with one more for the rest of the vector. Lengths become errors.
 
     Outside the span, two vectors are at least as far apart as their lengths there differ, and as the
@@ -110,9 +111,9 @@ def complete(remainder: Remainder, coordinates: np.ndarray, lengths: np.ndarray,
         for j in range(0, own.size, LANES):
             store(own, j, load(coordinates[i], j, LANES))
         square = greatest(length * length - _dot(own, own, full(np.float32(0), 1, WIDE)), 0.0)
-        doubt = remainder.doubt * length * length
-        low = greatest(math.sqrt(greatest(square - doubt, 0.0)) - remainder.usual, 0.0)
-        high = greatest(math.sqrt(square + doubt) - remainder.usual, 0.0)
+        square_error = residual.square_error * length * length
+        low = greatest(math.sqrt(greatest(square - square_error, 0.0)) - residual.usual, 0.0)
+        high = greatest(math.sqrt(square + square_error) - residual.usual, 0.0)
         if length < np.inf:
             own[own.size - 1] = (low + high) / 2
-            lengths[i] = remainder.rounding * length + (high - low) / 2
+            lengths[i] = residual.rounding * length + (high - low) / 2

@@ -116,7 +116,7 @@ def divide(
 ) -> None:
     """Halve the `span` leaves from `first`, depth first, down to and including spans of `finest`.
 
-    `axes` and `cuts` record each halving as a binary heap does. Both rows of `keys`, and `right`, have room
+    `axes` and `cuts` record each halving as a binary heap does. Both rows of `keys`, and `right`, have space
     for the rows concerned and LANES more.
     """
     for start in range(first, least(first + span, (order.size + LEAF - 1) // LEAF), finest):
@@ -144,10 +144,10 @@ def fill_leaves(rows: np.ndarray, order: np.ndarray, leaves: np.ndarray, start: 
 
 
 @jit
-def count_copies(rows: np.ndarray, order: np.ndarray, ahead: np.ndarray) -> None:
+def count_copies(rows: np.ndarray, order: np.ndarray, before: np.ndarray) -> None:
     """For each leaf that holds only copies of one row, count the copies directly before it. Others get 0."""
     run = 0  # copies at the end of the leaves so far, counting whole leaves only
-    for leaf in range(ahead.size):
+    for leaf in range(before.size):
         start, stop = leaf * LEAF, least((leaf + 1) * LEAF, order.size)
         last, place = rows[order[stop - 1]], stop - 2
         while place >= greatest(start - 1, 0):
@@ -157,5 +157,5 @@ def count_copies(rows: np.ndarray, order: np.ndarray, ahead: np.ndarray) -> None
             if not same:
                 break
             place -= 1
-        ahead[leaf] = greatest(run, 1) if place < start - 1 else 0
-        run = int(ahead[leaf]) + LEAF if place < start else 0
+        before[leaf] = greatest(run, 1) if place < start - 1 else 0
+        run = int(before[leaf]) + LEAF if place < start else 0

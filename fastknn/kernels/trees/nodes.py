@@ -25,7 +25,7 @@ from ...runtime.simd import (
 from ...runtime.vector import Lanes
 from ..distance import SAFE, totals_across
 from . import FAN, FAN_BITS, LEAF
-from .spaces import Direct, guarded
+from .spaces import Direct, rounded_up
 
 
 @inline
@@ -52,8 +52,8 @@ class Boxes(NamedTuple):
             self.planes[node, 1 + 2 * j, child] = min_lanes(low)
             self.planes[node, 2 + 2 * j, child] = max_lanes(high)
 
-    def gaps(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
-        """A lower bound for each child, to compare with `threshold`."""
+    def lower_bounds(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
+        """A lower bound for each child, to compare with `cutoff`."""
         total = full(0.0, 1, FAN)
         for j in range(query.size):
             low = load(self.planes, at + (1 + 2 * j) * FAN, FAN)
@@ -62,10 +62,10 @@ class Boxes(NamedTuple):
             total = space.metric.add(total, value, minimum(maximum(value, low), high), weight)
         return maximum(total, 0.0)
 
-    def threshold(self, radius: float, limit: float) -> float:
+    def cutoff(self, radius: float, limit: float) -> float:
         return limit
 
-    def settled_by_copies(self) -> bool:
+    def stops_at_copies(self) -> bool:
         """Whether the first k rows found at distance 0 are the k nearest."""
         return self.strict
 
@@ -75,7 +75,7 @@ class Balls(NamedTuple):
     """The other planes are a radius and then a centre.
 
     No row is nearer than the centre less the radius. The first is rounded down and the second up, each by
-    the stretch, whose root also covers the referee's error in the row's own distance.
+    the margin, whose root also covers the error in the row's own exact distance.
     """
 
     planes: np.ndarray
@@ -83,11 +83,11 @@ class Balls(NamedTuple):
 
     def enclose(self, space: Direct, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
         count, zeros = leaves.shape[0], full(0.0, 1, LEAF)
-        share = 0.5 / (count * LEAF)  # halved, so that the sum cannot overflow
+        weight = 0.5 / (count * LEAF)  # halved, so that the sum cannot overflow
         for j in range(row.size):
             half = zeros
             for leaf in range(count):
-                half = half + _column(leaves, leaf, j) * share
+                half = half + _column(leaves, leaf, j) * weight
             mean = 2 * least(greatest(sum_lanes(half), -8e307), 8e307)
             row[j] = leaves[count >> 1, j, 0] if self.on_row else mean
             self.planes[node, 2 + j, child] = row[j]
@@ -95,18 +95,18 @@ class Balls(NamedTuple):
         for leaf in range(count):
             totals = totals_across(space.metric, row, leaves, leaf * row.size * LEAF, zeros)
             largest = maximum(largest, minimum(totals, np.inf))
-        farthest = full(guarded(space, max_lanes(largest)), 1, 1)
+        farthest = full(rounded_up(space, max_lanes(largest)), 1, 1)
         self.planes[node, 1, child] = lane(space.metric.root(farthest), 0)
 
-    def gaps(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
+    def lower_bounds(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
         total = totals_across(space.metric, query, self.planes, at + 2 * FAN, full(0.0, 1, FAN))
-        total = minimum(maximum(total, 0.0), 1 / SAFE) * (1 / space.stretch)
+        total = minimum(maximum(total, 0.0), 1 / SAFE) * (1 / space.margin)
         return space.metric.root(total) - load(self.planes, at + FAN, FAN)
 
-    def threshold(self, radius: float, limit: float) -> float:
+    def cutoff(self, radius: float, limit: float) -> float:
         return radius
 
-    def settled_by_copies(self) -> bool:
+    def stops_at_copies(self) -> bool:
         return False
 
 
@@ -115,7 +115,7 @@ def describe(
     nodes: Boxes,
     space: Direct,
     leaves: np.ndarray,
-    ahead: np.ndarray,
+    copies_before: np.ndarray,
     levels: np.ndarray,
     level: int,
     start: int,
@@ -126,8 +126,8 @@ def describe(
     span = 1 << FAN_BITS * level
     for i in range(start, stop):
         node, child, copies = levels[level] + i // FAN, i % FAN, np.inf
-        for leaf in range(i * span, least((i + 1) * span, ahead.size)):
-            copies = least(copies, ahead[leaf])
+        for leaf in range(i * span, least((i + 1) * span, copies_before.size)):
+            copies = least(copies, copies_before[leaf])
         nodes.planes[node, 0, child] = copies
         if copies < np.inf:
             nodes.enclose(space, leaves[i * span : (i + 1) * span], node, child, row)

@@ -1,7 +1,7 @@
-"""How the geometry in which a tree prunes relates to the distances that it returns.
+"""How the space in which a tree prunes relates to the distances that it returns.
 
-A tree measures with `metric`, in float64 and in the referee's order. A row is wanted only if its total is
-within the guarded power of `radius(bound)`, where `bound` is the farthest distance still wanted.
+A tree computes totals by `metric`, in float64 and in the order of the exact distance. A row is wanted only if
+its total is within `rounded_up` of the power of `radius(threshold)`.
 """
 
 import math
@@ -13,33 +13,33 @@ from ...runtime.jit import inline, methods
 from ...runtime.memory import load, store
 from ...runtime.simd import bits, cast, count_bits, full, lane, least, lowest_bit, ramp, where
 from ...runtime.vector import Lanes
-from ..distance import GROUP, SAFE, Referee
+from ..distance import GROUP, SAFE, Distance
 from . import LEAF
 
 
 @inline
-def guarded(space: "Direct | Directions", total: float) -> float:
+def rounded_up(space: "Direct | Transformed", total: float) -> float:
     """A total that covers the rounding, underflow and overflow of any total that is truly no greater.
 
     Within WEIGHT_RANGE, terms that underflow lose less than SAFE, and one that overflows exceeds 1 / SAFE.
     """
-    return (total + space.floor) * space.stretch if total < 1 / SAFE else np.inf
+    return (total + space.floor) * space.margin if total < 1 / SAFE else np.inf
 
 
 @methods
 class Direct(NamedTuple):
-    """The leaves hold the rows themselves, so their totals are the referee's."""
+    """The leaves hold the rows themselves, so their totals are those of the exact distance."""
 
-    metric: Referee
-    stretch: float  # covers the rounding of a total, and of its root
+    metric: Distance
+    margin: float  # covers the rounding of a total, and of its root
     floor: float  # covers underflow, in a total and in its root
 
-    def radius(self, bound: float) -> float:
-        return bound
+    def radius(self, threshold: float) -> float:
+        return threshold
 
-    def loosened(self, total: float) -> float:
+    def limit_from(self, total: float) -> float:
         """The limit, once enough rows are known to have totals within this one."""
-        return guarded(self, total)
+        return rounded_up(self, total)
 
     def exact(
         self,
@@ -53,7 +53,7 @@ class Direct(NamedTuple):
         out: np.ndarray,
     ) -> None:
         """Write the distances of the lanes that `passed` to `out`. `row` is scratch space."""
-        distances, unsafe = self.metric.root(totals), passed & ~bits(self.metric.trusted(totals))
+        distances, unsafe = self.metric.root(totals), passed & ~bits(self.metric.in_range(totals))
         if unsafe:
             copies = totals == 0
             for j in range(query.size):
@@ -69,20 +69,20 @@ class Direct(NamedTuple):
 
 
 @methods
-class Directions(NamedTuple):
-    """For cosine distance. Leaves hold float32 unit vectors, and the referee reads the rows themselves."""
+class Transformed(NamedTuple):
+    """Leaves hold transformed rows in float32, and exact distances come from the rows themselves."""
 
-    metric: Referee  # Euclidean
-    stretch: float
+    metric: Distance  # Euclidean
+    margin: float
     floor: float
-    referee: Referee
-    slack: float  # covers rounding the vectors, and the referee's own error, as a chord
+    original: Distance
+    error: float  # covers rounding the points, and the exact distance's own error
 
-    def radius(self, bound: float) -> float:
-        return math.sqrt(2 * bound) + self.slack
+    def radius(self, threshold: float) -> float:
+        return self.original.proper_distance(threshold) + self.error
 
-    def loosened(self, total: float) -> float:
-        return guarded(self, (math.sqrt(total) + 2 * self.slack) ** 2)
+    def limit_from(self, total: float) -> float:
+        return rounded_up(self, (math.sqrt(total) + 2 * self.error) ** 2)
 
     def exact(
         self,
@@ -100,14 +100,6 @@ class Directions(NamedTuple):
             for i in range(least(count_bits(passed), GROUP)):
                 starts = where(ramp(starts) == i, order[lowest_bit(passed)], starts)
                 passed &= passed - 1
-            distances = self.referee.measure_group(query, rows, starts * rows.shape[1])
+            distances = self.original.measure_group(query, rows, starts * rows.shape[1])
             for i in range(count_bits(taken ^ passed)):
                 out[lowest_bit(taken)], taken = lane(distances, i), taken & (taken - 1)
-
-
-@methods
-class Sphere(Directions):
-    """For haversine distance."""
-
-    def radius(self, bound: float) -> float:
-        return (bound if bound < 0.1 else 2 * math.sin(least(bound, np.pi) / 2)) + self.slack

@@ -1,10 +1,10 @@
-"""The tree walk, for every kind of node, space and taker.
+"""The tree walk, for every kind of node, space and result set.
 
 A query starts in its home leaf, which the cuts lead to, and climbs. At each ancestor it visits the other
-children that are in reach, nearest first. Queries go in order of home, so neighbours share what is in cache.
+children that may hold a neighbour, nearest first. Queries go in order of home, so neighbours share what is in cache.
 
 A query equal to a cut goes left, so no copy of it lies before its home. The boxes that hold its copies all
-have gap 0 and are visited from the left, so the copies are met in order of index. Where only a copy is at
+have the bound 0 and are visited from the left, so the copies are met in order of index. Where only a copy is at
 distance 0, a search that has found k of them is therefore over.
 
 Equal queries share a home, so they often follow each other, and then only the first is walked.
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.jit import inline, jit
-from ...runtime.memory import load, local, prefetch, store
+from ...runtime.memory import alias, load, local, prefetch, store
 from ...runtime.simd import (
     bits,
     cast,
@@ -31,14 +31,22 @@ from ...runtime.simd import (
 )
 from ...runtime.vector import Lanes
 from ..distance import SUMS, totals_across
+from ..results import FEW, UNLIMITED, Open, Results, work_size
 from . import FAN, FAN_BITS, LEAF, MOST_LEVELS
 from .nodes import Boxes
-from .spaces import Direct, guarded
-from .takers import FEW, Few
+from .spaces import Direct, rounded_up
 
 AHEAD = 6  # queries whose memory is on its way
 BUDGET = 2**19  # columns of leaves and nodes that one call reads, so that Ctrl-C is answered
 _STACK = MOST_LEVELS * FAN
+
+
+_work_size = inline(work_size)
+
+
+def space_bytes(width: int, k: int) -> int:
+    """The scratch space that `walk` needs."""
+    return 8 * (width + (work_size(2 * k + LEAF, k) if FEW < k < UNLIMITED else 0))
 
 
 class Tree(NamedTuple):
@@ -96,18 +104,18 @@ def _kth(totals: Lanes, k: float) -> float:
 
 
 @inline
-def _sift(
+def _leaf_totals(
     space: Direct, tree: Tree, leaf: int, point: np.ndarray, limit: float, mask: np.ndarray, enough: float
 ) -> tuple:
     """A leaf's totals, and the lanes that are allowed, within the limit and among the `enough` best."""
-    if point.size > SUMS:  # the referee's order skips about, which the hardware does not foresee
+    if point.size > SUMS:  # the order of the sums skips about, which the hardware does not foresee
         for at in range(0, point.size * LEAF, 64 // tree.leaves.itemsize):
             prefetch(tree.leaves, leaf * point.size * LEAF + at)
     totals = totals_across(space.metric, point, tree.leaves, leaf * point.size * LEAF, full(0.0, 1, LEAF))
     count = least(tree.order.size - leaf * LEAF, LEAF)
     if enough < count:
         known = where(ramp(totals) < count, minimum(totals, np.inf), np.inf)
-        limit = least(limit, space.loosened(_kth(known, enough)))
+        limit = least(limit, space.limit_from(_kth(known, enough)))
     passed = ~bits(totals > limit) & ((1 << count) - 1)
     unchecked = passed if mask.size else 0
     while unchecked:
@@ -122,56 +130,65 @@ def _walk_one(
     space: Direct,
     nodes: Boxes,
     tree: Tree,
-    taker: Few,
+    results: Results,
     q: int,
     home: int,
     point: np.ndarray,
     query: np.ndarray,
     mask: np.ndarray,
-    row: np.ndarray,
+    scratch: np.ndarray,
 ) -> int:
-    """Returns the number of leaves and nodes read, or -1 if the taker ran out of room."""
+    """Returns the number of leaves and nodes read, or -1 if the result set is full."""
     stack, distances = local(_STACK, np.float64), local(LEAF, np.float64)
-    keys, places = local(FEW, np.float64), local(FEW, np.int64)
-    enough = 2.0**62 if mask.size else float(taker.k)  # only an allowed row can stand in for another
-    radius = space.radius(taker.open(q, keys, places))
-    limit = guarded(space, space.metric.power(radius))
+    row, rest = alias(scratch, 0, point.size, np.float64), (scratch.size >> 3) - point.size
+    work = alias(scratch, 8 * point.size, least(rest, _work_size(2 * results.k + LEAF, results.k)), np.int64)
+    state = Open(local(FEW, np.float64), local(FEW, np.int64), work)
+    enough = 2.0**62 if mask.size else float(results.k)  # only an allowed row can stand in for another
+    threshold = results.open(q, state)
+    if threshold != threshold:
+        return -1
+    radius = space.radius(threshold)
+    limit = rounded_up(space, space.metric.power(radius))
     leaf, node, level, opened, read = home, home >> FAN_BITS, 0, 0, 0
     while True:
-        totals, passed = _sift(space, tree, leaf, point, limit, mask, enough if leaf == home else np.inf)
+        totals, passed = _leaf_totals(
+            space, tree, leaf, point, limit, mask, enough if leaf == home else np.inf
+        )
         if passed:
             order = tree.order[np.uintp(leaf * LEAF) :]
             space.exact(query, tree.leaves[np.uintp(leaf)], tree.rows, order, totals, passed, row, distances)
-            bound = taker.take(q, distances, order, tree.offset, passed, keys, places)
-            if bound < 0:
+            threshold = results.take(q, state, distances, order, tree.offset, passed)
+            if threshold != threshold:
                 return -1
-            if bound == 0 and taker.narrows() and nodes.settled_by_copies():
-                taker.close(q, keys, places)
+            if threshold == 0 and results.shrinks() and nodes.stops_at_copies():
+                results.close(q, state)
                 return read + 1
-            radius = space.radius(bound)
-            limit = guarded(space, space.metric.power(radius))
-        threshold, entered = nodes.threshold(radius, limit), False
-        while True:  # until the next leaf is found; a child that has been visited has the gap NaN
+            radius = space.radius(threshold)
+            limit = rounded_up(space, space.metric.power(radius))
+        cutoff, entered = nodes.cutoff(radius, limit), False
+        while True:  # until the next leaf is found; a child that has been visited has the bound NaN
             if level == tree.levels.size:
-                taker.close(q, keys, places)
+                results.close(q, state)
                 return read + 1
             if entered or level == opened:
                 at = (tree.levels[np.uintp(level)] + node) * nodes.planes.shape[1] * FAN
-                gaps = where(load(nodes.planes, at, FAN) < enough, nodes.gaps(space, point, at), np.nan)
+                bounds = where(
+                    load(nodes.planes, at, FAN) < enough, nodes.lower_bounds(space, point, at), np.nan
+                )
                 came_from = -1 if entered else (home >> FAN_BITS * level) & (FAN - 1)
-                gaps = where(ramp(full(0, 1, FAN)) == came_from, np.nan, gaps)
+                bounds = where(ramp(full(0, 1, FAN)) == came_from, np.nan, bounds)
                 opened, read = opened + (not entered), read + 1
             else:
-                gaps = load(stack, level * FAN, FAN)
-            in_reach = bits(gaps <= threshold)
-            entered = in_reach != 0
+                bounds = load(stack, level * FAN, FAN)
+            near = bits(bounds <= cutoff)
+            entered = near != 0
             if not entered:
                 level, node = level + 1, node >> FAN_BITS
                 continue
-            if taker.narrows():
-                in_reach = bits(gaps == min_lanes(minimum(gaps, np.inf)))
-            child = lowest_bit(in_reach)
-            store(stack, level * FAN, where(ramp(full(0, 1, FAN)) == child, np.nan, gaps))
+            if results.shrinks():
+                near = bits(bounds == min_lanes(minimum(bounds, np.inf)))
+            child = lowest_bit(near)
+            store(stack, level * FAN, where(ramp(full(0, 1, FAN)) == child, np.nan, bounds))
             if level == 0:
                 break
             level, node = level - 1, node * FAN + child
@@ -191,39 +208,36 @@ def walk(
     space: Direct,
     nodes: Boxes,
     tree: Tree,
-    taker: Few,
+    results: Results,
     points: np.ndarray,
     queries: np.ndarray,
-    turns: np.ndarray,
+    schedule: np.ndarray,
     start: int,
     mask: np.ndarray,
-    row: np.ndarray,
+    scratch: np.ndarray,
 ) -> tuple[int, int]:
-    """Walk the queries from place `start` of turns[queries, homes], or in their own order if that is empty.
+    """Walk the queries from place `start` of schedule[queries, homes], or in their own order if that is empty.
 
     `points` are the queries in the tree's geometry, and `mask` is empty if every row is allowed. Returns the
-    place reached, and the leaves and nodes read. It stops early when tired, out of room, or at a query that
-    is not finite.
+    place reached, and the leaves and nodes read. It stops early once it has read BUDGET, or when the
+    result set is full.
     """
     count, width, read, last = points.shape[0], points.shape[1], 0, 0
     for place in range(start, count):
-        if turns.size:
-            q, home = turns[0, place] + 0, turns[1, place] + 0  # adding widens to int64
-            soon = turns[0, least(place + AHEAD, count - 1)] + 0
+        if schedule.size:
+            q, home = schedule[0, place] + 0, schedule[1, place] + 0  # adding widens to int64
+            soon = schedule[0, least(place + AHEAD, count - 1)] + 0
             prefetch(points, soon * width)
-            taker.expect(soon)
+            results.expect(soon)
         else:
             q, home = place, 1
-            for j in range(width):
-                if not abs(points[q, j]) < np.inf:
-                    return place, read
             while home < tree.cuts.size:
                 home = _descend(tree, points, q, home)
             home -= tree.cuts.size
         more = 1
-        if not (place > start and _same(queries, q, last) and taker.repeat(q, last)):
+        if not (place > start and _same(queries, q, last) and results.repeat(q, last)):
             point, query = points[np.uintp(q)], queries[np.uintp(q)]
-            more = _walk_one(space, nodes, tree, taker, q, home, point, query, mask, row)
+            more = _walk_one(space, nodes, tree, results, q, home, point, query, mask, scratch)
         read, last = read + more, q
         if more < 0 or read * width > BUDGET:
             return place + (more >= 0), read

@@ -133,7 +133,7 @@ def test_surplus_copies_are_not_measured(name, width, masked):
     distances = table(queries, data, {})
     with mock.patch.object(glancing, "AT_ONCE", 0), work.counted() as counts:
         check_nearest(fk.BruteForce(data), queries, distances, 3, mask)
-    assert counts["referee calls"] < distances.size / 20
+    assert counts["exact distances"] < distances.size / 20
 
 
 def test_surplus_copies_still_find_their_own_neighbours():

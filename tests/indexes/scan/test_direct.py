@@ -42,7 +42,7 @@ def test_most_rows_are_ruled_out_over_several_spans(metric, count, masked):
     distances = table(queries, data, {"metric": metric})
     with eager_glances(), work.counted() as counts:
         check_nearest(fk.BruteForce(data, metric), queries, distances, 4, mask)
-    assert 4 * count <= counts["referee calls"] < distances.size / 30
+    assert 4 * count <= counts["exact distances"] < distances.size / 30
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "hamming"])
@@ -53,7 +53,7 @@ def test_rounding_a_query_costs_no_more_than_it_must(metric):
     distances = table(queries, data, {"metric": metric})
     with eager_glances(), work.counted() as counts:
         check_nearest(fk.BruteForce(data, metric), queries, distances, 1)
-    assert counts["referee calls"] < 600
+    assert counts["exact distances"] < 600
 
 
 @each_glance

@@ -89,7 +89,7 @@ def test_it_is_chosen_for_rows_near_a_subspace_and_loses_nothing(metric, masked,
         assert filled.called
         check_nearest(index, queries, distances, 300, mask)
         check_within(index, queries, distances, np.sort(distances)[:, 20], mask)
-    assert counts["referee calls"] < distances.size / 15
+    assert counts["exact distances"] < distances.size / 15
 
 
 def test_noise_is_turned_down_before_any_directions_are_sought():

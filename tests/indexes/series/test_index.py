@@ -118,7 +118,7 @@ def test_codes_are_made_once_single_queries_have_paid_for_them():
     for query in rows[:12, None] + 0.1:
         with work.counted() as counts:
             index.query(query)
-        measured.append(counts["referee calls"])
+        measured.append(counts["exact distances"])
     assert measured[0] == len(rows)
     assert measured[-1] < 20
 

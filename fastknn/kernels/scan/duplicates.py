@@ -29,7 +29,7 @@ def _same(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 @jit
-def drop_copies(
+def mask_duplicates(
     rows: np.ndarray, start: int, stop: int, k: int, allowed: np.ndarray, table: np.ndarray
 ) -> None:
     """Clear allowed[i], for i in [start, stop), where k allowed rows before row i have the same bytes.

@@ -1,0 +1,46 @@
+"""Searching rows a piece at a time, so that each is read once and memory does not grow with their number."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...runtime import threads
+from ...runtime.threads import Progress
+from ...searching.plans import Plan, Queries, Snapshot
+
+RADIUS_QUERIES = 2**14  # that share one pass, since the size of their results is unknown
+
+Piece = slice | np.ndarray  # a run of rows, or their ascending indices
+
+
+def cut(indices: np.ndarray, size: int) -> list[np.ndarray]:
+    return [indices[span] for span in threads.spans(len(indices), size)]
+
+
+def in_pieces(
+    pieces: Sequence[Piece],
+    snapshot_of: Callable[[Any, int], Snapshot],
+    rows: int,
+    queries: Queries,
+    k: int | None,
+    mask: np.ndarray | None,
+    n_jobs: int | None,
+) -> Plan:
+    """Take every query through one piece before the next. `snapshot_of(piece, queries)` holds its rows."""
+
+    def task(batch: Queries, _: slice, found: Any, advance: Progress) -> None:
+        for piece in pieces:
+            snapshot, numbers = (
+                snapshot_of(piece, len(batch)),
+                piece.start if isinstance(piece, slice) else piece,
+            )
+            plan = snapshot.plan(batch, k, None if mask is None else mask[piece], n_jobs)
+            branch, absorb = (
+                functools.partial(step, numbers=numbers) for step in (found.branch, found.absorb)
+            )
+            scale = rows / len(pieces) / len(snapshot)
+            plan.run(branch, absorb, lambda pairs, scale=scale: advance(pairs * scale))
+
+    return Plan(task, queries, rows, 1, len(queries) if k else RADIUS_QUERIES)

@@ -1,0 +1,145 @@
+"""Running a chunk of queries through the stages of a scan, a kernel call at a time."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...kernels.scan import task as kernel
+from ...kernels.scan.encode import Codes
+from ...kernels.scan.filters import NOT_FINITE, Filter
+from ...kernels.scan.quantised import Encoded
+from ...metrics.vector import VectorMetric
+from ...runtime import buffers, work
+from ...runtime.buffers import frozen
+from ...runtime.jit import entry
+from ...runtime.threads import Progress
+from ...searching import costs
+from ...searching.results import ResultSet
+from .quantiser import Quantiser
+from .routes import CALL_CYCLES, Stage
+
+_EVERY_ROW = np.empty(0, np.uint8)
+_compiled: dict[tuple[type, ...], Callable[..., tuple[int, int]]] = {}
+
+
+class NotFinite(Exception):
+    """A kernel has read NaN or infinity in the rows."""
+
+
+class Runner:
+    """One stage, ready to run. This class reads the rows in place."""
+
+    def __init__(
+        self, metric: VectorMetric, stage: Stage, filter: Filter, capacity: int, k: int, dtype: np.dtype
+    ) -> None:
+        self._metric, self._stage, self._filter = metric, stage, filter
+        self._key = type(metric), stage.kind, dtype.type
+        self._zero = np.promote_types(dtype, np.float32).type(0)
+        self._capacity = capacity if filter.stretch < np.inf else 2 * capacity
+        self._cost = costs.candidate(metric)
+        self._budget = int(CALL_CYCLES / self._cost)
+        self._costly = max(int(1.5 * k + costs.two_rounds(k) / self._cost), 2 * kernel.LIKELIEST)
+
+    def _reader(self, rows: np.ndarray, queries: np.ndarray) -> Callable[[int], Any] | None:
+        """What gives the filter's `data` for the segment that starts at a row."""
+        return None
+
+    def run(
+        self,
+        rows: np.ndarray,
+        mask: np.ndarray | None,
+        queries: np.ndarray,
+        results: ResultSet,
+        start: int,
+        stop: int,
+        advance: Progress,
+    ) -> int:
+        """Offer rows [start, stop) to float64 queries. Returns the row at which the stage stopped paying.
+
+        That is once the rows that passed have cost more than the filter has saved. An eighth of the whole
+        saving is allowed in advance, because thresholds start loose.
+        """
+        stage, count, read = self._stage, len(queries), self._reader(rows, queries)
+        saved = count * stage.saving / self._cost  # exact distances, for each row
+        credit = (
+            saved * (stop - start) / 8 + count * self._costly
+            if results.k < 2**40
+            else saved * (stop - start) / 8
+        )
+        allowed, space, begins = _EVERY_ROW if mask is None else mask, buffers.borrow(), True
+        code = _compiled.get((self._key, results.kind))
+        while start < stop:
+            first = start - start % stage.segment
+            end, data = min(stop, first + stage.segment), read(first) if read else self._zero
+            budget = int(credit) if 0 <= credit < self._budget else self._budget
+            task = start, end, stage.block, self._capacity, self._costly, budget, begins, end == stop
+            code = code or self._compile(data, rows, queries, results, task, space)
+            reached, measured = code(
+                self._metric.compiled, self._filter, data, rows, allowed, queries, results.fields, task, space
+            )
+            if reached == kernel.TOO_SMALL:
+                buffers.give_back(space)
+                space = buffers.borrow(measured)
+                continue
+            if reached == NOT_FINITE:
+                raise NotFinite
+            work.add("exact distances", measured)
+            advance(count * (reached - start))
+            if reached < end:
+                results.make_space()
+            credit = credit - measured + (reached > start and saved * (reached - start))
+            start, stop, begins = reached, stop if credit >= 0 else min(stop, reached + stage.block), False
+        buffers.give_back(space)
+        return stop
+
+    def _compile(
+        self,
+        data: Any,
+        rows: np.ndarray,
+        queries: np.ndarray,
+        results: ResultSet,
+        task: tuple,
+        space: np.ndarray,
+    ) -> Any:
+        inputs = self._metric.compiled, self._filter, data, frozen(rows), frozen(_EVERY_ROW), frozen(queries)
+        code = entry(kernel.scan, *inputs, results.kind(*results.fields), kernel.Task(*task), space)
+        return _compiled.setdefault((self._key, results.kind), code)
+
+
+@functools.lru_cache(256)
+def in_place(metric: VectorMetric, stage: Stage, capacity: int, k: int, dtype: np.dtype) -> Runner:
+    return Runner(metric, stage, stage.kind.for_width(metric.width), capacity, k, dtype)  # type: ignore[attr-defined]
+
+
+class EncodedRunner(Runner):
+    """A stage that reads codes: those that are `kept`, or else its own, made a segment at a time."""
+
+    def __init__(
+        self,
+        quantiser: Quantiser,
+        kept: tuple[Codes, ...],
+        stage: Stage,
+        capacity: int,
+        k: int,
+        dtype: np.dtype,
+    ) -> None:
+        super().__init__(quantiser.metric, stage, quantiser.filter, capacity, k, dtype)
+        self._quantiser, self._kept = quantiser, kept
+
+    def _reader(self, rows: np.ndarray, queries: np.ndarray) -> Callable[[int], Encoded]:
+        quantiser, stage = self._quantiser, self._stage
+        points, errors = quantiser.points(queries, True)
+        points, latest = frozen(np.ascontiguousarray(points, np.float64)), {}
+
+        def read(first: int) -> Encoded:
+            if first not in latest:
+                latest.clear()
+                own = rows[first : first + stage.segment]
+                latest[first] = (
+                    self._kept[first // stage.segment] if self._kept else quantiser.encode([own], 0, 1)[0]
+                )
+            return Encoded(quantiser.affine, latest[first], first, points, errors)
+
+        return read
