@@ -61,7 +61,7 @@ def extra_megabytes():
 
 
 def tree_size_ratio():
-    """What a kd-tree keeps, over the size of its rows. Two float32 columns leave the least room for nodes."""
+    """What a kd-tree keeps, over the size of its rows. Two float32 columns make its nodes count most."""
     setup = f"{_ROWS.format(10**5)}.reshape(-1, 2); fk.KDTree(rows); import tracemalloc; tracemalloc.start()"
     return _rise("tracemalloc.get_traced_memory()[0] / rows.nbytes", setup, "tree = fk.KDTree(rows)")
 

@@ -18,14 +18,27 @@ from fastknn.datasets import cylinder_bell_funnel
 from .series_data import walks
 
 
+def counted(call):
+    """A call's answers and its work. Earlier commits have other names for the module, and for one kind."""
+    try:
+        from fastknn.runtime import work
+    except ImportError:
+        from fastknn.indexes import work
+
+    with work.counted() as counts:
+        answers = call()
+    counts["exact distances"] += counts["referee calls"]
+    return answers, counts
+
+
 def _rows(width, rows, queries, dtype=np.float32):
     """Values from 0 to 1, or to 255 as bytes."""
     values = np.random.default_rng(0).random((rows + queries, width)) * (256 if dtype == np.uint8 else 1)
     return np.split(values.astype(dtype), [rows])
 
 
-def _near_a_subspace():
-    """An index looks for one only after some scanning."""
+def _low_rank():
+    """An index tries PCA only after some scanning."""
     rows, queries = (np.tile(part, 24) for part in _rows(16, 8000, 1000))
     index = fk.BruteForce(rows, n_jobs=1)
     index.query()
@@ -79,6 +92,11 @@ def _masked(kind, data):
 
 def _singly(call, queries):
     return lambda: [call(query) for query in queries[:, None]]
+
+
+def _explaining():
+    rows, queries = _rows(32, 10_000, 1000)
+    return _singly(fk.BruteForce(rows, n_jobs=1).explain, queries)
 
 
 def _growing(kind, data):
@@ -166,7 +184,7 @@ SCANS = {
     "BruteForce, chebyshev": lambda: _query(fk.BruteForce, _rows(64, 10_000, 300), metric="chebyshev"),
     "BruteForce, p=3": lambda: _query(fk.BruteForce, _rows(32, 5000, 120), metric="minkowski", p=3),
     "BruteForce, few queries": lambda: partial(fk.search, *_rows(64, 50_000, 4), 10, n_jobs=1),
-    "BruteForce, near a subspace": _near_a_subspace,
+    "BruteForce, PCA filter": _low_rank,
     "BruteForce, distant clusters": lambda: _query(fk.BruteForce, _in_clusters(40_000, 2000)),
     "BruteForce, a file": _from_a_file,
     "BruteForce, masked": lambda: _masked(fk.BruteForce, _rows(32, 20_000, 600)),
@@ -203,6 +221,7 @@ CALLS = {
     "KDTree, single queries": lambda: _singly(
         fk.KDTree(_rows(3, 1000, 0)[0], n_jobs=1).query, _rows(3, 0, 1000)[1]
     ),
+    "BruteForce, explain": _explaining,
     "BruteForce, add": lambda: _growing(fk.BruteForce, _rows(32, 10_000, 10)),
     "KDTree, add": lambda: _growing(fk.KDTree, _rows(3, 10_000, 10)),
     "KDTree, count_reads": lambda: partial(

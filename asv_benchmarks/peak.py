@@ -16,15 +16,15 @@ import numpy as np
 import fastknn as fk
 from fastknn.kernels.scan import projection
 from fastknn.kernels.trees import LEAF
-from fastknn.runtime import cpu, packed, work
+from fastknn.runtime import cpu, packed
 from fastknn.runtime.buffers import aligned
 from fastknn.runtime.jit import inline, uncached
 from fastknn.runtime.memory import load, store
 from fastknn.runtime.simd import fma, minimum
 
-from . import compare, data, registry, series_data
+from . import calls, compare, data, registry, series_data
 
-TURNS, CHAINS = 10**6, 12  # enough registers at once to hide the latency of any instruction here
+ITERATIONS, CHAINS = 10**6, 12  # enough registers at once to hide the latency of any instruction here
 
 
 def seconds(call):
@@ -48,11 +48,11 @@ def spinning(step, dtype):
     def spin(values):
         x, y, z = load(values, 0, third), load(values, third, third), load(values, 2 * third, third)
         a, b = load(values, 0, 1), load(values, 1, 1)
-        for _ in range(TURNS):
+        for _ in range(ITERATIONS):
             x, y, z = step(x, a, b), step(y, a, b), step(z, a, b)
         store(values, 0, x), store(values, third, y), store(values, 2 * third, z)
 
-    return TURNS * CHAINS * lanes / seconds(lambda: spin(np.full(3 * third, 0.5).astype(dtype)))
+    return ITERATIONS * CHAINS * lanes / seconds(lambda: spin(np.full(3 * third, 0.5).astype(dtype)))
 
 
 def _dot(total, a, b):
@@ -71,7 +71,7 @@ def _subtract_and_fuse(total, a, b):
     return fma(total - a, a, b)
 
 
-def _referee(total, a, b):
+def _exact(total, a, b):
     return (total - a) * a * b + b
 
 
@@ -115,7 +115,7 @@ def _scan(width, metric="euclidean"):
     )
 
 
-def _direct(width, rows, count):
+def _in_place(width, rows, count):
     rows, queries = data.gaussian(width, rows, count)
     call = functools.partial(fk.search, rows, queries, 10, algorithm="brute", n_jobs=1)
     return call, rows.nbytes if count == 1 else rows.size * len(queries)
@@ -149,9 +149,7 @@ def _warped_noise():
     """Bounds rule out little of it, and cells that are skipped do not count."""
     rows, queries = data.gaussian(256, 200, 50)
     call = functools.partial(fk.DTWIndex(rows, n_jobs=1).query, queries)
-    with work.counted() as counts:
-        call()
-    return call, counts["DTW cells"]
+    return call, calls.counted(call)[1]["DTW cells"]
 
 
 def _warped_pair(length):
@@ -159,34 +157,45 @@ def _warped_pair(length):
 
 
 _FUSED, _SQUARED = (functools.partial(spinning, step, np.float32) for step in (_fused, _subtract_and_fuse))
-_REFEREE = functools.partial(spinning, _referee, np.float64)
+_EXACT = functools.partial(spinning, _exact, np.float64)
 _CELLS, _EXACT_CELLS = (functools.partial(spinning, _cell, dtype) for dtype in (np.float32, np.float64))
 
 KERNELS = [
     *(
         Kernel(
-            f"Euclidean screen, {width} columns",
+            f"Euclidean 8-bit filter, {width} columns",
             "8-bit products",
             _bytes_multiplied,
             functools.partial(_scan, width),
         )
         for width in (16, 128, 784)
     ),
-    Kernel("Manhattan screen, 256 columns", "8-bit differences", _byte_gaps, lambda: _scan(256, "manhattan")),
     Kernel(
-        "Direct scan, 32 queries, 128 columns",
+        "Manhattan 8-bit filter, 256 columns",
+        "8-bit differences",
+        _byte_gaps,
+        lambda: _scan(256, "manhattan"),
+    ),
+    Kernel(
+        "In-place filter, 32 queries, 128 columns",
         "float32 squared differences",
         _SQUARED,
-        lambda: _direct(128, 5000, 32),
+        lambda: _in_place(128, 5000, 32),
     ),
-    Kernel("Direct scan, one query, 256 MB", "bytes from memory", _memory, lambda: _direct(128, 2**19, 1)),
+    Kernel(
+        "In-place filter, one query, 256 MB", "bytes from memory", _memory, lambda: _in_place(128, 2**19, 1)
+    ),
     Kernel("Projection, 784 columns to 128", "float32 products", _FUSED, _projection),
-    Kernel("Referee, a table of 64 columns", "float64 squared differences", _REFEREE, lambda: _table(64)),
-    Kernel("Referee, a table of 512 columns", "float64 squared differences", _REFEREE, lambda: _table(512)),
-    Kernel("Tree walk, 3 columns", "float64 squared differences", _REFEREE, lambda: _walk(3)),
-    Kernel("Tree walk, 8 columns", "float64 squared differences", _REFEREE, lambda: _walk(8)),
+    Kernel(
+        "Exact distances, a table of 64 columns", "float64 squared differences", _EXACT, lambda: _table(64)
+    ),
+    Kernel(
+        "Exact distances, a table of 512 columns", "float64 squared differences", _EXACT, lambda: _table(512)
+    ),
+    Kernel("Tree walk, 3 columns", "float64 squared differences", _EXACT, lambda: _walk(3)),
+    Kernel("Tree walk, 8 columns", "float64 squared differences", _EXACT, lambda: _walk(8)),
     Kernel("DTW cascade, noise of length 256", "float32 cells", _CELLS, _warped_noise),
-    Kernel("DTW lanes, a table of length 128", "float64 cells", _EXACT_CELLS, lambda: _warped_table(128)),
+    Kernel("SIMD DTW, a table of length 128", "float64 cells", _EXACT_CELLS, lambda: _warped_table(128)),
     Kernel(
         "DTW diagonals, a pair of length 2,000", "float64 cells", _EXACT_CELLS, lambda: _warped_pair(2000)
     ),

@@ -79,11 +79,7 @@ class Cases(_Measured):
 
 def _counter(kind, searches):
     def track(self, name):
-        from fastknn.runtime import work
-
-        call = _warm(_call, name)
-        with work.counted() as counts:
-            answers = call()
+        answers, counts = calls.counted(_warm(_call, name))
         assert counts[kind], f"{name} counted no {kind}"
         return counts[kind] / len(answers[0] if isinstance(answers, tuple) else answers)
 
@@ -96,7 +92,7 @@ class Work:
     """Counts, which are exactly repeatable."""
 
     timeout = 600
-    track_referee_calls = _counter("exact distances", calls.SCANS | calls.WARPS)
+    track_exact_distances = _counter("exact distances", calls.SCANS | calls.WARPS)
     track_tree_nodes = _counter("tree nodes", calls.WALKS)
     track_dtw_bounds = _counter("DTW bounds", calls.CASCADES)
     track_dtw_cells = _counter("DTW cells", calls.WARPS)

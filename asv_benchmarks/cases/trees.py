@@ -14,7 +14,7 @@ from ..registry import Case, Peer, share_close
 CORES = threads.count(None, 1e12)
 
 
-class Planted:
+class Indexed:
     """Rows, with each library's tree over them. The untimed first call builds it."""
 
     def __init__(self, rows, queries):
@@ -27,9 +27,9 @@ class Planted:
         return 1.0001 * np.median(self.tree(fk.KDTree).query(self._queries[:200], 30)[0][:, -1])
 
 
-def planted(load):
+def indexed(load):
     rows, queries = load()
-    return Planted(rows, queries), queries
+    return Indexed(rows, queries), queries
 
 
 def _scipy(rows):
@@ -71,7 +71,7 @@ RADIUS_SETS = {
 
 def group(name, sets, run, peers, target, right=share_close):
     return [
-        Case(name, label, partial(planted, load), run, peers, target, right) for label, load in sets.items()
+        Case(name, label, partial(indexed, load), run, peers, target, right) for label, load in sets.items()
     ]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import fastknn as fk
 
-from ..cases.trees import CORES, Planted
+from ..cases.trees import CORES, Indexed
 from ..data import scaled
 from ..registry import Case, Peer
 
@@ -152,9 +152,9 @@ def search(rows, width, queries, k=10, shape=uniform, dtype=float, metric="eucli
     )
 
 
-def _planted(*arguments):
+def _indexed(*arguments):
     rows, queries = draw(*arguments)
-    return Planted(rows, queries), queries
+    return Indexed(rows, queries), queries
 
 
 def query(tree, rows, width, queries, k=10, shape=uniform, dtype=float, metric="euclidean"):
@@ -173,7 +173,7 @@ def query(tree, rows, width, queries, k=10, shape=uniform, dtype=float, metric="
     return Case(
         f"{tree.__name__}.query",
         f"{_label(rows, width, queries, shape, dtype, metric)}, k={k:,}",
-        partial(_planted, shape, rows, width, queries, dtype),
+        partial(_indexed, shape, rows, width, queries, dtype),
         ours,
         {name: Peer(partial(peer, build), share=share) for name, build in builders.items()},
         right=_right,
@@ -213,7 +213,7 @@ def within(tree, rows, width, queries, shape=uniform, count_only=False):
     return Case(
         f"{tree.__name__}.query_radius",
         _label(rows, width, queries, shape) + ", counts" * count_only,
-        partial(_planted, shape, rows, width, queries, float),
+        partial(_indexed, shape, rows, width, queries, float),
         ours,
         {**peers, "scikit-learn": Peer(scikit_learn, share=share)},
         right=right,
