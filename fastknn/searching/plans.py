@@ -127,7 +127,7 @@ class Snapshot(abc.ABC):
     def requesting(self, **fields: Any) -> Self:
         """A snapshot of the same rows whose routes have these fields. The answers are the same."""
         other = copy.copy(self)
-        other.requested = fields
+        other.requested = {**self.requested, **fields}
         return other
 
 

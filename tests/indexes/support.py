@@ -1,6 +1,6 @@
 """The indexes under test, and the comparison of their answers with a full table of distances.
 
-The table is `pairwise_distances`, which filters nothing. kernels/test_metrics holds it to `naive`.
+The table is `pairwise_distances`, which filters nothing. kernels/test_distance holds it to `naive`.
 """
 
 import contextlib
@@ -15,48 +15,44 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes.metric import Metric
-from fastknn.indexes.scan import glancing, ladder, planner, streaming
-from fastknn.indexes.trees.tree import BuiltTree
-from fastknn.runtime import threads
+from fastknn.indexes.scan import routes
+from fastknn.indexes.trees import tree
+from fastknn.kernels.scan.filters import WORD
 from fastknn.runtime.buffers import frozen
 from tests import hard, naive
 from tests.gpu.support import on_device
 
-
-@contextlib.contextmanager
-def eager_screens():
-    """Make a few hundred rows look costly enough for screens and threads, and span blocks and segments."""
-    with (
-        mock.patch.object(Metric, "cost", 10_000),
-        mock.patch.object(planner, "SETTING_UP", 0),
-        mock.patch.object(glancing, "_named", lambda *_: None),
-        mock.patch.multiple(ladder, BLOCK_BYTES=2**13, SEGMENT_BYTES=2**14),
-    ):
-        yield
+MANY_CYCLES = 1e12  # so that a search takes threads
 
 
-@contextlib.contextmanager
-def eager_glances():
-    """Send every search that has a glance through the direct scan, planned and on threads."""
-    with (
-        mock.patch.object(glancing, "AT_ONCE", 0),
-        mock.patch.object(glancing.Glancer, "cycles", lambda *_: 1),
-        mock.patch.multiple(planner, SETTING_UP=np.inf, BATCH=2**30),
-        mock.patch.object(threads, "WAKING", 1),
-    ):
-        yield
+def requesting(index, **fields):
+    """The index, which from now on takes routes with these fields."""
+    index.snapshot = index.snapshot.requesting(**fields)
+    return index
 
 
-@contextlib.contextmanager
-def small_blocks(size=2**12):
-    """Stream every scan, as a file is, in blocks of about a hundred narrow rows."""
-    with (
-        mock.patch.object(glancing, "AT_ONCE", 0),
-        mock.patch.object(fk.BruteForce, "_keeps_codes", lambda *_: False),
-        mock.patch.object(streaming, "BLOCK_BYTES", size),
-    ):
-        yield
+def short_stage(kind, **fields):
+    """One in which a few hundred rows span blocks and segments."""
+    return routes.Stage(kind, 2 * WORD, 4 * WORD, cycles=MANY_CYCLES, **fields)
+
+
+def through(index, *kinds, **fields):
+    """The scan, which from now on goes through these quantised filters, and then the one in place."""
+    stages = [short_stage(kind, **fields) for kind in kinds]
+    return requesting(index, stages=(*stages, short_stage(index.snapshot.metric.in_place)))
+
+
+def quantised(*arguments, **options):
+    index = fk.BruteForce(*arguments, **options)
+    return through(index, *routes.quantised_filters(index.snapshot.metric), saving=100.0)
+
+
+def in_place(*arguments, **options):
+    return through(fk.BruteForce(*arguments, **options))
+
+
+def streamed(*arguments, **options):
+    return requesting(fk.BruteForce(*arguments, **options), streamed=100)
 
 
 # A tree's walk compiles for each metric, stored type and kind of query, which takes seconds each time. So by
@@ -66,12 +62,12 @@ EVERY_TREE = "FASTKNN_EVERY_TREE" in os.environ
 
 @contextlib.contextmanager
 def float64_leaves():
-    over = BuiltTree.over
+    build = tree.build
 
     def widened(geometry, rows, *args):
-        return over(geometry, rows if EVERY_TREE else frozen(rows.astype(np.float64)), *args)
+        return build(geometry, rows if EVERY_TREE else frozen(rows.astype(np.float64)), *args)
 
-    with mock.patch.object(BuiltTree, "over", widened):
+    with mock.patch.object(tree, "build", widened):
         yield
 
 
@@ -109,16 +105,16 @@ KINDS = {
     "auto": Kind(fk.build_index, setting=on_the_host),
     "brute": Kind(fk.BruteForce),
     "cuda": Kind(functools.partial(fk.BruteForce, device="cuda"), setting=on_device),
-    "screened": Kind(fk.BruteForce, setting=eager_screens),
-    "glanced": Kind(fk.BruteForce, lambda options: options["metric"] != "minkowski", eager_glances),
-    "streamed": Kind(fk.BruteForce, setting=small_blocks),
+    "quantised": Kind(quantised),
+    "in place": Kind(in_place),
+    "streamed": Kind(streamed),
     "kd": Kind(fk.KDTree, boxes_accept, on_the_host),
     "ball": Kind(fk.BallTree, balls_accept, on_the_host),
 }
 
 
 def table(queries, data, options):
-    """The referee's distances, or None if one is too large for float64."""
+    """The exact distances, or None if one is too large for float64."""
     try:
         return fk.pairwise_distances(queries, data, **options)
     except ValueError as error:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastknn as fk
-from fastknn.indexes.trees.tree import BuiltTree
+from fastknn.indexes.trees import tree
 from tests.indexes.support import on_the_host
 
 
@@ -38,10 +38,10 @@ def test_the_choice(shape, options, chosen):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("shape", [(1000, 32), (20_000, 32), (200_000, 32), (5000, 300)])
 def test_no_tree_is_tried_on_wide_rows_so_none_is_compiled(shape, metric):
-    with mock.patch.object(BuiltTree, "over") as over:
+    with mock.patch.object(tree, "build") as build:
         for k, queries in [(1, None), (10, 1000)]:
             assert type(fk.build_index(draw(*shape), metric, k=k, queries=queries)) is fk.BruteForce
-    over.assert_not_called()
+    build.assert_not_called()
 
 
 @pytest.mark.parametrize("width", [3, 30])

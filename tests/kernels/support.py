@@ -1,22 +1,25 @@
-"""The screens that this CPU offers, each with the metrics that use it."""
+"""The quantised filters that this CPU offers, each with the metrics that use it."""
 
-import numpy as np
 import pytest
 
-from fastknn.indexes.metric import resolve
-from fastknn.indexes.scan.ladder import ladder
+from fastknn import metrics
+from fastknn.indexes.scan.routes import quantised_filters
 from tests import hard
 
 
-def rungs(options, data):
-    return ladder(resolve(width=data.shape[1], **options), data)
+def metric_of(options, width):
+    others = {name: value for name, value in options.items() if name != "metric"}
+    return metrics.vector_metric(options.get("metric", "euclidean"), width, others)
 
 
-each_rung = pytest.mark.parametrize(
-    ("kind", "options"),
-    [
-        pytest.param(rung.kind, options, id=f"{rung.kind.__name__}-{name}")
+def _each(filters_of):
+    cases = [
+        pytest.param(kind, options, id=f"{kind.__name__}-{name}")
         for name, options in hard.METRICS.items()
-        for rung in rungs(options, np.empty((1, 16)))
-    ],
-)
+        for kind in filters_of(metric_of(options, 16))
+    ]
+    return pytest.mark.parametrize(("kind", "options"), cases)
+
+
+each_quantised = _each(quantised_filters)
+each_in_place = _each(lambda metric: [metric.in_place])

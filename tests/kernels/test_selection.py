@@ -13,5 +13,5 @@ def test_tied_candidates_may_arrive_in_any_order_and_any_batches(seed, values, k
     distances, best = rng.integers(values, size=(4, 700)).astype(float), Nearest(4, k)
     order = rng.permuted(np.tile(np.arange(700), (4, 1)), axis=1)
     for batch in np.split(order, np.sort(rng.integers(700, size=3)), axis=1):
-        best.take(np.take_along_axis(distances, batch, 1), batch.copy(), np.full(4, batch.shape[1]))
+        best.admit(np.take_along_axis(distances, batch, 1), batch.copy(), np.full(4, batch.shape[1]))
     assert_same((best.distances, best.indices), naive.nearest(distances, k))

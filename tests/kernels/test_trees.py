@@ -1,4 +1,4 @@
-"""Each kind of node, space and taker once. These run on every instruction set."""
+"""Each kind of node, space and result set once. These run on every instruction set."""
 
 import numpy as np
 import pytest

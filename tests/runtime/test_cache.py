@@ -13,7 +13,7 @@ from fastknn.runtime.jit import jit, methods
 # Prints a distance, and whether its kernel came from the cache.
 MEASURE = """
     import fastknn as fk
-    from fastknn.kernels.metrics import measure
+    from fastknn.kernels.distance import measure
     print(fk.pairwise_distances([[0]], [[2]], "manhattan").item(), bool(measure.stats.cache_hits))
 """
 STAMP = "from fastknn.runtime import cache; print(cache._STAMP)"

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import base
 from fastknn.runtime import capacity
+from fastknn.searching import searches
 from tests import hard
 from tests.indexes.support import check_within, table
 
@@ -150,7 +150,7 @@ def test_a_radius_search_a_little_too_large_is_refused_early(monkeypatch):
 
 @pytest.mark.parametrize("own", [False, True])
 def test_crowded_chunks_are_searched_again_in_pieces(build, monkeypatch, own):
-    monkeypatch.setattr(base, "CROWDED", 500)
+    monkeypatch.setattr(searches, "CROWDED", 500)
     data, queries = hard.draw("gaussian", 0, 400, 9, 100)
     distances = table(data if own else queries, data, {})
     radii = np.linspace(0, 6, len(distances))
@@ -158,7 +158,7 @@ def test_crowded_chunks_are_searched_again_in_pieces(build, monkeypatch, own):
 
 
 def test_votes_within_a_wide_radius_hold_few_rows_at_once(monkeypatch):
-    monkeypatch.setattr(base, "CROWDED", 2**17)
+    monkeypatch.setattr(searches, "CROWDED", 2**17)
     model = fk.RadiusNeighborsRegressor(2, algorithm="brute", n_jobs=1).fit(X, np.ones(len(X)))
     model.predict(X[:100])
     tracemalloc.start()

@@ -6,7 +6,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 
 
 @pytest.mark.parametrize(
-    "held", ["fastknn.indexes.scan.ladder._fit_floats", "fastknn.indexes.storage.frozen"]
+    "held", ["fastknn.indexes.scan.quantiser._fit_floats", "fastknn.searching.storage.frozen"]
 )
 def test_a_child_forked_in_the_middle_of_another_threads_call_can_search_and_add(run, held):
     code = f"""

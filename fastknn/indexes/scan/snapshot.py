@@ -212,7 +212,7 @@ class Scan(Extensible):
         self.check(n_jobs)
         learnt.scanned = -math.inf
         with np.errstate(all="ignore"):
-            learnt.components = pca.fit(self._quantiser(first), self.rows.array, n_jobs)
+            learnt.components = pca.fit(self._quantiser(first._replace(components=0)), self.rows.array, n_jobs)
         self._rates = learnt.components.rates if learnt.components else ()
         return self.route(queries, k, mask)
 

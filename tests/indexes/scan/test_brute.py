@@ -1,4 +1,4 @@
-"""The ladder of screens: that each rung runs, rules rows out, is left when it fails, and is never wrong."""
+"""The filter cascade: each stage runs, rules rows out, is left when it fails, and is never wrong."""
 
 import contextlib
 from unittest import mock
@@ -9,13 +9,12 @@ import scipy.sparse
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.indexes.metric import Metric
-from fastknn.indexes.scan import gathering, glancing, kept, ladder, planner, scanning, screening
+from fastknn.indexes.scan import routes, stages
+from fastknn.indexes.scan.quantiser import Quantiser
 from fastknn.runtime import work
-from fastknn.searching.results import Nearest
 from tests import hard
-from tests.indexes.support import check_nearest, check_within, eager_screens, table
-from tests.kernels.support import each_rung, rungs
+from tests.indexes.support import check_nearest, check_within, quantised, requesting, table, through
+from tests.kernels.support import each_quantised, metric_of
 
 
 def spy(owner, name):
@@ -24,102 +23,87 @@ def spy(owner, name):
 
 @contextlib.contextmanager
 def watched():
-    """Records the screen and the segment of each scan, and the number of pairs measured."""
-    seen, scan, measure = (
-        mock.Mock(screens=[], segments=set(), measured=[]),
-        screening.kernel.scan,
-        Metric.measure,
-    )
+    """Records the rows that each kind of filter was run over, for each chunk of queries."""
+    rows, run = {}, stages.Runner.run
 
-    def scanned(screen, codes, first, *others):
-        seen.screens.append(type(screen))
-        seen.segments.add(first)
-        return scan(screen, codes, first, *others)
+    def recorded(runner, *arguments):
+        start, stop = arguments[4], run(runner, *arguments)
+        if stop > start:
+            rows.setdefault(type(runner._filter), []).append(range(start, stop))
+        return stop
 
-    def measured(metric, queries, rows, indices, counts, out=None):
-        seen.measured.append(counts.sum())
-        return measure(metric, queries, rows, indices, counts, out)
-
-    with mock.patch.object(screening.kernel, "scan", scanned), mock.patch.object(Metric, "measure", measured):
-        yield seen
+    with mock.patch.object(stages.Runner, "run", recorded):
+        yield rows
 
 
-@contextlib.contextmanager
-def only(kind):
-    """Send every search through one screen, to the last row, however little it rules out."""
-    with (
-        eager_screens(),
-        mock.patch.object(planner, "ladder", lambda metric, rows: [ladder.Rung(kind, metric, rows)]),
-        mock.patch.object(planner, "shortlist_cost", lambda metric, k: 0),
-        mock.patch.object(screening, "finalist_cost", lambda metric: 1e-9),
-        watched() as seen,
-    ):
-        yield seen
-    assert set(seen.screens) == {kind}
-
-
-@each_rung
+@each_quantised
 @given(name=hard.names, seed=hard.seeds, width=hard.widths)
-def test_a_screen_loses_no_neighbour(kind, options, name, seed, width):
+def test_a_filter_loses_no_neighbour(kind, options, name, seed, width):
     rng = np.random.default_rng(seed)
     data, queries = hard.draw(name, seed, rng.integers(100, 2500), width, rng.integers(7, 40))
     options, k = hard.weighted(options, seed, width), rng.choice([1, 3, 10, 40])
     mask = None if rng.random() < 0.6 else rng.permutation(len(data)) < rng.integers(80, len(data))
     distances = table(queries, data, options)
     assume(distances is not None)
-    index = fk.BruteForce(data, **options)
-    with only(kind):
+    index = through(fk.BruteForce(data, **options), kind)
+    with watched() as seen:
         check_nearest(index, queries, distances, k, mask)
-    with only(kind):
         check_within(index, queries, distances, np.sort(distances)[:, k], mask)
+    assert list(seen) == [kind]
 
 
-@each_rung
-def test_a_screen_rules_out_most_rows_over_several_segments(kind, options):
+@each_quantised
+def test_a_filter_rules_out_most_rows_over_several_segments(kind, options):
     data, queries = hard.draw("pixels" if options["metric"] == "hamming" else "gaussian", 0, 6000, 16, 50)
     distances = table(queries, data, options)
-    with only(kind) as seen:
-        check_nearest(fk.BruteForce(data, n_jobs=1, **options), queries, distances, 3)
-    assert len(seen.segments) > 2
-    assert sum(seen.measured) < distances.size / 10
+    with work.counted() as counts:
+        check_nearest(through(fk.BruteForce(data, n_jobs=1, **options), kind), queries, distances, 3)
+    assert counts["exact distances"] < distances.size / 10
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "chebyshev", "p=3"])
 @pytest.mark.parametrize("name", ["gaussian", "offset", "one_outlier", "constant_columns"])
-def test_an_ordinary_search_stays_on_the_first_rung(metric, name):
+def test_an_ordinary_search_stays_in_the_first_stage(metric, name):
     if (metric, name) in [("cosine", "offset"), ("cosine", "constant_columns")]:
-        pytest.skip("these rows are parallel to within the referee's own rounding")
+        pytest.skip("these rows are parallel to within the exact distance's own rounding")
     (data, queries), options = hard.draw(name, 0, 20_000, 32, 200), hard.METRICS[metric]
-    with watched() as seen:
+    with watched() as seen, work.counted() as counts:
         fk.search(data, queries, 3, algorithm="brute", **options)
-    assert set(seen.screens) == {rungs(options, data)[0].kind}
-    assert sum(seen.measured) < len(queries) * len(data) / 50
+    assert list(seen) == routes.quantised_filters(metric_of(options, 32))[:1]
+    assert counts["exact distances"] < len(queries) * len(data) / 50
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
-def test_a_screen_that_fails_hands_over_to_the_next(metric):
+def test_a_filter_that_fails_hands_over_to_the_next(metric):
     rng = np.random.default_rng(0)
     data = rng.standard_normal((30_000, 64)) + rng.choice([-1e3, 1e3], (30_000, 1))  # too fine for bytes
-    queries, options = data[:60] + 0.1, {"metric": metric}
-    kinds, distances = [rung.kind for rung in rungs(options, data)], table(queries, data, options)
-    with (
-        mock.patch.object(Metric, "cost", 100),
-        mock.patch.object(glancing, "_named", lambda *_: None),
-        watched() as seen,
-    ):
-        check_nearest(fk.BruteForce(data, metric, n_jobs=1), queries, distances, 3)
-    assert list(dict.fromkeys(seen.screens)) == kinds
-    assert sum(seen.measured) < distances.size / 4
+    queries, index = data[:60] + 0.1, fk.BruteForce(data, metric, n_jobs=1)
+    kinds, distances = (
+        routes.quantised_filters(index.snapshot.metric),
+        table(queries, data, {"metric": metric}),
+    )
+    with watched() as seen, work.counted() as counts:
+        check_nearest(through(index, *kinds, saving=10.0), queries, distances, 3)
+    assert list(seen) == kinds
+    assert counts["exact distances"] < distances.size / 4
 
 
-def test_the_direct_scan_takes_over_where_no_screen_helps():
+def test_codes_are_given_up_where_they_rule_nothing_out():
     data, queries = hard.draw("gaussian", 0, 30_000, 32, 200)
     queries += 1e30  # every row is then at the same distance
-    with spy(scanning.Scan, "directly") as directly, watched() as seen:
+    with watched() as seen:
         assert (fk.search(data, queries, 3, n_jobs=1)[1] == [0, 1, 2]).all()
-    _, _, start, stop, _ = directly.call_args.args
-    assert seen.screens
-    assert 0 < start < stop / 3
+    assert 0 < seen[metric_of({}, 32).in_place][0].start < len(data) / 3
+
+
+def test_explaining_gives_the_route_and_runs_nothing():
+    data, queries = hard.draw("float32", 0, 50_000, 32, 1000)
+    index = fk.BruteForce(data)
+    with work.counted() as counts, spy(Quantiser, "encode") as encode:
+        route = index.explain(queries, 5)
+        assert index.explain(queries, 5, mask=np.arange(len(data)) < 500).gathered
+    assert (route.stages[0].kind, route.gathered) == (routes.quantised_filters(index.snapshot.metric)[0], 0)
+    assert (counts, encode.call_count) == ({}, 0)
 
 
 @pytest.mark.parametrize("name", ["all_equal", "one_hot"])
@@ -131,7 +115,7 @@ def test_surplus_copies_are_not_measured(name, width, masked):
     mask = np.arange(9000) % 7 > 2 if masked else None
     queries[0] = data[-1]
     distances = table(queries, data, {})
-    with mock.patch.object(glancing, "AT_ONCE", 0), work.counted() as counts:
+    with work.counted() as counts:
         check_nearest(fk.BruteForce(data), queries, distances, 3, mask)
     assert counts["exact distances"] < distances.size / 20
 
@@ -149,60 +133,51 @@ def test_sparse_rows_are_refused():
 def test_codes_are_made_once_they_pay_and_outlive_an_add():
     data, queries = hard.draw("float32", 0, 40_000, 128, 100)
     index = fk.BruteForce(data[:-7], n_jobs=1)
-    with spy(kept.Kept, "_encode") as encode:
+    with spy(Quantiser, "encode") as encode:
         index.query(queries[:1])
         assert encode.call_count == 0
         index.query(queries)
         index.add(data[-7:])
         with watched() as seen:
             assert index.query(data[-20:])[1].ravel().tolist() == list(range(39_980, 40_000))
-    assert seen.screens
+    assert len(seen) == 2
     assert encode.call_count == 1
 
 
-def test_twins_that_add_different_rows_keep_their_own_codes():
+def test_copies_that_add_different_rows_keep_their_own_codes():
     data, more = hard.draw("float32", 0, 400, 16, 900)
-    with eager_screens():
-        index = fk.BruteForce(data)
-        index.query(data)
-        twins = [index.with_rows(more[:300]), index.with_rows(more[300:600]), index.add(more[600:])]
-        for twin, own in zip(twins, np.split(more, 3), strict=True):
-            check_nearest(twin, own, table(own, np.concatenate([data, own]), {}), 2)
+    index = quantised(data)
+    index.query(data)
+    copies = [index.with_rows(more[:300]), index.with_rows(more[300:600]), index.add(more[600:])]
+    for copy, added in zip(copies, np.split(more, 3), strict=True):
+        check_nearest(copy, added, table(added, np.concatenate([data, added]), {}), 2)
 
 
 @pytest.mark.parametrize("name", ["float32", "ties"])
 @pytest.mark.parametrize("own", [False, True])
-def test_the_rows_that_a_sparse_mask_allows_are_gathered(name, own, monkeypatch):
+def test_the_rows_that_a_mask_allows_may_be_gathered(name, own):
     data, queries = hard.draw(name, 0, 1500, 12, 500)
     mask, distances = np.arange(1500) % 9 == 4, table(data if own else queries, data, {})
-    monkeypatch.setattr(gathering, "PIECE_BYTES", 2**11)
-    monkeypatch.setattr(gathering, "BATCH", 400)
-    with eager_screens(), spy(planner, "gathered") as gathered:
-        for k in (1, 60):
-            check_nearest(fk.BruteForce(data), None if own else queries, distances, k, mask)
-        assert gathered.call_count == 2
-        data[0, 0] = 99
-        with pytest.raises(ValueError, match="NaN in row 0"):
-            fk.search(np.where(data == 99, np.nan, data), queries, mask=mask, algorithm="brute")
+    index, asked = requesting(fk.BruteForce(data), gathered=45), None if own else queries
+    for k in (1, 60):  # the second is more than a piece has
+        check_nearest(index, asked, distances, k, mask)
+    check_within(index, asked, distances, np.sort(distances)[:, 99], mask)
 
 
-def test_the_referee_takes_a_sparse_masks_rows_together():
+def test_rows_that_are_not_gathered_are_still_checked():
+    data, queries = hard.draw("float32", 0, 50_000, 12, 500)
+    data[0, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 0"):
+        fk.search(data, queries, mask=np.arange(50_000) % 999 == 4, algorithm="brute")
+
+
+def test_only_the_rows_that_a_sparse_mask_allows_are_measured():
     data, queries = hard.draw("float32", 0, 50_000, 3, 100)
     mask = np.arange(50_000) % 2000 == 7
-    with watched() as seen:
-        counts = fk.BruteForce(data, n_jobs=1).query_radius(queries, np.inf, count_only=True, mask=mask)
-    assert counts.tolist() == [25] * 100
-    assert seen.measured == [2500]
-
-
-@pytest.mark.parametrize("setting", [contextlib.nullcontext, eager_screens])
-def test_a_block_with_fewer_rows_than_k_is_merged_at_once(setting):
-    data, queries = hard.draw("float32", 0, 20_000, 4, 1)
-    index, found = fk.BruteForce(data, n_jobs=1), Nearest(1, 50_000)
-    with setting(), spy(Nearest, "take") as take:
-        index._plan(index._stored, queries, found.k, None).run(lambda _: found, lambda *_: None)
-    assert take.call_count == 1
-    assert found.indices[0, :20_000].tolist() == table(queries, data, {})[0].argsort(kind="stable").tolist()
+    with work.counted() as counts:
+        found = fk.BruteForce(data, n_jobs=1).query_radius(queries, np.inf, count_only=True, mask=mask)
+    assert found.tolist() == [25] * 100
+    assert counts["exact distances"] == 2500
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])

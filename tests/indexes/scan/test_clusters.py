@@ -1,6 +1,5 @@
 """Scanning cluster by cluster: it loses no neighbour whatever the centres, and is not taken in vain."""
 
-import contextlib
 import threading
 import time
 from unittest import mock
@@ -10,31 +9,34 @@ import pytest
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.indexes.metric import resolve
-from fastknn.indexes.scan import clusters, gathering, planner
-from fastknn.indexes.scan.scanning import Scan
-from fastknn.inputs import checks
+from fastknn.indexes.scan import clusters
+from fastknn.indexes.scan.snapshot import Scan
 from fastknn.runtime import threads
 from fastknn.runtime.buffers import frozen
-from tests import hard
-from tests.indexes.support import check_nearest, each_metric, table
+from fastknn.searching.storage import Rows
+from tests import hard, naive
+from tests.indexes.support import assert_same, check_nearest, each_metric, quantised, requesting, table
+from tests.kernels.support import metric_of
 
 
-@contextlib.contextmanager
-def around(count, strays):
-    """Send every search through clusters about the first rows, whether or not the rows have any."""
+class Around(Scan):
+    """Searches clusters about its first rows, whether or not the rows have any."""
 
-    def plan(self, rows, queries, k, mask, n_jobs, check=None):
-        found = clusters.Clusters.around(self._metric, rows, rows[:count], strays, n_jobs)
-        return found.plan(lambda *parts: self._plan_part(k, *parts), queries, mask, n_jobs)
+    def plan(self, queries, k, mask, n_jobs):
+        rows = self.rows.array
+        found = clusters.Clusters.around(self.metric, rows, rows[: self.centres], self.far, n_jobs)
+        plan = found.plan(self.gather, queries, k, mask, n_jobs)
+        plan.chunk = 13
+        return plan
 
-    with (
-        mock.patch.object(planner.Planner, "plan", plan),
-        mock.patch.object(fk.BruteForce, "_nearest_at_once", lambda *_: None),
-        mock.patch.object(gathering, "PIECE_BYTES", 2**14),
-        mock.patch.object(clusters, "BATCH", 13),
-    ):
-        yield
+    def gather(self, indices, queries):
+        return Scan(self.metric, Rows(frozen(self.rows.array[indices])))
+
+
+def around(index, centres, far=np.inf):
+    index.snapshot = Around(index.snapshot.metric, index.snapshot.rows)
+    index.snapshot.centres, index.snapshot.far = centres, far
+    return index
 
 
 @each_metric
@@ -46,64 +48,55 @@ def test_no_neighbour_is_lost_whatever_the_centres(options, name, seed, width):
     mask = None if rng.random() < 0.6 else rng.permutation(200) < 90
     distances = table(data if own else queries, data, options)
     assume(distances is not None)
-    with around(rng.integers(1, 15), rng.choice([np.inf, 1.0])):
-        index = fk.BruteForce(data, **options)
-        check_nearest(index, None if own else queries, distances, rng.choice([1, 4, 60]), mask)
+    index = around(fk.BruteForce(data, **options), rng.integers(1, 15), rng.choice([np.inf, 1.0]))
+    check_nearest(index, None if own else queries, distances, rng.choice([1, 4, 60]), mask)
 
 
-def test_visits_together_keep_to_n_jobs(monkeypatch):
+def test_visits_together_keep_to_n_jobs():
     threads.each(lambda _: None, range(4), 4)  # the pool now has more threads than the search may use
-    working, peaks, start = set(), [], Scan.__init__
+    data, queries = hard.draw("gaussian", 0, 200, 2, 13)
+    index, working, peaks = around(fk.BruteForce(data, n_jobs=2), 4), set(), []
 
     def slowly(*args):
         working.add(threading.get_ident())
-        time.sleep(0.005)
+        time.sleep(0.05)
         peaks.append(len(working))
         working.remove(threading.get_ident())
-        start(*args)
+        return Around.gather(index.snapshot, *args)
 
-    monkeypatch.setattr(threads, "WAKING", 1)
-    monkeypatch.setattr(Scan, "__init__", slowly)
-    data, queries = hard.draw("gaussian", 0, 200, 2, 26)
-    with around(4, np.inf):
-        fk.BruteForce(data, n_jobs=2).query(queries)
+    index.snapshot.gather = slowly
+    index.query(queries)
     assert max(peaks) == 2
 
 
 def blobs(apart):
     rng = np.random.default_rng(0)
     rows = (
-        rng.standard_normal((30_600, 48)) + apart * rng.standard_normal((5, 48))[rng.integers(5, size=30_600)]
+        rng.standard_normal((32_000, 48)) + apart * rng.standard_normal((5, 48))[rng.integers(5, size=32_000)]
     )
     rows[5::3000] *= 50
-    return rows[600:].astype(np.float32), rows[:600]
+    return rows[2000:].astype(np.float32), rows[:2000]
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
-def test_a_query_visits_its_own_cluster_and_the_strays(metric, monkeypatch):
-    monkeypatch.setattr(clusters, "VISITING", 0)
-    monkeypatch.setattr(clusters, "study_cost", lambda metric: 0)
-    (data, queries), part = blobs(100), planner.Planner._plan_part
-    with mock.patch.object(planner.Planner, "_plan_part", autospec=True, side_effect=part) as parts:
-        check_nearest(fk.BruteForce(data, metric), queries, table(queries, data, {"metric": metric}), 3)
-    assert (
-        0 < sum(len(call.args[2]) * len(call.args[3]) for call in parts.call_args_list) < 0.3 * 600 * 30_000
-    )
+def test_a_query_visits_its_own_cluster_and_the_outliers(metric):
+    data, queries = blobs(100)
+    with mock.patch.object(Scan, "_gathered", autospec=True, side_effect=Scan._gathered) as gathered:
+        distances, indices = fk.BruteForce(data, metric).query(queries, 3)
+    pairs = sum(len(call.args[1]) * call.args[2] for call in gathered.call_args_list)
+    assert 0 < pairs < 0.3 * len(queries) * len(data)
+    expected = naive.nearest(table(queries[:300], data, {"metric": metric}), 3)
+    assert_same((distances[:300], indices[:300]), expected)
 
 
-def test_numpy_error_settings_do_not_matter(monkeypatch):
-    monkeypatch.setattr(clusters, "VISITING", 0)
-    monkeypatch.setattr(clusters, "study_cost", lambda metric: 0)
+def test_numpy_error_settings_do_not_matter():
     data, queries = (rows[:5000, :8].astype(float) * 1e-320 for rows in blobs(100))
-    distances = table(queries, data, {})
+    distances = table(queries[:9], data, {})
     with np.errstate(all="raise"):
-        check_nearest(fk.BruteForce(data), queries, distances, 2)
-        with around(5, np.inf):
-            check_nearest(fk.BruteForce(data), queries[:9], distances[:9], 2)
+        check_nearest(requesting(quantised(data), clusters=True), queries[:9], distances, 2)
+        check_nearest(around(fk.BruteForce(data), 5), queries[:9], distances, 2)
 
 
 def test_rows_in_one_cloud_are_turned_down():
-    data = frozen(checks.vectors(blobs(0)[0], "data"))
-    whole = planner.ladder(resolve("euclidean", 48), data)[0]
     with mock.patch.object(clusters, "_spread_centres", side_effect=AssertionError):
-        assert clusters.find(whole, data, 10**6, 3, 1) is None
+        assert clusters.find(metric_of({}, 48), frozen(blobs(0)[0]), 10**6, 3, 1) is None

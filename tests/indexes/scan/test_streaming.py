@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes import passing
-from fastknn.indexes.scan import planner, streaming
+from fastknn.indexes import auto
+from fastknn.indexes.scan import routes
+from fastknn.indexes.scan.snapshot import Scan
 from fastknn.inputs import files
 from tests import hard, naive
 from tests.indexes.support import assert_same, check_nearest, check_within, on_the_host, table
@@ -29,7 +30,8 @@ def mapped(tmp_path, monkeypatch):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(streaming, "BLOCK_BYTES", 2**18)
+    """Requested of every scan, since `search` and the estimators make their own."""
+    monkeypatch.setattr(Scan, "requested", {"streamed": 1400})
 
 
 LAYOUTS = {
@@ -67,11 +69,11 @@ def test_a_file_against_itself(mapped, small_blocks):
 
 @pytest.mark.parametrize("mode", ["r", "r+", "c"])
 def test_each_row_is_read_once_however_many_the_queries(mapped, small_blocks, mode):
-    data, queries = hard.draw("float32", 0, 5000, 32, 3 * planner.CHUNK)
-    file, plan = mapped(data, mode), planner.Planner.plan
-    with mock.patch.object(planner.Planner, "plan", autospec=True, side_effect=plan) as planned:
+    data, queries = hard.draw("float32", 0, 5000, 32, 3 * routes.CHUNK)
+    file, plan = mapped(data, mode), Scan.plan
+    with mock.patch.object(Scan, "plan", autospec=True, side_effect=plan) as planned:
         found = fk.search(file, queries, 3)
-    blocks = [call.args[1] for call in planned.call_args_list]
+    blocks = [call.args[0].rows.array for call in planned.call_args_list[1:]]
     assert len(blocks) > 2
     assert all(np.shares_memory(block, file) for block in blocks)
     assert_array_equal(np.concatenate(blocks), data)
@@ -80,10 +82,10 @@ def test_each_row_is_read_once_however_many_the_queries(mapped, small_blocks, mo
 
 def test_narrow_rows_get_a_tree_for_each_block(mapped, monkeypatch):
     on_the_host()
-    monkeypatch.setattr(streaming, "BLOCK_BYTES", 2**20)
-    rng, choose = np.random.default_rng(0), passing.tree_if_faster
+    monkeypatch.setattr(Scan, "requested", {"streamed": 40_000})
+    rng, choose = np.random.default_rng(0), auto.tree_if_faster
     data, queries, trees = rng.integers(300, size=(150_000, 2)).astype(float), rng.random((3000, 2)) * 300, []
-    monkeypatch.setattr(passing, "tree_if_faster", lambda *args: trees.append(choose(*args)) or trees[-1])
+    monkeypatch.setattr(auto, "tree_if_faster", lambda *args: trees.append(choose(*args)) or trees[-1])
     for k in (3, 40):
         assert_same(fk.search(mapped(data), queries, k), fk.KDTree(data).query(queries, k))
     assert len(trees) > 4

@@ -7,7 +7,6 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric, nan_euclidean_distances
 
 import fastknn as fk
-from fastknn.metrics import functions
 
 rng = np.random.default_rng(0)
 DATA, QUERIES = np.split(rng.normal(size=(2600, 9)) * (rng.random((2600, 9)) < 0.7), [2500])
@@ -28,12 +27,10 @@ def assert_ranks_as(index, queries, table, k=6):
     assert_array_equal([row[:k] for row in within], distances)
 
 
-@pytest.mark.parametrize("name", sorted(set(functions.NAMES) - {"nan_euclidean", "pyfunc", "sokalmichener"}))
+@pytest.mark.parametrize("name", sorted(set(SCIPYS) - {"sokalmichener"}))
 def test_scipy_metrics(name):
     options = {"seuclidean": {"V": DATA.var(axis=0)}, "mahalanobis": {"VI": np.eye(9) + 1}}.get(name, {})
-    table = cdist(
-        *(part != 0 if name in functions.BOOLEAN else part for part in (QUERIES, DATA)), name, **options
-    )
+    table = cdist(*(part != 0 if SCIPYS[name].boolean else part for part in (QUERIES, DATA)), name, **options)
     assert_ranks_as(fk.build_index(DATA[:9], name, **options).add(DATA[9:]), QUERIES, table)
 
 

@@ -10,8 +10,11 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fastknn as fk
-from fastknn.indexes.trees import index as trees
+from fastknn.indexes.trees import forest
+from fastknn.indexes.trees import tree as built
 from fastknn.kernels.trees import walk
+from fastknn.searching import searches
+from fastknn.searching.results import Nearest
 from tests import hard
 from tests.indexes.support import assert_same, check_nearest, check_within, on_the_host, table
 
@@ -85,7 +88,7 @@ def test_enormous_p(tree, p):
 
 
 def test_rows_of_changing_types_are_added_between_queries(monkeypatch):
-    monkeypatch.setattr(trees, "TAIL", 40)
+    monkeypatch.setattr(forest, "TAIL", 40)
     draws = np.random.default_rng(0).random((3000, 3)) * 9
     parts = np.split(draws, np.cumsum([600, 1, 50, 39, 1, 45, 7, 200, 41, 41, 900, 3]))
     types = itertools.cycle([np.uint8] * 3 + [np.float32] * 3 + [np.float64])
@@ -101,9 +104,9 @@ def test_rows_of_changing_types_are_added_between_queries(monkeypatch):
 
 @pytest.mark.usefixtures("widened")
 def test_adding_one_row_at_a_time_rebuilds_each_a_few_times(monkeypatch):
-    monkeypatch.setattr(trees, "TAIL", 4)
-    over, sizes = trees.BuiltTree.over, []
-    monkeypatch.setattr(trees.BuiltTree, "over", lambda *args: sizes.append(len(args[1])) or over(*args))
+    monkeypatch.setattr(forest, "TAIL", 4)
+    build, sizes = built.build, []
+    monkeypatch.setattr(built, "build", lambda *args: sizes.append(len(args[1])) or build(*args))
     index = fk.KDTree([[0.5]])
     for row in range(4000):
         index.add([[row + 0.5]])
@@ -126,7 +129,7 @@ def test_the_first_rows_at_distance_zero_are_found_whether_or_not_they_are_copie
 
 
 @each_tree
-def test_a_single_query_takes_a_short_cut_to_the_same_answers_and_errors(tree):
+def test_a_single_query_of_any_layout_and_its_errors(tree):
     data, queries = hard.draw("gaussian", 0, 500, 3, 9)
     index = tree(data)
     for query in [*queries[:, None], queries[:1].astype(">f4"), np.asfortranarray(queries)[:1]]:
@@ -137,16 +140,10 @@ def test_a_single_query_takes_a_short_cut_to_the_same_answers_and_errors(tree):
         index.query(np.full((1, 3), 1.7e308))
 
 
-def test_a_walk_hands_control_back_so_that_ctrl_c_is_answered(monkeypatch):
+def test_a_walk_hands_control_back_so_that_ctrl_c_is_answered():
     data, reads = np.random.default_rng(0).random((20_000, 40)), []
-
-    def counted(*args):
-        stop, read = walk.walk(*args)
-        reads.append(read)
-        return stop, read
-
-    monkeypatch.setattr("fastknn.indexes.trees.tree.walk", counted)
-    fk.KDTree(data, n_jobs=1).query(data[:64] + 0.5)
+    plan = fk.KDTree(data).snapshot.plan(data[:64] + 0.5, 1, None, 1)
+    plan.task(plan.queries, plan.rows, Nearest(64, 1), lambda pairs: reads.append(pairs / 32))
     assert len(reads) > 1
     assert max(reads) < walk.BUDGET / 40 + 1000
 
@@ -168,7 +165,7 @@ def test_long_radius_lists_are_found_a_few_queries_at_a_time():
     data = np.random.default_rng(0).random((3000, 2))
     sizes = fk.KDTree(data).map_radius(lambda _, indices, __: len(indices), data, 2)
     assert sum(sizes) == 3000**2
-    assert max(sizes) <= trees.CHUNK_PAIRS
+    assert max(sizes) <= searches.CHUNK_ROWS[1]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -187,7 +184,7 @@ def test_memory(dtype):
     [
         *[(fk.KDTree, {"metric": name}, "use BallTree") for name in ("cosine", "hamming", "haversine")],
         (fk.BallTree, {"metric": "sqeuclidean"}, "use KDTree"),
-        (fk.BallTree, {"metric": "minkowski", "p": 0.5}, "p=0.5 breaks; use KDTree"),
+        (fk.BallTree, {"metric": "minkowski", "p": 0.5}, "p=0.5; use KDTree"),
         (fk.BallTree, {"metric": "dtw"}, "DTWIndex"),
         (fk.KDTree, {"metric": max}, "FunctionIndex"),
         (fk.KDTree, {"data": sparse.eye(2)}, "SparseIndex"),

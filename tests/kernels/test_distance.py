@@ -1,4 +1,4 @@
-"""The referees, through `pairwise_distances`."""
+"""The exact distances, through `pairwise_distances`."""
 
 import numpy as np
 import pytest

@@ -1,24 +1,21 @@
-"""The direct scan: its glances lose no neighbour, rule most rows out, and notice NaN and infinity."""
-
-from unittest import mock
+"""Filters in place: they lose no neighbour, rule most rows out, and notice NaN and infinity."""
 
 import numpy as np
 import pytest
 from hypothesis import assume, given
 
 import fastknn as fk
-from fastknn.kernels.scan.direct import SPAN
+from fastknn.kernels.scan.filters import BLOCK
 from fastknn.runtime import work
-from fastknn.searching.plans import Plan
 from tests import hard, naive
-from tests.indexes.support import assert_same, check_nearest, check_within, eager_glances, table
+from tests.indexes.support import assert_same, check_nearest, check_within, in_place, table
 
-each_glance = pytest.mark.parametrize(
+each_filter = pytest.mark.parametrize(
     "metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine", "hamming"]
 )
 
 
-@each_glance
+@each_filter
 @given(name=hard.names, strangers=hard.names, seed=hard.seeds, width=hard.widths)
 def test_float64_queries_of_any_size_on_float32_rows(metric, name, strangers, seed, width):
     rng = np.random.default_rng(seed)
@@ -28,20 +25,19 @@ def test_float64_queries_of_any_size_on_float32_rows(metric, name, strangers, se
         data = np.nan_to_num(data.astype(np.float32))
     distances = table(queries, data, {"metric": metric})
     assume(distances is not None)
-    with eager_glances():
-        check_nearest(fk.BruteForce(data, metric), queries, distances, rng.choice([1, 3, 20]))
-        check_within(fk.BruteForce(data, metric), queries, distances, np.sort(distances)[:, 3])
+    check_nearest(in_place(data, metric), queries, distances, rng.choice([1, 3, 20]))
+    check_within(in_place(data, metric), queries, distances, np.sort(distances)[:, 3])
 
 
-@each_glance
+@each_filter
 @pytest.mark.parametrize("count", [1, 70])
 @pytest.mark.parametrize("masked", [False, True])
-def test_most_rows_are_ruled_out_over_several_spans(metric, count, masked):
-    data, queries = hard.draw("pixels" if metric == "hamming" else "float32", 0, 2 * SPAN + 77, 21, count)
+def test_most_rows_are_ruled_out_over_several_blocks(metric, count, masked):
+    data, queries = hard.draw("pixels" if metric == "hamming" else "float32", 0, 2 * BLOCK + 77, 21, count)
     mask = np.arange(len(data)) % 3 > 0 if masked else None
     distances = table(queries, data, {"metric": metric})
-    with eager_glances(), work.counted() as counts:
-        check_nearest(fk.BruteForce(data, metric), queries, distances, 4, mask)
+    with work.counted() as counts:
+        check_nearest(in_place(data, metric), queries, distances, 4, mask)
     assert 4 * count <= counts["exact distances"] < distances.size / 30
 
 
@@ -51,14 +47,16 @@ def test_rounding_a_query_costs_no_more_than_it_must(metric):
     data = (rng.integers(4, size=(3000, 32)) + 10_000).astype(np.float32)
     queries = data[:1] + np.where(np.arange(32) < 3, 0.1, 0)
     distances = table(queries, data, {"metric": metric})
-    with eager_glances(), work.counted() as counts:
-        check_nearest(fk.BruteForce(data, metric), queries, distances, 1)
+    with work.counted() as counts:
+        check_nearest(in_place(data, metric), queries, distances, 1)
     assert counts["exact distances"] < 600
 
 
-@each_glance
+@each_filter
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
-@pytest.mark.parametrize(("rows", "count"), [(50, 1), (50, 9), (3 * SPAN, 2), (3 * SPAN, 9), (3 * SPAN, 300)])
+@pytest.mark.parametrize(
+    ("rows", "count"), [(50, 1), (50, 9), (3 * BLOCK, 2), (3 * BLOCK, 9), (3 * BLOCK, 300)]
+)
 def test_a_search_that_checks_as_it_reads_names_the_first_bad_value(metric, bad, rows, count):
     data, queries = hard.draw("float32", 0, rows, 19, count)
     data[-1, 18] = bad
@@ -78,14 +76,13 @@ def test_bad_rows_are_reported_without_any_queries():
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.float16, np.float64])
-def test_a_small_call_needs_no_plan_whatever_its_queries_layout(dtype):
+def test_a_few_queries_of_any_type_and_layout(dtype):
     data, queries = hard.draw("ties", 0, 90, 6, 12)
     data, queries = data.astype(np.float32), np.asfortranarray(abs(queries).astype(dtype))[::2]
     distances, index = table(queries, data, {}), fk.BruteForce(data)
-    with mock.patch.object(Plan, "run", side_effect=AssertionError):
-        assert_same(fk.search(data, queries, 5), naive.nearest(distances, 5))
-        check_nearest(index, queries, distances, 90)
-        check_within(index, queries, distances, 2.0)
+    assert_same(fk.search(data, queries, 5), naive.nearest(distances, 5))
+    check_nearest(index, queries, distances, 90)
+    check_within(index, queries, distances, 2.0)
 
 
 def test_rows_changed_behind_an_index_give_an_error():
