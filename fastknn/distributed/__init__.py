@@ -1,6 +1,7 @@
 """Searching Dask arrays, on one machine or many."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,15 @@ except ImportError as error:
         "fastknn.distributed needs Dask, which is fastknn's extra 'dask': pip install '.[dask]'"
     ) from error
 
+from .. import metrics
 from ..indexes.base import Index
 from ..indexes.choose import build_index
 from ..indexes.shards import Job
 from ..inputs import checks, frames
+from ..metrics.elastic import ElasticMetric
+from ..metrics.functions import Precomputed
 from . import arrays
-from .arrays import Metric, Rows
+from .arrays import Rows
 from .graph import Graph
 
 __all__ = ["search"]
@@ -29,7 +33,7 @@ def search(
     queries: ArrayLike | Rows | None = None,
     k: int = 1,
     *,
-    metric: Metric = "euclidean",
+    metric: str | Callable[..., float] = "euclidean",
     mask: ArrayLike | None = None,
     n_jobs: int | None = None,
     **options: Any,
@@ -73,13 +77,13 @@ def search(
     k, own = checks.whole_number(k, "k"), queries is None
     options = {**copy.deepcopy(options), "n_jobs": 1 if n_jobs is None else n_jobs}
     frames.check_same(frames.column_names(queries, "queries"), frames.column_names(data, "data"), "queries")
-    data = arrays.checked(data, "data", metric, options.get("layout"))
+    series, layout = issubclass(metrics.kind_of(metric), ElasticMetric), options.get("layout")
+    data = arrays.checked(data, "data", series, layout)
     trial = _trial_index(data, metric, options)
-    queries = data if own else arrays.checked(queries, "queries", metric, options.get("layout"))
+    queries = data if own else arrays.checked(queries, "queries", series, layout)
     if not own:
-        trial.snapshot.queries(
-            arrays.sample(queries) if isinstance(queries, da.Array) else queries, "queries", 1
-        )
+        sample = arrays.sample(queries) if isinstance(queries, da.Array) else queries
+        trial.snapshot.queries(sample, "queries", 1)
     mask, allowed = arrays.checked_mask(mask, data.shape[0])
     checks.enough_rows(k, allowed, own, mask is not None)
     if not queries.shape[0]:
@@ -93,9 +97,9 @@ def search(
     return arrays.rechunked(distances, queries.chunks[0]), arrays.rechunked(indices, queries.chunks[0])
 
 
-def _trial_index(data: Rows, metric: Any, options: dict[str, Any]) -> Index:
+def _trial_index(data: Rows, metric: str | Callable[..., float], options: dict[str, Any]) -> Index:
     """An index of one row, which refuses now whatever each worker's would."""
-    if metric == "precomputed":
+    if issubclass(metrics.kind_of(metric), Precomputed):
         raise ValueError(
             "metric 'precomputed' has no rows to share out; use fastknn.smallest_k on blocks of the table"
         )

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import dask.array as da
@@ -15,7 +14,6 @@ from ..runtime import capacity, threads
 
 InMemory: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
 Rows: TypeAlias = da.Array | InMemory
-Metric: TypeAlias = str | Callable[..., float]
 
 BATCH_BYTES = 2**26  # of one task's queries and results: more would mean fewer tasks, and fuller workers
 SPARSE_VALUES = 1000  # assumed of a sparse row, since counting them would mean reading it
@@ -29,23 +27,19 @@ def size_in_bytes(array: da.Array) -> float:
     return array.size * array.dtype.itemsize
 
 
-def checked(values: Any, name: str, metric: Metric, layout: layouts.Layout) -> Rows:
+def checked(values: Any, name: str, series: bool, layout: layouts.Layout) -> Rows:
     """A Dask array for what is lazy or stored in chunks; else a NumPy array or a sparse matrix."""
     if hasattr(values, "__dask_graph__") or isinstance(getattr(values, "chunks", None), tuple):
         array: Rows = _of_known_shape(da.asarray(values), name)
     elif sparse.issparse(values):
         array = values.tocsr()
-    elif metric == "dtw" and (listed := layouts.as_list(values, name)):
+    elif series and (listed := layouts.as_list(values, name)):
         return _series_objects(listed, name, layout)
     else:
         array = checks.real_array(values, name, missing=True)
         capacity.require(array.nbytes, f"a copy of {name} in the graph", "pass a Dask or Zarr array")
-    if (
-        array.ndim != 2
-        and not (metric == "dtw" and array.ndim == 3)
-        and (name, array.shape) != ("queries", (0,))
-    ):
-        shapes = "(series, length) or (series, channels, length)" if metric == "dtw" else "(rows, columns)"
+    if array.ndim != 2 and not (series and array.ndim == 3) and (name, array.shape) != ("queries", (0,)):
+        shapes = "(series, length) or (series, channels, length)" if series else "(rows, columns)"
         raise ValueError(f"{name} must have shape {shapes}, not {array.shape}")
     return array
 

@@ -14,13 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..indexes.base import Index
 from ..indexes.choose import build_index
-from ..indexes.special.sparse_queries import SparseQueries
 from ..inputs import checks
 from ..runtime import threads
 from . import state
 from .aliases import Data, Metric, MetricParams, Samples
 from .inputs import checked_rows, count_rows, stored_rows
-from .metrics import effective_metric, usable_algorithm
+from .metrics import effective_metric, is_elastic, is_precomputed, kind_of, usable_algorithm
 from .parameters import RULES, Parameters, Rule, owned, same, validate
 from .snapshots import atomic
 
@@ -104,7 +103,7 @@ class NeighborsBase(BaseEstimator):
             else:  # series have one kind of index, for every device
                 usable_algorithm(self.algorithm, self.effective_metric_, {}, sparse=False)
                 self.index_ = copy.copy(self.index_)
-                self.index_.device = self.device
+                self.index_.snapshot.device = self.device
         if changed.intersection(_DERIVED_FROM):
             self._compute_derived()
 
@@ -118,10 +117,10 @@ class NeighborsBase(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.metric != "dtw"
-        tags.input_tags.three_d_array = self.metric == "dtw"
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags.input_tags.sparse = not is_elastic(self.metric)
+        tags.input_tags.three_d_array = is_elastic(self.metric)
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed(self.metric)
+        tags.input_tags.allow_nan = kind_of(self.metric).takes_nan
         return tags
 
     def __getstate__(self) -> state.State:
@@ -158,11 +157,12 @@ class NeighborsBase(BaseEstimator):
         if X is None:
             return index, None
         X = checked_rows(self, X, reset=False)
-        if type(X) is np.ndarray or not issparse(X) or self.metric == "precomputed" or self._fitted_on_sparse:
-            return index, X
-        if self.algorithm.endswith("tree"):
+        if type(X) is not np.ndarray and self._needs_densifying(X) and self.algorithm.endswith("tree"):
             raise ValueError(f"{self.algorithm} does not work with sparse matrices; use algorithm='auto'")
-        return SparseQueries(index, self.n_features_in_), X
+        return index, X
+
+    def _needs_densifying(self, X: Samples) -> bool:
+        return issparse(X) and not self._fitted_on_sparse
 
     def _training_rows(self, X: Data) -> Samples:
         """Check the parameters and X. A fitted estimator, an index or a tree stands for its rows."""

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..inputs import arrays, checks, frames, layouts
+from .metrics import is_elastic, is_precomputed
 
 
 def on_host(values: Any, name: str) -> Any:
@@ -46,23 +47,23 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
     if type(X) is not np.ndarray or X.dtype.kind not in "buif" or not X.flags.forc:
         if issparse(X):
             return _checked_sparse(estimator, X, reset)
-        if metric == "dtw" and (series := _listed_series(X)):
+        if is_elastic(metric) and (series := _listed_series(X)):
             if reset:
                 known.pop("n_features_in_", None)
                 known.pop("feature_names_in_", None)
             return series
         array, names = arrays.real_array(X, "X", missing=True), frames.column_names(X, "X")
 
-    if not (array.size and (array.ndim == 2 or (array.ndim == 3 and metric == "dtw"))):
+    if not (array.size and (array.ndim == 2 or (array.ndim == 3 and is_elastic(metric)))):
         with checks.blaming("X"):
-            check_array(array, allow_nd=metric == "dtw", ensure_all_finite=False, estimator=estimator)
+            check_array(array, allow_nd=is_elastic(metric), ensure_all_finite=False, estimator=estimator)
     expected = tuple(known["feature_names_in_"]) if "feature_names_in_" in known else None
     same_width = array.shape[1] == known.get("n_features_in_")
     if reset and names is None and not frames.is_frame(X):
         known.pop("feature_names_in_", None)
         known["n_features_in_"] = array.shape[1]
-    elif reset or (names != expected if same_width else metric != "dtw"):  # the lengths of series are free
-        if metric == "precomputed":  # scikit-learn reports NaN ahead of a wrong width
+    elif reset or (names != expected if same_width else not is_elastic(metric)):  # a series has any length
+        if is_precomputed(metric):  # scikit-learn reports NaN ahead of a wrong width
             check_array(array, input_name="X")
         if not (reset or frames.is_frame(X)):
             frames.check_same(names, expected, "X")
@@ -72,9 +73,9 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
 
 def _checked_sparse(estimator: Any, X: Any, reset: bool) -> Any:
     with checks.blaming("X"):
-        if estimator.metric == "precomputed":  # converting it here could lose explicit zeros
+        if is_precomputed(estimator.metric):  # converting it here could lose explicit zeros
             return validate_data(estimator, X, reset=reset, skip_check_array=True)
-        accepted = estimator.metric != "dtw" and "csr"
+        accepted = not is_elastic(estimator.metric) and "csr"
         return validate_data(estimator, X, reset=reset, accept_sparse=accepted, ensure_all_finite=False)
 
 

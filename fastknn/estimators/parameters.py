@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from sklearn.metrics import DistanceMetric
 
-from .metrics import VALID_METRICS
+from ..metrics import VALID_METRICS
 
 try:  # scikit-learn's error for a bad parameter is private, but its own estimators and checks catch it
     from sklearn.utils._param_validation import InvalidParameterError

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import neighbors
 
-from ..indexes.base import split
 from ..runtime.lazy import lazy
+from ..searching.searches import split
 from .aliases import ClassWeight, Data, Metric, MetricParams, Weighting
 from .classification import Classifier
 from .queries import RadiusNeighborsMixin

@@ -11,6 +11,7 @@ from .aliases import Data, Samples, Scorer
 from .groups import largest_small_group, nearest_outside
 from .inputs import take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
+from .metrics import is_precomputed
 from .parameters import Parameters
 from .voting import Aggregate
 from .weighting import summable
@@ -58,7 +59,7 @@ class CachedSearch(KNeighborsPredictor):
         def search(picks: np.ndarray, k: int, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
             return self.index_.query(take_rows(rows, picks), k, mask=mask, progress=self.progress)
 
-        graph = self.metric == "precomputed" and issparse(rows)  # it need not hold any extra neighbours
+        graph = is_precomputed(self.metric) and issparse(rows)  # it need not hold any extra neighbours
         small = 0 if graph else largest_small_group(len(groups))
         self._rows = rows
         self._distances, self._indices = nearest_outside(search, groups, max_k, self._mask, small)

@@ -18,6 +18,7 @@ from . import parameters
 from .aliases import ClassWeight, Data, Metric, MetricParams, Samples, Scorer, Splits, Weighting
 from .inputs import count_rows, take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
+from .metrics import is_precomputed
 from .parameters import Parameters
 from .scoring import CachedClassifier, CachedRegressor, CachedSearch
 from .snapshots import atomic
@@ -147,7 +148,7 @@ class CrossValidated(KNeighborsPredictor):
                 rows, truth = X, (y, weights)
             else:
                 known, rows = take_rows(X, train), take_rows(X, test)
-                if self.metric == "precomputed":
+                if is_precomputed(self.metric):
                     known, rows = known[:, train], rows[:, train]
                 model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
                 truth = y[test], take_rows(weights, test)

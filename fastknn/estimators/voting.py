@@ -3,12 +3,13 @@
 import functools
 import math
 from collections.abc import Callable, Hashable
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from ..indexes.base import ExtensibleIndex
 from ..kernels.votes import NeighborLists
 from ..runtime import capacity, threads
 from ..runtime.buffers import frozen
@@ -18,6 +19,7 @@ from . import targets, weighting
 from .aliases import Data, Samples, Weighting
 from .base import NeighborsBase
 from .inputs import count_rows
+from .metrics import is_precomputed
 from .snapshots import atomic, on_snapshot
 from .weighting import Scaled
 
@@ -30,7 +32,7 @@ Aggregate = Callable[[NeighborLists], np.ndarray]
 
 
 def can_grow(estimator: NeighborsBase) -> bool:
-    return estimator.metric != "precomputed"
+    return not is_precomputed(estimator.metric)
 
 
 class Predictor(NeighborsBase):
@@ -95,12 +97,12 @@ class Predictor(NeighborsBase):
         if self._own_params is not self._checked_params:
             self._check_new_params()
         index, rows = self._queries(X)
-        if index is not self.index_:  # sparse rows are added to dense ones
+        if self._needs_densifying(rows):
             matrix = csr_array(rows)
             capacity.require(8.0 * math.prod(matrix.shape), "X as dense rows", "fit on sparse rows instead")
             rows = matrix.toarray()
         self._store(self.n_samples_fit_, count_rows(rows), y, sample_weight, classes)
-        self.index_ = self.index_.with_rows(rows)
+        self.index_ = cast(ExtensibleIndex, index).with_rows(rows)
         return self
 
     def _store(

@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
 
 import fastknn as fk
-from fastknn.indexes.special import sparse_queries
 
 FRAME = pd.DataFrame({"a": [0.0, 1, 5], "b": [0, 1, 5]})
 
@@ -27,8 +26,7 @@ def test_feature_names_are_kept_and_checked():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", lambda a, b: -a @ b])
-def test_sparse_queries_to_dense_rows_get_the_dense_answers(metric, monkeypatch):
-    monkeypatch.setattr(sparse_queries, "BLOCK_VALUES", 100)
+def test_sparse_queries_to_dense_rows_get_the_dense_answers(metric):
     X, queries = np.split(sparse.random(100, 10, 0.4, random_state=0).toarray(), [40])
     model, radii = fk.NearestNeighbors(metric=metric).fit(X), np.linspace(0, 1, len(queries))
     assert_equal(model.kneighbors(sparse.csr_array(queries)), model.kneighbors(queries))

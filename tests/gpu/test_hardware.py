@@ -73,4 +73,4 @@ def test_threads_share_an_index_that_survives_pickling():
     with ThreadPoolExecutor(8) as pool:
         for found in pool.map(lambda _: index.query(queries, 5), range(16)):
             assert_same(found, fk.search(data, queries, 5))
-    assert index._on_device is not None
+    assert index.snapshot._on_device is not None

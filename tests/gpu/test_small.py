@@ -37,20 +37,21 @@ def test_rows_that_do_not_fit_are_streamed():
     with cramped(12_000):
         index = fk.BruteForce(data, device="cuda")
         check_nearest(index, queries, table(queries, data, {}), 2)
-    assert 0 < len(index._on_device._resident._kept) < len(index._on_device._segments)
+    scan = index.snapshot._on_device
+    assert 0 < len(scan._resident._kept) < len(scan._segments)
 
 
-def test_a_screen_that_lets_too_much_by_gives_way_to_a_sharper_one(monkeypatch):
+def test_a_filter_that_passes_too_many_rows_gives_way_to_the_next(monkeypatch):
     from fastknn.indexes.gpu import vectors
 
     rng, tried = np.random.default_rng(0), []
     data = rng.standard_normal((300, 8)) + 1e4 * rng.standard_normal((3, 8)).repeat(100, axis=0)
     tile = vectors._Tile
     monkeypatch.setattr(
-        vectors, "_Tile", lambda rung, *rest: tried.append(rung.kind.__name__) or tile(rung, *rest)
+        vectors, "_Tile", lambda first, *rest: tried.append(type(first.filter).__name__) or tile(first, *rest)
     )
     check_nearest(fk.BruteForce(data, device="cuda"), data[::100], table(data[::100], data, {}), 1)
-    assert tried == ["Products", "Squares"]
+    assert tried == ["Int8Euclidean", "Float32Euclidean"]
 
 
 @pytest.mark.parametrize(
@@ -76,4 +77,4 @@ def test_estimators():
     for kind in (fk.KNeighborsClassifier, fk.DTWClassifier):
         model = kind(3, device="cuda").fit(X, y)
         assert_array_equal(model.predict_proba(X[:2] + 0.1), kind(3).fit(X, y).predict_proba(X[:2] + 0.1))
-        assert model.index_._on_device is not None
+        assert model.index_.snapshot._on_device is not None

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import fastknn as fk
-from fastknn.kernels.scan import filters
+from fastknn.kernels.scan import quantised
 from fastknn.runtime import gpu
 
 needs_compiler = pytest.mark.skipif(
@@ -54,17 +54,20 @@ def arrays(*codes):
 
 
 @needs_compiler
-@pytest.mark.parametrize("kind", ["Products", "Squares", "Gaps", "Peaks", "Powers"])
+@pytest.mark.parametrize(
+    "kind", ["Int8Euclidean", "Float32Euclidean", "Float32Manhattan", "Float32Chebyshev", "Float32Minkowski"]
+)
 def test_vector_kernels_compile_and_keep_their_tiles_in_registers(ptx, kind):
     from fastknn.kernels.gpu import vectors
 
-    screen, own = getattr(screens, kind)(1.0, 2.0, 3.0), vectors.kernels(getattr(screens, kind))
-    words, table = ("b2", "i2") if kind == "Products" else ("f2", "f2")
+    filter = getattr(quantised, kind).bounding(3.0, 16, 1.0, 0.0)
+    own = vectors.kernels(type(filter))
+    words, table = ("b2", "i2") if kind == "Int8Euclidean" else ("f2", "f2")
     compiled = [
-        ptx(own.encode, screen, vectors.Limits(True, 1.0, 1.0, 1.0), *arrays("d1", "d1", "B2", words, "f2")),
-        ptx(own.bound_groups, screen, *arrays(table, "f2", "f2", "f2", "f2")),
-        ptx(own.collect, screen, *arrays(table, "f2", "f2", "f1", "q1", "?2"), 1),
-        *([] if kind == "Products" else [ptx(own.differences, screen, *arrays("f2", "f2", "f2"))]),
+        ptx(own.encode, filter, vectors.Limits(True, 1.0), *arrays("d1", "d1", "B2", words, "f2")),
+        ptx(own.bound_groups, filter, *arrays(table, "f2", "f2", "f2", "f2")),
+        ptx(own.collect, filter, *arrays(table, "f2", "f2", "f1", "q1", "?2"), 1),
+        *([] if kind == "Int8Euclidean" else [ptx(own.differences, filter, *arrays("f2", "f2", "f2"))]),
     ]
     assert not any(".local" in text for text in compiled)
 

@@ -1,7 +1,6 @@
 """What an index keeps on the device between queries."""
 
 from collections.abc import Callable
-from typing import Any
 
 from ...runtime import gpu
 
@@ -11,15 +10,15 @@ class Resident:
 
     def __init__(self) -> None:
         self.device, self.free = gpu.current(), gpu.free_bytes()
-        self._room = self.free // 2
-        self._kept: dict[int, Any] = {}
+        self._capacity = self.free // 2
+        self._kept: dict[int, tuple[gpu.Array, ...]] = {}
 
-    def fetch(self, segment: slice, send: Callable[[slice], tuple[Any, ...]]) -> Any:
+    def fetch(self, segment: slice, send: Callable[[slice], tuple[gpu.Array, ...]]) -> tuple[gpu.Array, ...]:
         """`send` makes a segment's arrays on the device."""
         if segment.start in self._kept:
             return self._kept[segment.start]
         arrays = send(segment)
-        self._room -= sum(array.nbytes for array in arrays)
-        if self._room >= 0:
+        self._capacity -= sum(array.nbytes for array in arrays)
+        if self._capacity >= 0:
             self._kept[segment.start] = arrays
         return arrays

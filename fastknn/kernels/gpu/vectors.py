@@ -1,10 +1,10 @@
-"""The screens of `screens`, on the device: encoding, a table of scores, and selection from it.
+"""The quantised filters, on the device: encoding, a table of scores, and selection from it.
 
 Row r belongs to group r % groups, and group g to rival g % rivals. One pass over the table finds each group's
-least lower bound and each rival's least upper bound. The k-th least of those gives a reach, and only the
-groups in reach are read again.
+least lower bound and each rival's least upper bound. The k-th least of those gives a threshold, and only
+the groups within it are read again.
 
-`numbers` holds the slacks, steps and norms of `filters.Codes` as three rows.
+`numbers` holds the errors, steps and norms of `encode.Codes` as three rows.
 """
 
 import functools
@@ -16,14 +16,15 @@ from numba import cuda
 
 from ...runtime.gpu import Array, function
 from ..scan import encode as encoding
-from ..scan import filters
+from ..scan import quantised
+from ..scan.quantised import Quantised
 from .scalars import maximum, minimum, on_device
 
 TILE = 8  # queries that share a thread, and so each load of a row
 ROWS = 4  # rows that share a thread in a table of differences
 INFINITY = np.float32(np.inf)
 
-_product_slack, _slack = on_device(filters.product_slack), on_device(encoding.slack)
+_product_error, _error_bound = on_device(quantised.product_error), on_device(encoding.error_bound)
 
 
 class Kernels(NamedTuple):
@@ -34,43 +35,43 @@ class Kernels(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """The scalars of `encode.Frame`."""
+    """The scalars of `encode.Affine`."""
 
     unit: bool
     limit: float
-    floor: float
-    margin: float
 
 
 @function
-def _placed(value: float, scale: float, centre: float, factor: float) -> Any:
+def _transformed(value: float, scale: float, centre: float, factor: float) -> Any:
     return np.float32((np.float64(value) * scale - centre) * factor)
 
 
 @function
-def _scale_and_peak(frame: Limits, vector: Array, centre: Array, factors: Array) -> tuple[float, float]:
+def _scale_and_peak(limits: Limits, vector: Array, centre: Array, factors: Array) -> tuple[float, float]:
     scale, peak = 1.0, np.float32(0)
-    if frame.unit:
+    if limits.unit:
         total = 0.0
         for j in range(vector.size):
             total += np.float64(vector[j]) * np.float64(vector[j])
         scale = 1 / math.sqrt(total) if encoding.SHORTEST**2 < total < encoding.SHORTEST**-2 else math.nan
     for j in range(vector.size):
-        peak = maximum(peak, minimum(abs(_placed(vector[j], scale, centre[j], factors[j])), INFINITY))
+        peak = maximum(peak, minimum(abs(_transformed(vector[j], scale, centre[j], factors[j])), INFINITY))
     return scale, np.float64(peak)
 
 
 @functools.cache
-def kernels(kind: Any) -> Kernels:
-    """The kernels for one class of screen."""
-    step, finish, root, misplaced = map(on_device, (kind.step, kind.finish, kind.root, kind.misplaced))
-    products = kind is filters.Products
+def kernels(kind: type[Quantised]) -> Kernels:
+    """The kernels for one class of filter."""
+    step, finish, root, transform_error = map(
+        on_device, (kind.step, kind.finish, kind.root, kind.transform_error)
+    )
+    products = kind is quantised.Int8Euclidean
     entry_type = np.int32 if products else np.float32
 
     @cuda.jit
     def encode(
-        screen: Any,
-        frame: Limits,
+        filter: Quantised,
+        limits: Limits,
         centre: Array,
         factors: Array,
         vectors: Array,
@@ -79,22 +80,22 @@ def kernels(kind: Any) -> Kernels:
     ) -> None:
         """`words` is [vector][column] and starts as zeros, as `numbers` does."""
         for i in range(cuda.grid(1), vectors.shape[0], cuda.gridsize(1)):
-            scale, peak = _scale_and_peak(frame, vectors[i], centre, factors)
-            error = misplaced(screen, peak)
-            if peak <= frame.limit:
-                unit, squares, errors = np.float32((peak + filters.TINY) / 127), 0.0, 0.0
+            scale, peak = _scale_and_peak(limits, vectors[i], centre, factors)
+            error = transform_error(filter, peak)
+            if peak <= limits.limit:
+                unit, squares, errors = np.float32((peak + encoding.TINY) / 127), 0.0, 0.0
                 for j in range(vectors.shape[1]):
-                    value = _placed(vectors[i, j], scale, centre[j], factors[j])
+                    value = _transformed(vectors[i, j], scale, centre[j], factors[j])
                     code = round(value / unit) if products else value
                     words[i, j] = code
                     squares += (np.float64(code) * unit) ** 2
                     errors += (value - np.float64(code) * unit) ** 2
                 if products:
-                    numbers[1, i], numbers[2, i], error = unit, squares, _product_slack(errors, squares)
-            numbers[0, i] = _slack(frame, peak, error)
+                    numbers[1, i], numbers[2, i], error = unit, squares, _product_error(errors, squares)
+            numbers[0, i] = _error_bound(filter, peak if peak <= limits.limit else peak * np.inf, error)
 
     @cuda.jit
-    def differences(screen: Any, rows: Array, queries: Array, table: Array) -> None:
+    def differences(filter: Quantised, rows: Array, queries: Array, table: Array) -> None:
         """Fill table[query][row] from words laid out as [column][vector]."""
         across = rows.shape[1] // ROWS
         totals, own = cuda.local.array((TILE, ROWS), np.float32), cuda.local.array(ROWS, np.float32)
@@ -108,29 +109,29 @@ def kernels(kind: Any) -> Kernels:
                     own[i] = rows[j, r + i * across]
                 for t in range(TILE):
                     for i in range(ROWS):
-                        totals[t, i] = step(screen, totals[t, i], queries[j, q + t], own[i])
+                        totals[t, i] = step(filter, totals[t, i], queries[j, q + t], own[i])
             for t in range(TILE):
                 for i in range(ROWS):
-                    table[q + t, r + i * across] = finish(screen, totals[t, i], 0, 0, 0)
+                    table[q + t, r + i * across] = finish(filter, totals[t, i], 0, 0, 0)
 
     if products:
 
         @function
         def distance(
-            screen: Any, entry: int, step: float, norm: float, own_step: float, own_norm: float
+            filter: Quantised, entry: int, step: float, norm: float, own_step: float, own_norm: float
         ) -> Any:
-            return root(screen, np.float32(entry) * step * (np.float32(-2) * own_step) + (norm + own_norm))
+            return root(filter, np.float32(entry) * step * (np.float32(-2) * own_step) + (norm + own_norm))
     else:
 
         @function
         def distance(
-            screen: Any, entry: int, step: float, norm: float, own_step: float, own_norm: float
+            filter: Quantised, entry: int, step: float, norm: float, own_step: float, own_norm: float
         ) -> Any:
-            return root(screen, entry)
+            return root(filter, entry)
 
     @cuda.jit
     def bound_groups(
-        screen: Any, table: Array, rows: Array, queries: Array, lowers: Array, uppers: Array
+        filter: Quantised, table: Array, rows: Array, queries: Array, lowers: Array, uppers: Array
     ) -> None:
         """For each query: the least A - e(row) of each group, and the least A + e(row) of each rival."""
         groups = lowers.shape[1]
@@ -142,13 +143,13 @@ def kernels(kind: Any) -> Kernels:
                 own[0, t], own[1, t] = queries[1, q + t], queries[2, q + t]
                 least[0, t] = least[1, t] = INFINITY
             for r in range(group, table.shape[1], groups):
-                slack, row_step, norm = rows[0, r], rows[1, r], rows[2, r]
+                error, row_step, norm = rows[0, r], rows[1, r], rows[2, r]
                 for t in range(TILE):
                     entries[t] = table[q + t, r]
                 for t in range(TILE):
-                    a = distance(screen, entries[t], row_step, norm, own[0, t], own[1, t])
-                    least[0, t] = minimum(a - slack, least[0, t])
-                    least[1, t] = minimum(a + slack, least[1, t])
+                    a = distance(filter, entries[t], row_step, norm, own[0, t], own[1, t])
+                    least[0, t] = minimum(a - error, least[0, t])
+                    least[1, t] = minimum(a + error, least[1, t])
             rival = group % uppers.shape[1]
             for t in range(TILE):
                 lowers[q + t, group] = least[0, t]
@@ -157,24 +158,24 @@ def kernels(kind: Any) -> Kernels:
 
     @cuda.jit
     def collect(
-        screen: Any,
+        filter: Quantised,
         table: Array,
         rows: Array,
         queries: Array,
-        reaches: Array,
+        thresholds: Array,
         live: Array,
         passed: Array,
         groups: int,
     ) -> None:
-        """For each pair (query, group) in `live`, mark the members of the group that are in reach."""
+        """For each pair (query, group) in `live`, mark the members of the group that pass."""
         members = passed.shape[1]
         for item in range(cuda.grid(1), passed.size, cuda.gridsize(1)):
             pair, member = item // members, item % members
             q, r = live[pair] // groups, live[pair] % groups + member * groups
             passed[pair, member] = r < table.shape[1] and (
-                distance(screen, table[q, r], rows[1, r], rows[2, r], queries[1, q], queries[2, q])
+                distance(filter, table[q, r], rows[1, r], rows[2, r], queries[1, q], queries[2, q])
                 - rows[0, r]
-                <= reaches[q]
+                <= thresholds[q]
             )
 
     return Kernels(encode, differences, bound_groups, collect)
