@@ -103,7 +103,7 @@ class NeighborsBase(BaseEstimator):
             else:  # series have one kind of index, for every device
                 usable_algorithm(self.algorithm, self.effective_metric_, {}, sparse=False)
                 self.index_ = copy.copy(self.index_)
-                self.index_.snapshot.device = self.device
+                self.index_.device = self.device
         if changed.intersection(_DERIVED_FROM):
             self._compute_derived()
 

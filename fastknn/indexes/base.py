@@ -36,6 +36,10 @@ class Index:
         """Where rows are ruled out."""
         return self.snapshot.device
 
+    @device.setter
+    def device(self, name: str) -> None:
+        self.snapshot.device = name
+
     def __len__(self) -> int:
         return len(self.snapshot)
 

@@ -25,12 +25,12 @@ TABLE = 2**30  # the most scores held at once
 PADDING = 32  # of vectors and of 8-bit columns; the tensor cores' fast kernels want a multiple of 16
 
 
-class DeviceCodes(NamedTuple):
+class _Codes(NamedTuple):
     words: Array  # int8 [vector][column], or float32 [column][vector]
     numbers: Array
 
 
-def _encode(quantiser: Quantiser, vectors: Array) -> DeviceCodes:
+def _encode(quantiser: Quantiser, vectors: Array) -> _Codes:
     xp, filter, affine, (count, width) = gpu.arrays(), quantiser.filter, quantiser.affine, vectors.shape
     places, products = count + -count % PADDING, type(filter) is Int8Euclidean
     shape = (places, width + -width % PADDING) if products else (width, places)
@@ -41,7 +41,7 @@ def _encode(quantiser: Quantiser, vectors: Array) -> DeviceCodes:
     transform = gpu.upload(affine.centre), gpu.upload(affine.factors)
     out = words if products else words.T, numbers
     gpu.launch(kernels(type(filter)).encode, count, filter, limits, *transform, vectors, *out)
-    return DeviceCodes(words, numbers)
+    return _Codes(words, numbers)
 
 
 class _Tile:
@@ -50,8 +50,8 @@ class _Tile:
     def __init__(
         self,
         quantiser: Quantiser,
-        rows: DeviceCodes,
-        queries: DeviceCodes,
+        rows: _Codes,
+        queries: _Codes,
         part: slice,
         thresholds: Array,
         k: int,
@@ -117,15 +117,18 @@ class DeviceScan:
         def task(chunk: Queries, _: slice, results: ResultSet, advance: Progress) -> None:
             dense = np.asarray(chunk)
             with gpu.using(self._resident.device):
-                sent = gpu.upload(dense, self._n_jobs)
+                sent = self._upload(dense, query=True)
                 for segment in self._segments:
                     self._scan(segment, dense, sent, mask, results, advance)
 
         size = min(2**16, CANDIDATES // (k or 1), self._table // 8 // self.rows.shape[1])
         return Plan(task, queries, len(self.rows), 1, max(size, 1))
 
+    def _upload(self, vectors: np.ndarray, query: bool) -> Array:
+        return gpu.upload(self._quantisers[0].points(vectors, query)[0], self._n_jobs)
+
     def _send(self, segment: slice) -> tuple[Array, ...]:
-        rows = gpu.upload(self.rows[segment], self._n_jobs)
+        rows = self._upload(self.rows[segment], query=False)
         return rows, *_encode(self._quantisers[0], rows)
 
     def _scan(
@@ -144,12 +147,10 @@ class DeviceScan:
             return self._metric.measure(queries[part].astype(np.float64), self.rows, indices, counts)
 
         def tiles(quantiser: Quantiser) -> Callable[[slice], _Tile]:
-            codes = (
-                DeviceCodes(*first_codes) if quantiser is self._quantisers[0] else _encode(quantiser, rows)
-            )
+            codes = _Codes(*first_codes) if quantiser is self._quantisers[0] else _encode(quantiser, rows)
             query_codes = _encode(quantiser, sent)
             if mask is not None:
-                codes = DeviceCodes(codes.words, codes.numbers.copy())
+                codes = _Codes(codes.words, codes.numbers.copy())
                 codes.numbers[0, : len(rows)][gpu.upload(~mask[segment])] = np.nan
             errors = gpu.download(query_codes.numbers[0])[: len(queries)]
             with np.errstate(over="ignore", under="ignore"):
