@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from ..indexes.series import series
-from ..indexes.series.band import band_of
 from ..indexes.series.pairs import dtw_path
 from ..inputs import checks
 from ..inputs.layouts import Layout
+from ..metrics.band import band_of
 from .canvas import LITERAL, axes_or_new
 
 LINKS = 80  # more lines than this between two series run together

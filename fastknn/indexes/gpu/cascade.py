@@ -12,7 +12,7 @@ from ...runtime import gpu, threads
 from ...runtime.gpu import Array
 from ...searching.plans import Plan
 from ...searching.results import Collector
-from ..series.band import Band
+from ...metrics.band import Band
 from ..series.codes import Margins, SeriesFrame
 from ..series.collection import Collection
 from ..series.warping import measure_lists

@@ -8,7 +8,7 @@ from ...kernels.elastic.series import Series
 from ...kernels.gpu import warping as kernels
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ..series.band import Band
+from ...metrics.band import Band
 from ..series.collection import Collection
 from ..series.warping import rescued
 

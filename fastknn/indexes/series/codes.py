@@ -1,19 +1,18 @@
 """Series as the DTW cascade reads them: the frame, the float32 codes, and their slacks."""
 
-import dataclasses
 import math
 
 import numpy as np
 
 from ...kernels.elastic.codes import LANES, SPACE, Codes, encode
 from ...kernels.elastic.series import SPARE, Series
-from ...kernels.scan import filters
+from ...kernels.scan.encode import ROUNDING, TINY
+from ...kernels.scan.filters import Filter
 from ...runtime import threads
 from ...runtime.buffers import Allocator, aligned, frozen, temporaries
 from .collection import Collection
 
 SKETCH = 24  # segments in a sketch: more bound better, and cost more for every pair
-SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
 _SAMPLE = np.arange(33)
 _SCATTER = _SAMPLE * 0.618 % 1
 
@@ -68,40 +67,14 @@ class SeriesFrame:
         return codes
 
 
-@dataclasses.dataclass(frozen=True)
-class Coded:
-    """The codes of the first `count` stored series, in segments of `size`."""
-
-    frame: SeriesFrame
-    size: int
-    segments: tuple[Codes, ...] = ()
-    count: int = 0
-
-    @classmethod
-    def none_of(cls, rows: Collection, radius: int) -> "Coded":
-        size = min(8192, SEGMENT_VALUES // (rows.longest * rows.channels) // LANES * LANES + LANES)
-        return cls(SeriesFrame(rows, radius), size)
-
-    def suits(self, rows: Collection, radius: int) -> bool:
-        return self.frame.suits(radius) and self.count <= len(rows) <= 2 * self.frame.fitted_on
-
-    def completed(self, rows: Collection, n_jobs: int | None) -> "Coded":
-        if self.count == len(rows):
-            return self
-        whole = self.count // self.size
-        spans = [slice(at, at + self.size) for at in range(whole * self.size, len(rows), self.size)]
-        fresh = [self.frame.encode(rows, span, False, n_jobs) for span in spans]
-        return Coded(self.frame, self.size, (*self.segments[:whole], *fresh), len(rows))
-
-    def block(self, span: slice) -> Codes:
-        """The codes of a run of series within one segment."""
-        codes, start = self.segments[span.start // self.size], span.start % self.size
-        stop, (values, starts, lengths, channels) = start + span.stop - span.start, codes.series
-        if stop - start == len(lengths):
-            return codes
-        groups = slice(start // LANES, -(-stop // LANES))
-        own = Series(values, starts[start:stop], lengths[start:stop], channels)
-        return Codes(own, codes.planes, codes.sketches[groups], codes.peaks[start : groups.stop * LANES])
+def block_of(codes: Codes, start: int, stop: int) -> Codes:
+    """The codes of a run of series, which starts a group."""
+    values, starts, lengths, channels = codes.series
+    if stop - start == len(lengths):
+        return codes
+    groups = slice(start // LANES, -(-stop // LANES))
+    own = Series(values, starts[start:stop], lengths[start:stop], channels)
+    return Codes(own, codes.planes, codes.sketches[groups], codes.peaks[start : groups.stop * LANES])
 
 
 class Margins:
@@ -110,12 +83,12 @@ class Margins:
     def __init__(self, frame: SeriesFrame, a: Collection, b: Collection) -> None:
         terms, self._scale = (a.longest + b.longest) * a.channels, frame.scale
         self._margin, self._spread = 1 + (terms + 64) * 2.0**-23, math.sqrt(terms)
-        self.screen = filters.Screen(self._margin**2, 2.0, self._spread)
+        self.screen = Filter(self._margin, self._margin**2)
 
     def slacks(self, peaks: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
-        floor = filters.TINY + 2.0**-1070 * self._scale  # the referee's own underflow
+        floor = TINY + 2.0**-1070 * self._scale  # the referee's own underflow
         factor = self._margin * self._spread
-        slacks = (factor * filters.PLACING * peaks + factor * floor).astype(np.float32)
+        slacks = (factor * ROUNDING * peaks + factor * floor).astype(np.float32)
         if allowed is not None:
             slacks[: len(allowed)][~allowed] = np.nan
         return slacks

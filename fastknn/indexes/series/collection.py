@@ -38,14 +38,18 @@ class Collection:
         start, length = self.series.starts[i], self.series.lengths[i]
         return self.series.values[start : start + length * self.channels].reshape(self.channels, length)
 
-    def part(self, span: slice) -> "Collection":
-        """A run of the series, in float64."""
+    def __getitem__(self, span: slice) -> "Collection":
         values, starts, lengths, channels = self.series
-        if values.dtype == np.float64 and span.stop - span.start == len(lengths):
+        if span.stop - span.start == len(lengths):
             return self
         start, lengths = starts[span.start], lengths[span]
-        values = values[start : start + lengths.sum() * channels + SPARE]
-        return _around(values.astype(np.float64, copy=False), lengths, channels)
+        return _around(values[start : start + lengths.sum() * channels + SPARE], lengths, channels)
+
+    def as_float64(self) -> "Collection":
+        values, *places = self.series
+        if values.dtype == np.float64:
+            return self
+        return Collection(Series(frozen(values.astype(np.float64)), *places), self.shortest, self.longest)
 
     def normalised(self) -> "Collection":
         values, starts, lengths, channels = self.series

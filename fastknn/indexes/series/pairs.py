@@ -1,7 +1,7 @@
 """DTW between given series: one distance, its path, or a whole table."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from math import inf, sqrt
 from typing import Any
 
@@ -12,9 +12,9 @@ from ...inputs import arrays, checks
 from ...inputs.layouts import Layout
 from ...kernels.distance import SAFE
 from ...kernels.elastic import diagonals
+from ...metrics.band import Band, band_of
 from ...runtime import capacity, subnormals, threads
 from . import series
-from .band import Band, band_of
 from .collection import Collection
 from .warping import TASK_CELLS, Pair, measure_pairs, measure_table, pair_cycles, table_by_pairs
 
@@ -233,9 +233,9 @@ def dtw_matrix(
         measure = DevicePairs(rows).measure_pairs
         tabulate = functools.partial(table_by_pairs, measure)
 
-    def fill(block: tuple[slice, slice]) -> Iterator[float]:
+    def fill(block: tuple[slice, slice], advance: threads.Progress) -> None:
         down, across = block
-        own, indices = queries.part(down), np.arange(across.start, across.stop)
+        own, indices = queries[down].as_float64(), np.arange(across.start, across.stop)
         if mirrored and down == across:
             distances = _square(measure, own, rows, limits, down.start, squared)
         else:
@@ -246,7 +246,7 @@ def dtw_matrix(
         if distances.item(worst := distances.argmax()) == inf:
             i, j = down.start + worst // len(indices), indices[worst % len(indices)]
             raise ValueError(f"the distance from series {i} of A to series {j} of {name} is {_TOO_LARGE}")
-        yield distances.size
+        advance(distances.size)
 
     blocks = _blocks(m, n, pairs, team, mirrored)
     size = sum((down.stop - down.start) * (across.stop - across.start) for down, across in blocks)

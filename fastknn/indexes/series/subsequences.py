@@ -9,7 +9,6 @@ import contextlib
 import math
 import sys
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...inputs import arrays, checks
 from ...kernels.elastic import sliding
 from ...kernels.elastic.codes import HIGH, LOW, VALUE
+from ...metrics.band import band_of
 from ...runtime import subnormals, threads
 from ...runtime.buffers import frozen
 from . import series
-from .band import band_of
 from .collection import normalised_runs, pack
 from .index import DTWIndex
 
@@ -126,7 +125,7 @@ class _Search:
             with contextlib.suppress(ValueError):  # a distance too large for float64 bounds nothing
                 self.matches.bound = float(index.query(self._query, k)[0][0, -1])
 
-    def scan(self, span: slice) -> Iterator[float]:
+    def scan(self, span: slice, advance: threads.Progress) -> None:
         m, size, matches = self._length, span.stop - span.start, self.matches
         values, passed = np.zeros(size + m - 1 + sliding.LANES), np.empty(size, np.int64)
         values[: -sliding.LANES] = arrays.as_float64(
@@ -142,8 +141,8 @@ class _Search:
             index = self._index(values, passed[part], 1)
             ((distances, found, _),) = index.map_radius(lambda *lists: lists, self._query, matches.bound)
             matches.add(distances, span.start + passed[part][found])
-            yield 0
-        yield size
+            advance(0)
+        advance(size)
 
 
 @subnormals.kept

@@ -8,9 +8,9 @@ import numpy as np
 from ...kernels.distance import SAFE
 from ...kernels.elastic import diagonals, referee
 from ...kernels.elastic.lanes import Loom
+from ...metrics.band import Band
 from ...runtime import cpu, threads, work
 from ...runtime.buffers import Allocator, aligned
-from .band import Band
 from .collection import Collection
 
 TASK_CELLS = 2**29  # the most cells in one kernel call, which Ctrl-C has to wait for

@@ -15,10 +15,10 @@ import numpy as np
 
 from ...inputs import checks
 from ...inputs.layouts import Layout
+from ...metrics.band import Band
 from ...runtime import capacity, threads
 from ...searching.results import Nearest
 from . import series
-from .band import Band
 from .collection import Collection
 from .index import DTWIndex
 from .warping import STEPS, measure_pairs
@@ -61,7 +61,7 @@ class _Table:
         for span in threads.spans(most, max(8, 4 * len(pairs.row) // len(starts))):
             picks = starts[:, None] + np.arange(span.start, span.stop)
             sizes = np.minimum(np.maximum(counts, span.start), span.stop) - span.start
-            best.take(pairs.distance.take(picks, mode="clip"), pairs.row.take(picks, mode="clip"), sizes)
+            best.admit(pairs.distance.take(picks, mode="clip"), pairs.row.take(picks, mode="clip"), sizes)
         self.distances[places], self.indices[places], self.known[places] = best.distances, best.indices, True
 
     def open(self, pairs: _Candidates) -> _Candidates:
@@ -131,7 +131,7 @@ def nearest_by_window(
     distances, indices = np.empty((WINDOWS, len(rows), k)), np.empty((WINDOWS, len(rows), k), np.intp)
     with threads.bar(progress, len(rows)) as advance:
         for chunk in threads.spans(len(rows), min(1024, PAIRS // len(rows))):
-            queries = rows.part(chunk)
+            queries = rows[chunk].as_float64()
             table, brackets = _Table(narrowest[0][chunk], narrowest[1][chunk]), []
             for (low, high), index in zip(itertools.pairwise(SEARCHED), indexes, strict=True):
                 counts, row, distance = _within(index, queries, table.distances[low, :, -1])

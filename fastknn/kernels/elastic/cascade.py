@@ -26,7 +26,7 @@ from ...runtime.simd import (
     view,
     where,
 )
-from ..scan.filters import Screen
+from ..scan.filters import Filter
 from ..selection import bound_kth
 from .bounds import SHAPE_WEIGHT, shares, sketch_bounds
 from .codes import LANES, Codes
@@ -39,7 +39,7 @@ _ALL = int(np.float32(np.inf).view(np.int32))
 class Search(NamedTuple):
     """A chunk of queries against a block of rows. Slacks and reaches are as in `screens`."""
 
-    screen: Screen
+    screen: Filter
     radii: np.ndarray  # the band's radius, by the length of the longer series
     span: int
     k: int  # or 0, to leave the reaches as they are
@@ -98,7 +98,7 @@ def _shorten(search: Search, q: int, upper: float) -> None:
                 break
             uppers[place], place, child = uppers[child], child, 2 * child + 1
         uppers[place] = upper
-        reach = search.screen.reach(np.float64(uppers[0]), np.float64(search.query_slacks[q]))
+        reach = search.screen.threshold_from(np.float64(uppers[0]), np.float64(search.query_slacks[q]))
         search.reaches[q] = least(reach, search.reaches[q])
 
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...inputs import checks
-from ...runtime.buffers import frozen
-from .collection import Collection
+from ..inputs import checks
+from ..runtime.buffers import frozen
+
+Collection = Any
 
 
 class Band(NamedTuple):
