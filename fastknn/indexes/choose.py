@@ -92,7 +92,7 @@ def _choose(
     if issubclass(kind, ElasticMetric):
         from .series.index import DTWIndex
 
-        return DTWIndex(data, **options)
+        return DTWIndex(data, metric=metric, **options)
     if not on_cpu:
         what = "sparse rows" if issubclass(kind, VectorMetric) else f"metric {metric!r}"
         raise ValueError(f"device must be 'cpu' for {what}, not {device!r}")

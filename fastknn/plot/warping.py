@@ -12,7 +12,7 @@ from ..indexes.series import series
 from ..indexes.series.pairs import dtw_path
 from ..inputs import checks
 from ..inputs.layouts import Layout
-from ..metrics.band import band_of
+from ..metrics.elastic import band_of
 from .canvas import LITERAL, axes_or_new
 
 LINKS = 80  # more lines than this between two series run together

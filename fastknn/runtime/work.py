@@ -19,15 +19,15 @@ Kind = Literal[
     "DTW cells",  # cells of warping matrices, in float32 or float64; every lane of a vector counts
 ]
 
-_tallies: dict[object, collections.Counter[str]] = {}
+tallies: dict[object, collections.Counter[str]] = {}  # empty unless someone is counting
 _lock = threading.Lock()
 
 
 def add(kind: Kind, amount: Any) -> None:
     """Report work. An array stands for its sum, which is taken only while someone is counting."""
-    if _tallies:
+    if tallies:
         with _lock:
-            for tally in list(_tallies.values()):
+            for tally in list(tallies.values()):
                 tally[kind] += int(np.sum(amount))
 
 
@@ -44,8 +44,8 @@ def counted() -> Iterator[collections.Counter[str]]:
     6
     """
     key = object()
-    _tallies[key] = collections.Counter()
+    tallies[key] = collections.Counter()
     try:
-        yield _tallies[key]
+        yield tallies[key]
     finally:
-        del _tallies[key]
+        del tallies[key]

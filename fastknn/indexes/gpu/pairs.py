@@ -6,11 +6,11 @@ import numpy as np
 
 from ...kernels.elastic.series import Series
 from ...kernels.gpu import warping as kernels
+from ...metrics.elastic import ElasticMetric
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
-from ...metrics.band import Band
 from ..series.collection import Collection
-from ..series.warping import rescued
+from ..series.exact import Pairs
 
 THREADS = 2**17  # the most pairs warped at once; each keeps a row of its band in memory
 LAUNCH_CELLS = 2**39  # the most cells in one launch, which Ctrl-C has to wait for
@@ -30,14 +30,16 @@ def send(planes: np.ndarray, series: Series, n_jobs: int | None) -> Sent:
 class Warper:
     """Launches kernels for pairs from two collections. Pair i is series qs[i] of `a` and rs[i] of `b`."""
 
-    def __init__(self, band: Band, a: Collection, b: Collection) -> None:
-        self.cells, self._channels = band.cells(a, b), a.channels
-        self._across = min(2 * band.widest(a, b) + 1, a.longest + b.longest) + 2 * kernels.STRIP
+    def __init__(self, pairs: Pairs) -> None:
+        self.cells, self._channels = pairs.cells, pairs.rows.channels
+        self._across = (
+            min(2 * pairs.widest + 1, pairs.queries.longest + pairs.rows.longest) + 2 * kernels.STRIP
+        )
 
     def bounds(self, a: Sent, b: Sent, qs: Array, rs: Array) -> Array:
-        """Two rows: each pair's lower bound, and Keogh's bound on its rows alone."""
+        """Two rows: each pair's LB_Webb, and LB_Keogh on its rows."""
         sums = gpu.arrays().zeros((2, len(qs)), np.float32)
-        gpu.launch(kernels.share_bounds, len(qs) * kernels.TEAM, *a, *b, self._channels, qs, rs, sums)
+        gpu.launch(kernels.lb_webb, len(qs) * kernels.TEAM, *a, *b, self._channels, qs, rs, sums)
         return sums
 
     def totals(self, a: Sent, b: Sent, *pairs: Array) -> Array:
@@ -54,30 +56,27 @@ class Warper:
         return out
 
 
-def _exact(series: Collection) -> Sent:
-    return send(series.series.values.astype(np.float64, copy=False)[None], series.series, None)
+def _exact(collection: Collection) -> Sent:
+    return send(collection.in_float64.values[None], collection.series, None)
 
 
-class DevicePairs:
-    """`measure_pairs` for a table, where nothing can be ruled out and the device computes in float64."""
+class DevicePairs(Pairs):
+    """Pairs for a table of DTW, where nothing can be ruled out and the device computes in float64."""
 
-    def __init__(self, rows: Collection) -> None:
+    table = Pairs._table_by_pairs
+
+    def __init__(self, metric: ElasticMetric, queries: Collection, rows: Collection) -> None:
+        super().__init__(metric, queries, rows)
         self._device = gpu.current()
         with gpu.using(self._device):
-            self._rows = _exact(rows)
+            self._sent = _exact(rows)
 
-    def measure_pairs(
-        self,
-        a: Collection,
-        b: Collection,
-        qs: np.ndarray,
-        rs: np.ndarray,
-        radii: np.ndarray,
-        bounds: np.ndarray,
-        squared: bool,
+    def measure(
+        self, qs: np.ndarray, rs: np.ndarray, radii: np.ndarray, thresholds: np.ndarray
     ) -> np.ndarray:
-        warper = Warper(Band(None, int(radii.max(initial=0))), a, b)
         with gpu.using(self._device):
-            pairs, unused = map(gpu.upload, (qs, rs, radii)), gpu.arrays().empty(len(qs))
-            totals = gpu.download(warper.totals(_exact(a), self._rows, *pairs, unused, unused))
-        return rescued(a, b, qs, rs, radii, totals if squared else np.sqrt(totals), bounds, squared)
+            listed, unused = map(gpu.upload, (qs, rs, radii)), gpu.arrays().empty(len(qs))
+            totals = gpu.download(
+                Warper(self).totals(_exact(self.queries), self._sent, *listed, unused, unused)
+            )
+        return self._rescaled(np.sqrt(totals) if self.metric.rooted else totals, qs, rs, radii, thresholds)

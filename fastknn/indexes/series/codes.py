@@ -1,28 +1,29 @@
-"""Series as the DTW cascade reads them: the frame, the float32 codes, and their slacks."""
+"""Series as the DTW cascade reads them: the affine transform, the float32 codes, and their error bounds."""
 
 import math
 
 import numpy as np
 
-from ...kernels.elastic.codes import LANES, SPACE, Codes, encode
+from ...kernels.elastic.codes import LANES, LIMIT, SPACE, Codes, encode
 from ...kernels.elastic.series import SPARE, Series
 from ...kernels.scan.encode import ROUNDING, TINY
 from ...kernels.scan.filters import Filter
 from ...runtime import threads
 from ...runtime.buffers import Allocator, aligned, frozen, temporaries
 from .collection import Collection
+from .exact import Pairs
 
-SKETCH = 24  # segments in a sketch: more bound better, and cost more for every pair
+PAA_SEGMENTS = 24  # more bound better, and cost more for every pair
 _SAMPLE = np.arange(33)
 _SCATTER = _SAMPLE * 0.618 % 1
 
 
-class SeriesFrame:
+class Encoder:
     """A centre for each channel and one scale, fitted to some series, and a radius for their envelopes."""
 
     def __init__(self, rows: Collection, radius: int) -> None:
         self.radius, self.fitted_on = radius, len(rows)
-        self.segments = min(SKETCH, -(-rows.longest // 4))
+        self.segments = min(PAA_SEGMENTS, -(-rows.longest // 4))
         self.span = rows.longest // self.segments
         values, starts, lengths, channels = rows.series
         # The median and upper quartile of 33 scattered samples, which a few outliers cannot move.
@@ -51,53 +52,55 @@ class SeriesFrame:
         starts, lengths = frozen(starts[span] - starts[span.start]), lengths[span]
         size, groups = int(starts[-1] + lengths[-1] * channels) + SPARE, -(-len(lengths) // LANES)
         planes = allocate((5 if query else 3, size + -size % LANES), np.float32)
-        sketches = allocate((groups, 4, self.segments, channels, LANES), np.float32)
-        codes = Codes(
-            Series(planes[0], starts, lengths, channels), planes, sketches, np.empty(groups * LANES)
-        )
+        paa = allocate((groups, 4, self.segments, channels, LANES), np.float32)
+        codes = Codes(Series(planes[0], starts, lengths, channels), planes, paa, np.empty(groups * LANES))
 
         def fill(part: slice) -> None:
-            placing = self.centres, self.scale, self.radius, self.span
+            transform = self.centres, self.scale, self.radius, self.span
             with temporaries() as temporary:
                 space = temporary((SPACE, (source.longest + LANES) * LANES), np.float32)
-                encode(source.series, span.start, part.start, part.stop, *placing, codes, space)
+                encode(source.series, span.start, part.start, part.stop, *transform, codes, space)
 
-        team = threads.count(n_jobs, 2 * size)
-        threads.each(fill, threads.spans(len(lengths), len(lengths), team, LANES), team)
+        count = threads.count(n_jobs, 2 * size)
+        threads.each(fill, threads.spans(len(lengths), len(lengths), count, LANES), count)
         return codes
 
 
-def block_of(codes: Codes, start: int, stop: int) -> Codes:
+def block_of(codes: Codes, start: int, count: int) -> Codes:
     """The codes of a run of series, which starts a group."""
-    values, starts, lengths, channels = codes.series
-    if stop - start == len(lengths):
+    (values, starts, lengths, channels), stop = codes.series, start + count
+    if count == len(lengths):
         return codes
     groups = slice(start // LANES, -(-stop // LANES))
     own = Series(values, starts[start:stop], lengths[start:stop], channels)
-    return Codes(own, codes.planes, codes.sketches[groups], codes.peaks[start : groups.stop * LANES])
+    return Codes(own, codes.planes, codes.paa[groups], codes.peaks[start : groups.stop * LANES])
 
 
-class Margins:
-    """The slacks and factors of `kernels.dtw.bounds`, for pairs from two collections."""
+class ErrorBounds:
+    """The error bounds and factors of `kernels.elastic.bounds`, for some pairs."""
 
-    def __init__(self, frame: SeriesFrame, a: Collection, b: Collection) -> None:
-        terms, self._scale = (a.longest + b.longest) * a.channels, frame.scale
-        self._margin, self._spread = 1 + (terms + 64) * 2.0**-23, math.sqrt(terms)
-        self.screen = Filter(self._margin, self._margin**2)
+    def __init__(self, encoder: Encoder, pairs: Pairs) -> None:
+        terms, self._scale = (pairs.queries.longest + pairs.rows.longest) * pairs.rows.channels, encoder.scale
+        margin = 1 + (terms + 64) * 2.0**-23
+        self.filter, self._factor = Filter(margin, margin**2), margin * math.sqrt(terms)
+        # The exact distance's own underflow. Only DTW is measured again after rescaling.
+        floor = TINY + (2.0**-1070 if pairs.metric.is_dtw else 2.0**-530) * self._scale
+        self._floor = self._factor * floor if floor < LIMIT else math.inf
 
-    def slacks(self, peaks: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
-        floor = TINY + 2.0**-1070 * self._scale  # the referee's own underflow
-        factor = self._margin * self._spread
-        slacks = (factor * ROUNDING * peaks + factor * floor).astype(np.float32)
+    def errors(self, peaks: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
+        errors = (self._factor * ROUNDING * peaks + self._floor).astype(np.float32)
         if allowed is not None:
-            slacks[: len(allowed)][~allowed] = np.nan
-        return slacks
+            errors[: len(allowed)][~allowed] = np.nan
+        return errors
 
-    def reaches(self, bounds: np.ndarray, slacks: np.ndarray) -> np.ndarray:
+    def thresholds(self, distances: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """The filter's thresholds for queries that want nothing beyond these exact distances."""
         with np.errstate(over="ignore"):
-            return (bounds * self._scale * self._margin + slacks[: len(bounds)]).astype(np.float32)
+            return (distances * self._scale * self.filter.margin + errors[: len(distances)]).astype(
+                np.float32
+            )
 
-    def bounds(self, reaches: np.ndarray) -> np.ndarray:
-        """Distances beyond which no series is in reach."""
+    def distances(self, thresholds: np.ndarray) -> np.ndarray:
+        """Exact distances beyond which no series is within these thresholds."""
         with np.errstate(over="ignore"):
-            return reaches.astype(np.float64) / self._scale
+            return thresholds.astype(np.float64) / self._scale

@@ -1,8 +1,7 @@
-"""Series as the DTW indexes hold them."""
-
-from typing import Any
+"""Series as an index holds them."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...inputs import checks
 from ...inputs.frames import Names
@@ -18,7 +17,9 @@ class Collection:
 
     names: Names | None = None  # of the channels, where frames gave them
 
-    def __init__(self, series: Series, shortest: int, longest: int, buffers: tuple[Any, ...] = ()) -> None:
+    def __init__(
+        self, series: Series, shortest: int, longest: int, buffers: tuple[list[np.ndarray], ...] = ()
+    ) -> None:
         """`buffers` are those of `Rows`, for the three arrays, once the collection has been extended."""
         self.series, self.channels, self.shortest, self.longest = series, series.channels, shortest, longest
         self._buffers = buffers
@@ -33,10 +34,10 @@ class Collection:
         blocks = (np.abs(values[at : at + 2**16]) for at in range(0, values.size, 2**16))
         return values.dtype == np.float64 and any(((some < 2.0**-400) & (some > 0)).any() for some in blocks)
 
-    def one(self, i: int) -> np.ndarray:
-        """Series i, as (channels, length)."""
-        start, length = self.series.starts[i], self.series.lengths[i]
-        return self.series.values[start : start + length * self.channels].reshape(self.channels, length)
+    def flat(self, i: int) -> np.ndarray:
+        """A float64 copy of series i, laid out as [channel][time]."""
+        values, starts, lengths, channels = self.series
+        return values[starts[i] : starts[i] + lengths[i] * channels].astype(np.float64)
 
     def __getitem__(self, span: slice) -> "Collection":
         values, starts, lengths, channels = self.series
@@ -45,11 +46,15 @@ class Collection:
         start, lengths = starts[span.start], lengths[span]
         return _around(values[start : start + lengths.sum() * channels + SPARE], lengths, channels)
 
-    def as_float64(self) -> "Collection":
-        values, *places = self.series
-        if values.dtype == np.float64:
-            return self
-        return Collection(Series(frozen(values.astype(np.float64)), *places), self.shortest, self.longest)
+    @property
+    def in_float64(self) -> Series:
+        """As kernels take queries, so that they compile only for each type of stored series."""
+        values = self.series.values
+        return (
+            self.series
+            if values.dtype == np.float64
+            else self.series._replace(values=frozen(values.astype(float)))
+        )
 
     def normalised(self) -> "Collection":
         values, starts, lengths, channels = self.series
@@ -80,7 +85,7 @@ def _around(values: np.ndarray, lengths: np.ndarray, channels: int) -> Collectio
 
 
 def pack(
-    values: np.ndarray, lengths: np.ndarray, channels: int, dtype: Any, n_jobs: int | None = 1
+    values: np.ndarray, lengths: np.ndarray, channels: int, dtype: DTypeLike, n_jobs: int | None = 1
 ) -> Collection:
     """A collection with its own copy of `values`, which hold the series in order."""
     capacity.require(values.size * np.dtype(dtype).itemsize, "a copy of the series", "search them in parts")

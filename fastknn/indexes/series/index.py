@@ -1,12 +1,13 @@
-"""The index of time series."""
+"""The index of time series, under any elastic metric."""
 
 from typing import Any
 
 import numpy as np
 
+from ... import metrics
 from ...inputs import checks
 from ...inputs.layouts import Layout
-from ...metrics.elastic import DTW
+from ...metrics.elastic import ElasticMetric
 from ...runtime import subnormals
 from ..base import ExtensibleIndex
 from . import series
@@ -23,6 +24,8 @@ class DTWIndex(ExtensibleIndex):
         An array (series, length) or (series, channels, length), or a list of arrays (length,) or (channels,
         length). Lengths may differ, and trailing NaN is padding. Queries are collections too. Frames are
         read by their labels: one for each series, or either of sktime's for them all.
+    metric : str
+        The elastic distance.
     window, band, normalize, layout
         As for `dtw`.
     n_jobs : int, optional
@@ -31,6 +34,8 @@ class DTWIndex(ExtensibleIndex):
         Where series are ruled out. The answers are the same.
     copy : bool
         Accepted as by the other indexes. Series are always copied.
+    **options
+        Any others that the metric has.
 
     Examples
     --------
@@ -45,8 +50,9 @@ class DTWIndex(ExtensibleIndex):
     @subnormals.kept
     def __init__(
         self,
-        data: Any,
+        data: object,
         *,
+        metric: str = "dtw",
         window: float | None = None,
         band: int | None = None,
         normalize: bool = False,
@@ -54,12 +60,17 @@ class DTWIndex(ExtensibleIndex):
         n_jobs: int | None = None,
         device: str = "cpu",
         copy: bool = True,
+        **options: Any,
     ) -> None:
         super().__init__(n_jobs)
         checks.device(device)
-        metric = DTW(window, band, normalize, layout)
-        rows = series.collection(data, "data", normalize=normalize, layout=layout, n_jobs=n_jobs)
-        self.snapshot = SeriesScan(metric, rows)
+        if not issubclass(kind := metrics.kind_of(metric), ElasticMetric):
+            raise ValueError(
+                f"metric {metric!r} is not one of {metrics.names_of(ElasticMetric)}; use build_index"
+            )
+        checks.known_options(options, kind.option_names, f"metric {metric!r}")
+        resolved = kind(window=window, band=band, normalize=normalize, layout=layout, **options)
+        self.snapshot = SeriesScan(resolved, series.collection(data, "data", resolved, n_jobs=n_jobs))
         self.snapshot.device = device
 
     def __repr__(self) -> str:

@@ -2,69 +2,65 @@
 
 import functools
 from collections.abc import Callable
-from math import inf, sqrt
+from math import inf
 from typing import Any
 
 import numpy as np
-from numpy import empty, int64, ndarray  # looking them up in `np` shows in a short pair
+from numpy.typing import ArrayLike
 
-from ...inputs import arrays, checks
+from ...inputs import checks
 from ...inputs.layouts import Layout
-from ...kernels.distance import SAFE
 from ...kernels.elastic import diagonals
-from ...metrics.band import Band, band_of
+from ...metrics.elastic import DTW
 from ...runtime import capacity, subnormals, threads
+from ...runtime.jit import entry
+from ...searching import costs
 from . import series
-from .collection import Collection
-from .warping import TASK_CELLS, Pair, measure_pairs, measure_table, pair_cycles, table_by_pairs
+from .exact import NO_PATH, NO_SPACE, TASK_CELLS, Pairs, align
 
-_FLOAT64, _PLAIN_OPTIONS = np.dtype(np.float64), (type(None), int, float)
 _TOO_LARGE = "too large for float64; rescale the series"
 
 
-def _pair(a: Any, b: Any, window: Any, band: Any, normalize: bool, layout: Layout) -> Pair:
-    limits, (a, b) = band_of(window, band), series.pair(a, b, normalize, layout)
-    return Pair(a, b, limits.radius_for(max(a.shape[1], b.shape[1])))
+def _metric(window: float | None, band: int | None, squared: bool, normalize: bool, layout: Layout) -> DTW:
+    metric = DTW(window, band, normalize, layout)
+    metric.rooted = not squared
+    return metric
 
 
 @functools.lru_cache(256, typed=True)
-def _radius(window: float | None, band: int | None, length: int) -> int:
-    return band_of(window, band).radius_for(length)
+def _prepared(*options: Any) -> tuple[DTW, Callable[..., float]]:
+    """The metric with these options, and the entry to its kernel."""
+    metric = _metric(*options)
+    return metric, entry(
+        diagonals.align, metric.compiled, NO_SPACE, NO_SPACE, 1, 0, 1.0, 0, 0, NO_SPACE, NO_PATH
+    )
 
 
-def _plain(a: Any, b: Any, window: Any, band: Any) -> tuple[ndarray, ndarray, int, int] | None:
-    """Ordinary arrays as the kernels for short pairs take them, which hand back anything unusual as NaN."""
-    if not (type(a) is type(b) is ndarray and a.ndim == b.ndim):
-        return None
-    if a.ndim == 1:
-        channels, n, m = 1, len(a), len(b)
-    elif a.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1]:
-        (channels, n), m, a, b = a.shape, b.shape[1], a.ravel(), b.ravel()
-    else:
-        return None
-    if not (a.dtype is b.dtype is _FLOAT64 and a.flags.carray and b.flags.carray):
-        if not (a.dtype.char in "dflq" and b.dtype.char in "dflq"):
-            return None
-        a, b = arrays.as_float64(a, "a").copy(), arrays.as_float64(b, "b").copy()
-    if not (n and m):
-        return None
-    if window is None and (band is None or (type(band) is int and 0 <= band < n)):
-        return a, b, channels, n + m if band is None else band
-    if type(window) in _PLAIN_OPTIONS and type(band) in _PLAIN_OPTIONS:
-        return a, b, channels, _radius(window, band, n if n > m else m)
-    return None
-
-
-def _finite(distance: float) -> float:
-    if distance == inf:
-        raise ValueError(f"the distance from a to b is {_TOO_LARGE}")
-    return distance
+def _align(
+    a: ArrayLike, b: ArrayLike, options: tuple, traced: bool, progress: bool
+) -> tuple[float, np.ndarray]:
+    try:
+        metric, kernel = _prepared(*options)
+    except TypeError:  # an option may be unhashable
+        metric, kernel = _metric(*options), diagonals.align
+    for read in False, True:  # the second time drops padding, or says what is wrong
+        x, y, channels = series.flat_pair(a, b, metric, read)
+        n, m = len(x) // channels, len(y) // channels
+        path = np.empty((2, n + m), np.int64) if traced else NO_PATH
+        distance = align(
+            kernel, metric, x, y, channels, metric.sakoe_chiba.radius_for(n if n > m else m), path, progress
+        )
+        if distance < inf:
+            return distance, path
+        if distance == inf:
+            break
+    raise ValueError(f"the distance from a to b is {_TOO_LARGE}")
 
 
 @subnormals.kept
 def dtw(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     window: float | None = None,
     band: int | None = None,
@@ -100,17 +96,13 @@ def dtw(
     >>> fk.dtw([0, 0, 0, 3, 1, 0, 0, 0], [0, 2, 1, 0, 0, 0, 0, 0], band=1)
     3.0
     """
-    if normalize is progress is False and layout is None and (plain := _plain(a, b, window, band)):
-        total = diagonals.short_distance(*plain)
-        if SAFE < total < inf:
-            return total if squared else sqrt(total)
-    return _finite(_pair(a, b, window, band, normalize, layout).distance(squared, progress))
+    return _align(a, b, (window, band, squared, normalize, layout), False, progress)[0]
 
 
 @subnormals.kept
 def dtw_path(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     window: float | None = None,
     band: int | None = None,
@@ -135,26 +127,16 @@ def dtw_path(
     >>> fk.dtw_path([1, 2, 3], [1, 2, 2, 3])
     ([(0, 0), (1, 1), (1, 2), (2, 3)], 0.0)
     """
-    if normalize is progress is False and layout is None and (plain := _plain(a, b, window, band)):
-        path = empty((2, a.shape[-1] + b.shape[-1]), int64)
-        total, start = diagonals.short_path(*plain, path)
-        if SAFE < total < inf:
-            return list(zip(*path[:, start:].tolist())), total if squared else sqrt(total)  # noqa: B905
-    pair = _pair(a, b, window, band, normalize, layout)
-    advice = "narrow the band, or use dtw() for the distance"
-    capacity.require(pair.step_bytes, f"the path through {pair.cells:,} cells", advice)
-    steps, path = empty(pair.step_bytes, np.uint8), empty((2, pair.n + pair.m), int64)
-    distance = _finite(pair.distance(squared, progress, steps))
-    start = diagonals.trace(steps, pair.n, pair.m, pair.radius, path)
-    return list(zip(*path[:, start:].tolist(), strict=True)), distance
+    distance, path = _align(a, b, (window, band, squared, normalize, layout), True, progress)
+    return list(zip(*path[:, path.item(0) :].tolist())), distance  # noqa: B905
 
 
-def _blocks(m: int, n: int, pairs: int, team: int, triangle: bool) -> list[tuple[slice, slice]]:
-    """Cut a table into blocks of about `pairs` at most, and enough for the team.
+def _blocks(m: int, n: int, pairs: int, jobs: int, triangle: bool) -> list[tuple[slice, slice]]:
+    """Cut a table into blocks of about `pairs` at most, and enough for that many threads.
 
     Its lower `triangle` is cut into squares on the diagonal, and the blocks to their left.
     """
-    pairs = min(pairs, m * n // (2 * team - 1) + 8)
+    pairs = min(pairs, m * n // (2 * jobs - 1) + 8)
     height = min(max(16, pairs // n), pairs // 8, max(16, m // 16) if triangle else m)
     strips = threads.spans(m, height, 1, 8 if height >= 8 else 1)
     return [
@@ -164,21 +146,20 @@ def _blocks(m: int, n: int, pairs: int, team: int, triangle: bool) -> list[tuple
     ] + [(down, down) for down in strips if triangle]
 
 
-def _square(
-    measure: Callable[..., ndarray], own: Collection, rows: Collection, band: Band, first: int, squared: bool
-) -> ndarray:
-    """The distances among `own`, which are the rows from `first` on. Each pair is measured once."""
-    table = np.zeros((len(own), len(own)))
-    qs, rs = np.divmod(np.flatnonzero(np.tri(len(own), k=-1)), len(own))
-    radii = band.between(own, qs, own, rs)
-    table[qs, rs] = table[rs, qs] = measure(own, rows, qs, rs + first, radii, np.full(len(qs), inf), squared)
+def _square(pairs: Pairs, first: int) -> np.ndarray:
+    """The distances among the queries, which are the stored series from `first` on. Each pair is measured once."""
+    table = np.zeros((len(pairs), len(pairs)))
+    qs, rs = np.divmod(np.flatnonzero(np.tri(len(pairs), k=-1)), len(pairs))
+    table[qs, rs] = table[rs, qs] = pairs.measure(
+        qs, rs + first, pairs.radii(qs, rs + first), np.full(len(qs), inf)
+    )
     return table
 
 
 @subnormals.kept
 def dtw_matrix(
-    A: Any,
-    B: Any = None,
+    A: object,
+    B: object = None,
     *,
     window: float | None = None,
     band: int | None = None,
@@ -214,32 +195,28 @@ def dtw_matrix(
     """
     threads.check_jobs(n_jobs)
     checks.device(device)
-    limits, same = band_of(window, band), B is None
-    name = "A" if same else "B"
-    rows = series.collection(A if same else B, name, normalize=normalize, layout=layout)
-    queries = rows if same else series.collection(A, "A", like=rows, normalize=normalize, layout=layout)
-    m, n, cells = len(queries), len(rows), limits.cells(queries, rows)
+    metric, name = _metric(window, band, squared, normalize, layout), "A" if B is None else "B"
+    rows = series.collection(A if B is None else B, name, metric)
+    pairs = Pairs(metric, rows if B is None else series.collection(A, "A", metric, rows), rows)
+    m, n = len(pairs), len(rows)
     capacity.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
-    table = empty((m, n))
-    measure: Callable[..., ndarray] = measure_pairs
-    tabulate: Callable[..., ndarray] = measure_table
-    cycles = pair_cycles(queries, rows, limits) * m * n / (1 + same)
-    mirrored = same and cycles > threads.WAKING  # a small table is quicker done whole
-    team, pairs = threads.count(n_jobs, cycles), min(2**16, max(8, TASK_CELLS // 8 // cells))
+    table = np.empty((m, n))
+    cycles = costs.series_pair(pairs.values, pairs.cells, pairs.warped) * m * n / (1 + (B is None))
+    mirrored = B is None and cycles > threads.WAKING  # a small table is quicker done whole
+    jobs, most = threads.count(n_jobs, cycles), min(2**16, max(8, TASK_CELLS // 8 // pairs.cells))
     if device == "cuda":
         from ..gpu.pairs import DevicePairs
 
-        team, pairs = 1, min(2**22, max(2**14, 2**38 // cells))
-        measure = DevicePairs(rows).measure_pairs
-        tabulate = functools.partial(table_by_pairs, measure)
+        jobs, most = 1, min(2**22, max(2**14, 2**38 // pairs.cells))
+        pairs = DevicePairs(metric, pairs.queries, rows)
 
     def fill(block: tuple[slice, slice], advance: threads.Progress) -> None:
         down, across = block
-        own, indices = queries[down].as_float64(), np.arange(across.start, across.stop)
+        own, indices = pairs[down], np.arange(across.start, across.stop)
         if mirrored and down == across:
-            distances = _square(measure, own, rows, limits, down.start, squared)
+            distances = _square(own, down.start)
         else:
-            distances = tabulate(own, rows, limits, indices, np.full(len(own), inf), squared)
+            distances = own.table(indices, np.full(len(own), inf))
         table[block] = distances
         if mirrored:
             table[across, down] = distances.T
@@ -248,8 +225,8 @@ def dtw_matrix(
             raise ValueError(f"the distance from series {i} of A to series {j} of {name} is {_TOO_LARGE}")
         advance(distances.size)
 
-    blocks = _blocks(m, n, pairs, team, mirrored)
+    blocks = _blocks(m, n, most, jobs, mirrored)
     size = sum((down.stop - down.start) * (across.stop - across.start) for down, across in blocks)
     with threads.bar(progress, size) as advance:
-        threads.run(fill, blocks, team, advance)
+        threads.run(fill, blocks, jobs, advance)
     return table

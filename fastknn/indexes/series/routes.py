@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...kernels.elastic.codes import LANES
 from ...searching import costs
-from .warping import STEPS, TASK_CELLS
+from .exact import TASK_CELLS
 
 TABLE = 2**17  # the most pairs whose bounds or distances are held at once; so few stay in cache
 CHUNK = 1024  # the most queries that share a kernel call
@@ -14,20 +14,22 @@ FIRST_BLOCK = 100_000  # cycles; a shorter block would cost more in Python than 
 
 
 class Sizes(NamedTuple):
-    """What the planner knows about the pairs."""
+    """What the planner knows about the pairs. The first three are as in `Pairs`."""
 
-    values: int  # in the longest series
-    stored_values: int  # in the longest of the stored ones
-    cells: int  # the most that a pair has, times channels
-    warped: bool  # whether any pair has a path besides the diagonal
-    bounded: bool  # whether the cascade can serve
+    values: int
+    cells: int
+    warped: bool
+    stored_values: int  # in the longest stored series
+    bounded: bool  # whether the cascade can serve,
+    tightens: bool  # and whether it finds its own thresholds
 
 
 class Stage(NamedTuple):
     """How one method cuts up the search."""
 
     chunk: int  # queries in a task
-    block: int  # stored series in a kernel call
+    first_block: int  # stored series in its first kernel call,
+    block: int  # and the most in a later one
     cycles: float  # what threads can share
 
 
@@ -38,28 +40,27 @@ class Route(NamedTuple):
     cascade: Stage | None
     gain: float  # the cycles that codes would save
     segment: int  # series that are encoded together
-    first_block: int  # a scan's blocks grow from this, so that the first give thresholds to the rest
 
 
 @functools.lru_cache(256)
 def choose(sizes: Sizes, rows: int, allowed: int, queries: int, k: int | None) -> Route:
     """`allowed` counts the series that a mask allows, and `k` is None for a radius search."""
-    values, stored, cells, warped, bounded = sizes
+    values, cells, warped, stored, bounded, tightens = sizes
     pair = costs.series_pair(values, cells, warped)
     scanning = costs.series_scan(pair, stored, allowed, queries, k or 1, warped)
     filtering = costs.series_cascade(pair, stored, allowed, queries, k or 1)
     segment = min(8192, SEGMENT_VALUES // stored // LANES * LANES + LANES)
 
-    def stage(pairs: int, block: int, cycles: float) -> Stage:
-        return Stage(max(1, min(CHUNK, pairs // min(block, rows), 2**22 // values)), block, cycles)
+    def stage(pairs: int, block: int, grows: bool, cycles: float) -> Stage:
+        chunk = max(1, min(CHUNK, pairs // min(block, rows), 2**22 // values))
+        first = max(8 * k, int(FIRST_BLOCK / (min(queries, chunk) * pair))) if k and grows else block
+        return Stage(chunk, first, block, cycles)
 
     pairs = min(TABLE, TASK_CELLS // cells + 1)
-    scan = stage(pairs, min(pairs, max(1024, pairs // max(queries, 1))), scanning / 2)
-    first = rows
-    if k and warped:
-        first = max(8 * k, int(FIRST_BLOCK / (min(max(queries, 1), scan.chunk) * pair)))
+    scan = stage(pairs, min(pairs, max(1024, pairs // queries)), warped, scanning / 2)
     if not bounded:
-        return Route(scan, None, 0.0, segment, first)
+        return Route(scan, None, 0.0, segment)
     pairs = min(TABLE, max(LANES, 8 * TASK_CELLS // (cells + 20 * values)))
-    cascade = stage(pairs, min(segment, pairs // LANES * LANES), filtering / STEPS)
-    return Route(scan, cascade, max(scanning - filtering, 0.0), segment, first)
+    cascade = stage(pairs, min(segment, pairs // LANES * LANES), not tightens, filtering / costs.SERIES_STEPS)
+    cascade = cascade._replace(first_block=cascade.first_block + -cascade.first_block % LANES)
+    return Route(scan, cascade, max(scanning - filtering, 0.0), segment)

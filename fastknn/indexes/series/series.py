@@ -4,10 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import ndarray  # looking it up in `np` shows in a short pair
+from numpy.typing import ArrayLike
 
 from ...inputs import arrays, checks, frames, layouts
 from ...inputs.layouts import Layout, Oriented
+from ...metrics.elastic import ElasticMetric
 from .collection import Collection, pack
+
+_FLOAT64 = np.dtype(np.float64)
 
 
 def _trimmed(
@@ -44,25 +49,38 @@ def _trimmed(
     return block[kept], lengths
 
 
-def single(values: Any, name: str, normalize: Any = False, layout: Layout = None) -> np.ndarray:
+def single(values: object, name: str, normalize: bool = False, layout: Layout = None) -> np.ndarray:
     """One series, as (channels, length) in float64."""
     block = layouts.oriented(values, name, layouts.checked(layout)).samples[None]
     flat, lengths = _trimmed(block, lambda _: name)
     flat = arrays.as_float64(flat, name)
-    if _checked_flag(normalize):
-        return pack(flat, lengths, block.shape[1], np.float64).normalised().one(0)
+    if normalize:
+        flat = pack(flat, lengths, block.shape[1], np.float64).normalised().flat(0)
     return flat.reshape(block.shape[1], -1)
 
 
-def pair(a: Any, b: Any, normalize: Any, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def pair(a: object, b: object, normalize: bool, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """Two series, as `single` gives them, which have the same channels."""
-    a, b = layouts.oriented(a, "a", layouts.checked(layout)), layouts.oriented(b, "b", layout)
-    layouts.check_shapes([a, b], "a")
-    frames.check_same(b.names, a.names, "b", "a")
-    a, b = single(a, "a", normalize), single(b, "b", normalize)
+    x, y = layouts.oriented(a, "a", layouts.checked(layout)), layouts.oriented(b, "b", layout)
+    layouts.check_shapes([x, y], "a")
+    frames.check_same(y.names, x.names, "b", "a")
+    a, b = single(x, "a", normalize), single(y, "b", normalize)
     if len(a) != len(b):
         raise ValueError(f"a has {len(a)} channels and b has {len(b)}; {layouts.ADVICE}")
     return a, b
+
+
+def flat_pair(a: Any, b: Any, metric: ElasticMetric, read: bool) -> tuple[np.ndarray, np.ndarray, int]:
+    """`pair` as kernels take it, and its channels. Without `read`, arrays' values are left for them to check."""
+    shaped = type(a) is type(b) is ndarray and (
+        a.ndim == b.ndim == 1 or (a.ndim == b.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1])
+    )
+    if read or metric.normalize or metric.layout or not shaped:
+        a, b = pair(a, b, metric.normalize, metric.layout)
+    if not (a.dtype is b.dtype is _FLOAT64 and a.flags.carray and b.flags.carray):
+        a = arrays.as_float64(arrays.real_array(a, "a", missing=True), "a").copy()
+        b = arrays.as_float64(arrays.real_array(b, "b", missing=True), "b").copy()
+    return (a, b, 1) if a.ndim == 1 else (a.ravel(), b.ravel(), len(a))
 
 
 def _from_list(series: list[Oriented], name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:
@@ -83,7 +101,7 @@ def _from_list(series: list[Oriented], name: str, channels: int | None) -> tuple
 
 
 def _from_array(
-    values: Any, name: str, channels: int | None, layout: Layout
+    values: ArrayLike, name: str, channels: int | None, layout: Layout
 ) -> tuple[np.ndarray, np.ndarray, int]:
     array = arrays.real_array(values, name, missing=True)
     if array.shape == (0,):
@@ -106,29 +124,16 @@ def _namer(name: str, first: int) -> Callable[[int], str]:
     return lambda i: f"series {first + i} of {name}"
 
 
-def _checked_flag(normalize: Any) -> bool:
-    if not isinstance(normalize, bool | np.bool_):
-        raise TypeError(f"normalize must be True or False, not {normalize!r}")
-    return bool(normalize)
-
-
 def collection(
-    values: Any,
-    name: str,
-    *,
-    like: Collection | None = None,
-    normalize: Any = False,
-    layout: Layout = None,
-    n_jobs: int | None = 1,
+    values: Any, name: str, metric: ElasticMetric, like: Collection | None = None, n_jobs: int | None = 1
 ) -> Collection:
     """Check a collection of series. Its channels must be those of `like`; without that, it needs some series.
 
     A `Collection` is taken as it is, without normalising.
     """
-    normalize, layout = _checked_flag(normalize), layouts.checked(layout)
     if isinstance(values, Collection):
         return values
-    channels, names = None if like is None else like.channels, None
+    channels, names, layout = None if like is None else like.channels, None, metric.layout
     if listed := layouts.as_list(values, name):
         series = [layouts.oriented(one, f"series {i} of {name}", layout) for i, one in enumerate(listed)]
         names, against = (series[0].names, "series 0") if like is None else (like.names, "the data")
@@ -143,6 +148,6 @@ def collection(
         flat = arrays.narrowed(flat, like.series.values.dtype)
         dtype = flat.dtype if flat.dtype == like.series.values.dtype else dtype
     packed = pack(flat, lengths, channels, dtype, n_jobs)
-    packed = packed.normalised() if normalize else packed
+    packed = packed.normalised() if metric.normalize else packed
     packed.names = names
     return packed

@@ -9,24 +9,24 @@ import contextlib
 import math
 import sys
 import threading
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from ...inputs import arrays, checks
 from ...kernels.elastic import sliding
 from ...kernels.elastic.codes import HIGH, LOW, VALUE
-from ...metrics.band import band_of
+from ...metrics.elastic import DTW
 from ...runtime import subnormals, threads
 from ...runtime.buffers import frozen
 from . import series
 from .collection import normalised_runs, pack
 from .index import DTWIndex
 
-BLOCK, SIFT_CELLS = 2**17, 2**30  # the most windows, and windows times length, that one kernel call sifts
+BLOCK, FILTER_CELLS = 2**17, 2**30  # the most windows, and windows times length, in one kernel call
 BATCH_VALUES = 2**18  # the windows that pass are normalised and searched this many values at a time
-SEEDS = 2048  # windows sampled for a first bound
+SEEDS = 2048  # windows sampled for a first threshold
 
 
 def _greedy(starts: np.ndarray, k: int, apart: int) -> list[int]:
@@ -49,7 +49,7 @@ class _Matches:
     """The measured windows that can still be in the answer, sorted by (distance, start)."""
 
     def __init__(self, k: int, length: int) -> None:
-        self.distances, self.starts, self.bound = np.empty(0), np.empty(0, np.intp), sys.float_info.max
+        self.distances, self.starts, self.threshold = np.empty(0), np.empty(0, np.intp), sys.float_info.max
         self._k, self._length, self._lock = k, length, threading.Lock()
         self._new: list[tuple[np.ndarray, np.ndarray]] = []
 
@@ -65,7 +65,7 @@ class _Matches:
         witnesses = _greedy(starts[order], self._k, 2 * self._length - 1)
         if len(witnesses) == self._k:
             order = order[: witnesses[-1] + 1]
-            self.bound = min(self.bound, float(distances[order[-1]]))
+            self.threshold = min(self.threshold, float(distances[order[-1]]))
         self.distances, self.starts, self._new = distances[order], starts[order], []
 
 
@@ -101,7 +101,7 @@ class _Search:
     ) -> None:
         self._samples, self._k, self._radius, self._normalize = samples, k, radius, normalize
         self._length, self._envelope = len(pattern), _envelope(pattern, radius)
-        self._query = series.collection(pattern[None], "pattern")
+        self._query = series.collection(pattern[None], "pattern", DTW())
         self.matches = _Matches(k, len(pattern))
 
     def _index(self, values: np.ndarray, starts: np.ndarray, n_jobs: int | None) -> DTWIndex:
@@ -113,7 +113,7 @@ class _Search:
         return DTWIndex(windows, band=self._radius, n_jobs=n_jobs)
 
     def seed(self, n_jobs: int | None) -> None:
-        """Take a first bound from a sample of windows, which are far enough apart to be witnesses."""
+        """Take a first threshold from a sample of windows, which are far enough apart to be witnesses."""
         m, k = self._length, self._k
         windows = len(self._samples) - m + 1
         step = windows // max(4 * k, min(SEEDS, 2**21 // m, 2 * math.isqrt(windows)))
@@ -123,7 +123,7 @@ class _Search:
         if len(seeds) >= k:
             index = self._index(seeds.ravel(), np.arange(len(seeds)) * m, n_jobs)
             with contextlib.suppress(ValueError):  # a distance too large for float64 bounds nothing
-                self.matches.bound = float(index.query(self._query, k)[0][0, -1])
+                self.matches.threshold = float(index.query(self._query, k)[0][0, -1])
 
     def scan(self, span: slice, advance: threads.Progress) -> None:
         m, size, matches = self._length, span.stop - span.start, self.matches
@@ -132,14 +132,16 @@ class _Search:
             self._samples[span.start : span.stop + m - 1], "recording"
         )
         whole, space = _whole_windows(values, m, span.start), sliding.run_space(m)
-        limit = sliding.limit_for(matches.bound, m, self._normalize)
+        limit = sliding.limit_for(matches.threshold, m, self._normalize)
         # So many flat windows hold k witnesses, unless some stand for gaps.
         flats = (self._k - 1) * (2 * m - 1) + 1 if whole is None else size
-        count = sliding.sift(values, size, self._envelope, self._normalize, limit, flats, space, passed)
+        count = sliding.filter_windows(
+            values, size, self._envelope, self._normalize, limit, flats, space, passed
+        )
         passed = passed[:count] if whole is None else passed[:count][whole[passed[:count]]]
         for part in threads.spans(len(passed), BATCH_VALUES // m):
             index = self._index(values, passed[part], 1)
-            ((distances, found, _),) = index.map_radius(lambda *lists: lists, self._query, matches.bound)
+            ((distances, found, _),) = index.map_radius(lambda *lists: lists, self._query, matches.threshold)
             matches.add(distances, span.start + passed[part][found])
             advance(0)
         advance(size)
@@ -147,8 +149,8 @@ class _Search:
 
 @subnormals.kept
 def search_subsequences(
-    recording: Any,
-    pattern: Any,
+    recording: ArrayLike,
+    pattern: ArrayLike,
     k: int = 1,
     *,
     window: float | None = None,
@@ -191,6 +193,7 @@ def search_subsequences(
     """
     threads.check_jobs(n_jobs)
     samples, k = arrays.real_array(recording, "recording", missing=True), checks.whole_number(k, "k")
+    metric = DTW(window, band, normalize)
     shape = series.single(pattern, "pattern", normalize)
     if samples.ndim != 1 or len(shape) != 1:
         shapes = f"{samples.shape} and {np.shape(pattern)}"
@@ -201,11 +204,11 @@ def search_subsequences(
             f"k is {k}, but {len(samples)} samples hold only {most} separate matches of length {m}"
         )
 
-    search = _Search(samples, shape[0], k, band_of(window, band).radius_for(m), bool(normalize))
+    search = _Search(samples, shape[0], k, metric.sakoe_chiba.radius_for(m), metric.normalize)
     search.seed(n_jobs)
-    team = threads.count(n_jobs, 20 * count)
+    jobs = threads.count(n_jobs, 20 * count)
     with threads.bar(progress, count) as advance:
-        threads.run(search.scan, threads.spans(count, min(BLOCK, SIFT_CELLS // m), team), team, advance)
+        threads.run(search.scan, threads.spans(count, min(BLOCK, FILTER_CELLS // m), jobs), jobs, advance)
     matches = search.matches
     matches.merge()
     best = _greedy(matches.starts, k, m)

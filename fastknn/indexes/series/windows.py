@@ -9,19 +9,20 @@ every window between.
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...inputs import checks
 from ...inputs.layouts import Layout
-from ...metrics.band import Band
+from ...metrics.elastic import DTW, Band
 from ...runtime import capacity, threads
+from ...searching import costs
 from ...searching.results import Nearest
 from . import series
 from .collection import Collection
+from .exact import Pairs
 from .index import DTWIndex
-from .warping import STEPS, measure_pairs
 
 WINDOWS = 101
 SEARCHED = 0, 2, 8, 100  # fewer searches leave more candidates to each bracket
@@ -92,14 +93,14 @@ def _split(
 ) -> _Candidates:
     middle, distances = _middle(pairs.low, pairs.high), np.empty(len(pairs.row))
     longer = np.maximum(queries.series.lengths[pairs.query], rows.series.lengths[pairs.row])
-    radii, bounds = Band(middle / 100, None).radii(longer), table.distances[pairs.low, pairs.query, -1]
+    radii, thresholds = Band(middle / 100, None).radii(longer), table.distances[pairs.low, pairs.query, -1]
+    widest = Pairs(DTW(band=int(radii.max())), queries, rows)
 
     def measure(part: slice) -> None:
-        listed = pairs.query[part], pairs.row[part], radii[part], bounds[part]
-        distances[part] = measure_pairs(queries, rows, *listed)
+        distances[part] = widest.measure(pairs.query[part], pairs.row[part], radii[part], thresholds[part])
 
-    team = threads.count(n_jobs, (longer * (radii / 3 + 5)).sum() * rows.channels / STEPS)
-    threads.each(measure, threads.spans(len(radii), 4096, 2 * team - 1, 8), team)
+    jobs = threads.count(n_jobs, (longer * (radii / 3 + 5)).sum() * rows.channels / costs.SERIES_STEPS)
+    threads.each(measure, threads.spans(len(radii), 4096, 2 * jobs - 1, 8), jobs)
     lower = pairs._replace(high=middle, distance=distances)
     table.record(lower)
     pairs = table.open(_joined([lower, pairs._replace(low=middle)]))
@@ -113,7 +114,7 @@ def _within(index: DTWIndex, queries: Collection, radii: np.ndarray) -> Iterator
 
 
 def nearest_by_window(
-    data: Any,
+    data: object,
     k: int = 1,
     *,
     normalize: bool = False,
@@ -123,7 +124,7 @@ def nearest_by_window(
     progress: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """What `DTWIndex(data, window=w / 100).query(None, k)` returns, for every w: shapes (101, series, k)."""
-    rows = series.collection(data, "data", normalize=normalize, layout=layout)
+    rows = series.collection(data, "data", DTW(normalize=normalize, layout=layout))
     size = 16.0 * WINDOWS * len(rows) * checks.whole_number(k, "k")
     capacity.require(size, f"{k:,} neighbours of {len(rows):,} series at every window", "lower k")
     first, *indexes = (DTWIndex(rows, window=w / 100, n_jobs=n_jobs, device=device) for w in SEARCHED)
@@ -131,7 +132,7 @@ def nearest_by_window(
     distances, indices = np.empty((WINDOWS, len(rows), k)), np.empty((WINDOWS, len(rows), k), np.intp)
     with threads.bar(progress, len(rows)) as advance:
         for chunk in threads.spans(len(rows), min(1024, PAIRS // len(rows))):
-            queries = rows[chunk].as_float64()
+            queries = rows[chunk]
             table, brackets = _Table(narrowest[0][chunk], narrowest[1][chunk]), []
             for (low, high), index in zip(itertools.pairwise(SEARCHED), indexes, strict=True):
                 counts, row, distance = _within(index, queries, table.distances[low, :, -1])

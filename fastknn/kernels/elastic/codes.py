@@ -1,7 +1,8 @@
-"""The float32 codes that the lower bounds read: series placed in a frame, their envelopes and sketches.
+"""The float32 codes that the lower bounds read: transformed series, their envelopes and their PAA.
 
-A series' envelope at time t is the range of its values within the band's radius of t. A sketch has, for each
-of a few segments, the mean of the values and the range of the envelope. Both are made one series to a lane.
+A series' envelope at time t is the range of its values within the band's radius of t. Its piecewise aggregate
+approximation (PAA) has, for each of a few segments, the mean of the values and the range of the envelope.
+Both are made one series to a lane.
 """
 
 from typing import NamedTuple
@@ -32,9 +33,9 @@ from .lanes import gather, pick
 from .series import Series
 
 LANES = cpu.FLOATS
-LIMIT = 2.0**40  # a series with a placed value beyond this could overflow a total
+LIMIT = 2.0**40  # a series with a transformed value beyond this could overflow a total
 VALUE, LOW, HIGH, FLOOR, CEILING = range(5)  # the last two: the greatest LOW and least HIGH within the radius
-MEAN, SHAPE = 0, 3  # in a sketch, beside LOW and HIGH
+MEAN, SHAPE = 0, 3  # in a PAA, beside LOW and HIGH
 SPACE = 7  # rows of scratch space, each with a vector for every time step and LANES more
 _TILE = LANES * LANES
 
@@ -44,8 +45,8 @@ class Codes(NamedTuple):
 
     series: Series  # the plane VALUE, with starts that hold for every plane
     planes: np.ndarray
-    sketches: np.ndarray  # [group][MEAN, LOW, HIGH, SHAPE][segment][channel][lane]
-    peaks: np.ndarray  # each series' largest magnitude, infinity if the frame cannot hold it; then NaN
+    paa: np.ndarray  # [group][MEAN, LOW, HIGH, SHAPE][segment][channel][lane]
+    peaks: np.ndarray  # each series' largest magnitude, infinity if that reaches LIMIT; then NaN
 
 
 @inline
@@ -68,25 +69,25 @@ def envelope(
         store(line, margin + n + j, nothing)
     for j in range(0, n, LANES):
         store_some(line, margin + j, maximum(load_some(source, j, n - j, LANES) * sign, nothing), n - j)
-    reach, whole = stride, 2 * margin + stride
-    while reach < whole:
-        step = least(reach, whole - reach)
-        reach += step
-        for j in range(0, n + whole - reach, LANES):
+    covered, whole = stride, 2 * margin + stride
+    while covered < whole:
+        step = least(covered, whole - covered)
+        covered += step
+        for j in range(0, n + whole - covered, LANES):
             store(line, j, maximum(load(line, j, LANES), load(line, j + step, LANES)))
     for j in range(0, n, LANES):
         store_some(target, j, load(line, j, LANES) * sign, n - j)
 
 
 @inline
-def _place(series: Series, i: int, centres: np.ndarray, scale: float, plane: np.ndarray, at: int) -> None:
+def _transform(series: Series, i: int, centres: np.ndarray, scale: float, plane: np.ndarray, at: int) -> None:
     start, n = series.starts[i], series.lengths[i]
     for channel in range(series.channels):
         for j in range(channel * n, channel * n + n, LANES):
             left = channel * n + n - j
             some = cast(load_some(series.values, start + j, left, LANES), np.float64)
-            placed = cast((some - centres[channel]) * scale, np.float32)
-            store_some(plane, at + j, minimum(maximum(placed, -LIMIT), LIMIT), left)
+            moved = cast((some - centres[channel]) * scale, np.float32)
+            store_some(plane, at + j, minimum(maximum(moved, -LIMIT), LIMIT), left)
 
 
 @inline
@@ -117,9 +118,9 @@ def _shapes(
 
 
 @inline
-def _sketch(planes: np.ndarray, lengths: Lanes, span: int, sketches: np.ndarray, at: int) -> None:
-    """Summarise one channel of a group, laid out in planes[plane][time][lane], from sketches[at] on."""
-    segments, step, size = sketches.shape[2], sketches.shape[3] * LANES, planes.shape[1]
+def _aggregate(planes: np.ndarray, lengths: Lanes, span: int, paa: np.ndarray, at: int) -> None:
+    """Summarise one channel of a group, laid out in planes[plane][time][lane], from paa[at] on."""
+    segments, step, size = paa.shape[2], paa.shape[3] * LANES, planes.shape[1]
     longest, far = max_lanes(lengths), full(np.float32(np.inf), 1, LANES)
     others = bits((lengths < span * segments) | (lengths >= (span + 1) * segments))
     for segment in range(segments):
@@ -130,14 +131,11 @@ def _sketch(planes: np.ndarray, lengths: Lanes, span: int, sketches: np.ndarray,
             high = maximum(high, load(planes, HIGH * size + t, LANES))
         whole, place = lengths >= stop, at + segment * step  # a segment past the end bounds nothing
         mean = where(whole, cast(total / span, np.float32), np.nan)
-        store(sketches, place, mean)
-        store(sketches, place + LOW * segments * step, where(whole, low, 0 - far))
-        store(sketches, place + HIGH * segments * step, where(whole, high, far))
-        store(
-            sketches,
-            place + SHAPE * segments * step,
-            _shapes(planes, lengths, segment, segments, others, mean),
-        )
+        store(paa, place, mean)
+        store(paa, place + LOW * segments * step, where(whole, low, 0 - far))
+        store(paa, place + HIGH * segments * step, where(whole, high, far))
+        shapes = _shapes(planes, lengths, segment, segments, others, mean)
+        store(paa, place + SHAPE * segments * step, shapes)
 
 
 @jit
@@ -157,10 +155,10 @@ def encode(
 
     space[SPACE][time][lane] holds three planes of a group, a fourth in passing, and the line of `envelope`.
     """
-    values, planes, sketches = codes.series.values, codes.planes, codes.sketches
+    values, planes, paa = codes.series.values, codes.planes, codes.paa
     for group in range(start, stop, LANES):
         for i in range(group, least(group + LANES, stop)):
-            _place(series, first + i, centres, scale, values, codes.series.starts[i])
+            _transform(series, first + i, centres, scale, values, codes.series.starts[i])
         members, peaks = ramp(full(0, 1, LANES)) + group, full(np.float32(0), 1, LANES)
         starts = pick(codes.series.starts, minimum(members, stop - 1))
         lengths = pick(codes.series.lengths, minimum(members, stop - 1))
@@ -173,8 +171,8 @@ def encode(
                 source, target = space[source_of(plane)][:size], space[least(plane, FLOOR)]
                 envelope(source, target, plane, near, LANES, space[4:])
                 _scatter(target, starts, lengths, planes[plane])
-            at = group * 4 * sketches.shape[2] * series.channels + channel * LANES
-            _sketch(space, lengths, span, sketches, at)
+            at = group * 4 * paa.shape[2] * series.channels + channel * LANES
+            _aggregate(space, lengths, span, paa, at)
             starts = starts + lengths
         peaks = where(members < stop, where(peaks < LIMIT, peaks, np.inf), np.nan)
         store(codes.peaks, group, cast(peaks, np.float64))

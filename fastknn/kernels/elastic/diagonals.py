@@ -3,16 +3,15 @@
 A strip of ROWS rows stays in registers. At step s, lane l holds the strip's row l and column s - l, so each
 cell needs only the last two steps. Series are flat arrays, [channel][time]. `work` holds b reversed, and
 then the row above the strip, each with ROWS places to spare on both sides.
-
-A value that is not finite leaves none that is in its row or column, so the result is NaN or infinity.
 """
 
 import numpy as np
 
 from ...runtime import cpu
 from ...runtime.jit import inline, jit, piece
-from ...runtime.memory import load, load_some, local, store, store_rows, store_some
+from ...runtime.memory import alias, load, load_some, local, store, store_rows, store_some
 from ...runtime.simd import (
+    bits,
     full,
     greatest,
     lane,
@@ -26,11 +25,12 @@ from ...runtime.simd import (
     where,
 )
 from ...runtime.vector import Lanes
+from .recurrence import Recurrence, best_move
 
 ROWS = 4 * cpu.DOUBLES  # four registers hide the latency of a step
 _FEW_ROWS = 8
 _BYTES = ROWS // 8
-_SHORT_WORK, _SHORT_STEPS = 4096, 16384  # what the stack holds for a short pair
+_STACK = 6144  # elements of space that a short pair finds on the stack
 
 
 @inline
@@ -39,8 +39,8 @@ def _band(n: int, m: int, radius: int) -> tuple[int, int]:
     return least(0, m - n) - radius, greatest(0, m - n) + radius
 
 
-@jit
-def sizes(n: int, m: int, channels: int, radius: int) -> tuple[int, int]:
+@inline
+def _sizes(n: int, m: int, channels: int, radius: int) -> tuple[int, int]:
     """The size of `work`, and the bytes of `steps` for each strip."""
     low, high = _band(n, m, radius)
     return m * channels + m + 4 * ROWS, 2 * _BYTES * (least(m, high - low + ROWS) + ROWS)
@@ -50,6 +50,8 @@ def sizes(n: int, m: int, channels: int, radius: int) -> tuple[int, int]:
 def _begin(b: np.ndarray, m: int, work: np.ndarray, size: int) -> None:
     for i in range(0, size, ROWS):
         store_some(work, i, full(np.inf, 1, ROWS), size - i)
+    store(work, 0, full(0.0, 1, ROWS))
+    store(work, ROWS + b.size, full(0.0, 1, ROWS))
     for i in range(b.size):
         store(work, ROWS + i, load(b, b.size - 1 - i, 1))
     store(work, size - m - ROWS - 1, full(0.0, 1, 1))  # the corner before the first cell
@@ -57,12 +59,13 @@ def _begin(b: np.ndarray, m: int, work: np.ndarray, size: int) -> None:
 
 @inline
 def _behind(totals: Lanes, first: Lanes) -> Lanes:
-    """For each lane, the total of the row above it."""
+    """For each lane, the value in the row above it."""
     return where(ramp(totals) == 0, first, shifted(totals))
 
 
 @piece
 def _sweep(
+    metric: Recurrence,
     a: np.ndarray,
     b: np.ndarray,
     channels: int,
@@ -76,8 +79,8 @@ def _sweep(
 ) -> float:
     """A strip has as many rows as `far`, a vector of infinities, has lanes."""
     n, m, strip = a.size // channels, b.size // channels, lanes_of(far)
-    (low, high), (size, pitch) = _band(n, m, radius), sizes(n, m, channels, radius)
-    above, lanes, totals = size - m - ROWS, ramp(far), far
+    (low, high), (size, pitch) = _band(n, m, radius), _sizes(n, m, channels, radius)
+    above, lanes, totals, zero = size - m - ROWS, ramp(far), far, like(far, 0)
     if start == 0:
         _begin(b, m, work, size)
     for i in range(start * strip, least(stop * strip, n), strip):
@@ -85,56 +88,47 @@ def _sweep(
         opens = maximum(lanes + (i + low), 0.0) + lanes
         closes = minimum(lanes + (i + high + 1), m) + lanes
         rows, totals = load_some(a, i, height, far), far
+        rows_before = _behind(rows, load(a, greatest(i - 1, 0), 1))
         all_open = greatest(0, i + height - 1 + low) + height - 1
         some_closed = least(m, i + high + 1)
         corner = _behind(far, load(work, above + first - 1, 1))
         for s in range(first, least(m, i + height + high) + height - 1):
+            mask = zero if all_open <= s < some_closed else where((opens <= s) & (closes > s), zero, far)
             column = ROWS + b.size - 1 - s
-            gap = (rows - load(work, column, far)) * scale
-            cost = gap * gap
+            x, y, y_before = rows, load(work, column, far), load(work, column + 1, far)
+            cost = metric.local_cost(mask, (x - y) * scale, x, y, rows_before, y_before)
             for c in range(1, channels):
-                gap = (load_some(a, c * n + i, height, far) - load(work, column - c * m, far)) * scale
-                cost = cost + gap * gap
-            if not all_open <= s < some_closed:
-                cost = where((opens <= s) & (closes > s), cost, far)
+                x, x_before = load_some(a, c * n + i, height, far), load_some(a, c * n + i - 1, height, far)
+                y, y_before = load(work, column - c * m, far), load(work, column - c * m + 1, far)
+                cost = metric.join(cost, metric.local_cost(zero, (x - y) * scale, x, y, x_before, y_before))
             up = _behind(totals, load(work, above + s, 1))
-            best = minimum(up, minimum(corner, totals))
+            shared, by_both, by_a, by_b = metric.moves(
+                cost, corner, up, totals, lanes + i, s - lanes, zero + greatest(n, m)
+            )
             if strip == ROWS and steps.size:
-                store_rows(steps, at, corner == best, 0)
-                store_rows(steps, at + _BYTES, up <= totals, 0)
+                store_rows(steps, at, (by_both <= by_a) & (by_both <= by_b), 0)
+                store_rows(steps, at + _BYTES, by_a <= by_b, 0)
                 at += 2 * _BYTES
-            totals, corner = cost + best, up
+            totals, corner = best_move(shared, by_both, by_b, by_a), up  # the shifted total is ready last
             store(work, above + s - (strip - 1), like(load(work, 0, 1), lane(totals, strip - 1)))
     return lane(totals, (n - 1) % strip)
 
 
-@jit
-def sweep(
-    a: np.ndarray,
-    b: np.ndarray,
-    channels: int,
-    radius: int,
-    scale: float,
-    start: int,
-    stop: int,
-    work: np.ndarray,
-    steps: np.ndarray,
-) -> float:
-    """Compute strips [start, stop), with every gap times `scale`. The last gives the squared distance.
-
-    Unless `steps` is empty, it receives two bits for each cell.
-    """
-    return _sweep(a, b, channels, radius, scale, start, stop, work, steps, full(np.inf, 1, ROWS))
+@inline
+def _along_diagonal(metric: Recurrence, a: np.ndarray, b: np.ndarray, scale: float) -> float:
+    total = x = y = zero = full(0.0, 1, 1)
+    for i in range(a.size):
+        x_before, y_before, x, y = x, y, load(a, i, 1), load(b, i, 1)
+        cost = metric.local_cost(zero, (x - y) * scale, x, y, x_before, y_before)
+        moves = metric.moves(cost, total, zero + np.inf, zero + np.inf, zero + i, zero + i, zero + a.size)
+        total = moves[0] + moves[1]
+    return lane(total, 0)
 
 
-@jit
-def trace(steps: np.ndarray, n: int, m: int, radius: int, path: np.ndarray) -> int:
-    """Follow the recorded steps back, filling path[i, j][place] from its end. Returns where it starts.
-
-    Among equal totals a step in both series is preferred, and then one in the first.
-    """
-    i, j, place = n - 1, m - 1, path.shape[1]
-    low, pitch = _band(n, m, radius)[0], sizes(n, m, 1, radius)[1]
+@inline
+def _trace(steps: np.ndarray, n: int, m: int, radius: int, pitch: int, path: np.ndarray) -> None:
+    """Follow the recorded steps back. A tie goes to a step in both series, and then to one in the first."""
+    i, j, place, low = n - 1, m - 1, path.shape[1], _band(n, m, radius)[0]
     while i >= 0 and j >= 0:
         place -= 1
         path[0, place], path[1, place] = i, j
@@ -142,35 +136,54 @@ def trace(steps: np.ndarray, n: int, m: int, radius: int, path: np.ndarray) -> i
         at = i // ROWS * pitch + (j + row - greatest(0, i - row + low)) * 2 * _BYTES + row // 8
         both, up = (steps[at] >> row % 8) & 1, (steps[at + _BYTES] >> row % 8) & 1
         i, j = i - (both | up), j - (both | (1 - up))
-    return place
+    path[0, 0] = place
+
+
+@inline
+def _is_finite(values: np.ndarray) -> bool:
+    """False for no values, too."""
+    zeros = full(0.0, 1, ROWS)
+    for i in range(0, values.size, ROWS):
+        zeros = zeros + load_some(values, i, values.size - i, ROWS) * 0.0
+    return values.size > 0 and bits(zeros == 0) == (1 << ROWS) - 1
 
 
 @jit
-def short_distance(a: np.ndarray, b: np.ndarray, channels: int, radius: int) -> float:
-    """A whole `sweep` on the stack, which spares a short pair Python's time. NaN if the pair is not short."""
-    n, m = a.size // channels, b.size // channels
-    if sizes(n, m, channels, radius)[0] > _SHORT_WORK or n > _SHORT_WORK:
+def align(
+    metric: Recurrence,
+    a: np.ndarray,
+    b: np.ndarray,
+    channels: int,
+    radius: int,
+    scale: float,
+    start: int,
+    stop: int,
+    space: np.ndarray,
+    path: np.ndarray,
+) -> float:
+    """Compute strips [start, stop), with every gap times `scale`. The last gives the pair's total.
+
+    Returns NaN unless both series are finite. With an empty `space`, it does a short pair whole, and for a
+    long one returns minus the size needed. Unless it is empty, path[i, j][place] has n + m places, is filled
+    from its end, and says in path[0, 0] where it starts.
+    """
+    if start == 0 and not (_is_finite(a) and _is_finite(b)):
         return np.nan
-    if radius == 0 and n == m == a.size:
-        total = 0.0
-        for i in range(n):
-            total += (a[i] - b[i]) * (a[i] - b[i])
-        return total
-    work, steps = local(_SHORT_WORK, np.float64), local(1, np.uint8)[:0]
-    if least(2 * radius, n) < ROWS:  # most of a tall strip would lie outside the band
-        return _sweep(a, b, channels, radius, 1.0, 0, n, work, steps, full(np.inf, 1, _FEW_ROWS))
-    return _sweep(a, b, channels, radius, 1.0, 0, n, work, steps, full(np.inf, 1, ROWS))
-
-
-@jit
-def short_path(
-    a: np.ndarray, b: np.ndarray, channels: int, radius: int, path: np.ndarray
-) -> tuple[float, int]:
-    """`short_distance`, followed by `trace`."""
-    n, m = a.size // channels, b.size // channels
-    strips, (size, pitch) = -(-n // ROWS), sizes(n, m, channels, radius)
-    if size > _SHORT_WORK or strips * pitch > _SHORT_STEPS:
-        return np.nan, 0
-    work, steps = local(_SHORT_WORK, np.float64), local(_SHORT_STEPS, np.uint8)
-    total = _sweep(a, b, channels, radius, 1.0, 0, strips, work, steps, full(np.inf, 1, ROWS))
-    return total, trace(steps, n, m, radius, path) if total < np.inf else 0
+    n, m, far = a.size // channels, b.size // channels, full(np.inf, 1, ROWS)
+    if radius == 0 and n == m == a.size and not path.size:
+        return _along_diagonal(metric, a, b, scale)
+    strips, (size, pitch) = -(-n // ROWS), _sizes(n, m, channels, radius)
+    step_bytes, short = strips * pitch if path.size else 0, not space.size
+    if short:
+        if greatest(size + step_bytes // 8, n) >= _STACK:
+            return -1.0 - size - step_bytes // 8
+        space, start, stop = local(_STACK, np.float64), 0, n
+    steps = alias(space, size, step_bytes, np.uint8)
+    if short and not path.size and least(2 * radius, n) < ROWS:  # most of a tall strip would be masked
+        return _sweep(
+            metric, a, b, channels, radius, scale, start, stop, space, steps, full(np.inf, 1, _FEW_ROWS)
+        )
+    total = _sweep(metric, a, b, channels, radius, scale, start, stop, space, steps, far)
+    if path.size and stop >= strips and total < np.inf:
+        _trace(steps, n, m, radius, pitch, path)
+    return total

@@ -27,7 +27,7 @@ def normalise(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, out: 
     """Write each run of values to `out` in turn, with mean 0 and variance 1, or as zeros if it is flat.
 
     A run is first scaled by a power of two and moved to start at 0, so no magnitude or offset loses accuracy.
-    The sums have a fixed order, as a referee's do.
+    The sums have a fixed order, as an exact distance's do.
     """
     at = 0
     for i in range(starts.size):

@@ -6,9 +6,9 @@ No error builds up along the recording, and no offset, spike or NaN outside a wi
 origin is one of its own samples, the variance cancels by at most a factor of m + 1. So a normalised window is
 within m ** 2.5 * 2 ** -50 of the exact one in Euclidean distance, as `series.normalise` is too.
 
-The bound adds up the shares that `bounds` describes, with the pattern's most extreme samples first
+The bound is LB_Webb, as `bounds` describes it, with the pattern's most extreme samples first
 (Rakthanmanon and others, "Searching and mining trillions of time series subsequences under dynamic time
-warping", 2012). For the rows' shares, the envelope of the whole run stands for each window's. It is no
+warping", 2012). For the rows' terms, the envelope of the whole run stands for each window's. It is no
 narrower, and normalising keeps the order of values even as it rounds.
 """
 
@@ -21,11 +21,11 @@ from ...runtime.memory import load
 from ...runtime.simd import bits, count_bits, fma, full, greatest, least, lowest_bit, sqrt
 from ...runtime.vector import Lanes
 from ..distance import SAFE
-from .bounds import outside, row_share
+from .bounds import outside, webb_term
 from .codes import HIGH, LOW, envelope, source_of
 
 LANES = 16
-CHECK = 8  # samples between looks at whether any lane is still in reach
+CHECK = 8  # samples between looks at whether any lane is still within the limit
 
 
 class Pattern(NamedTuple):
@@ -54,10 +54,10 @@ def run_space(m: int) -> Run:
     return Run(*(np.zeros(lengths * m + 2 * LANES) for lengths in (1, 1, 2, 2, 4)))
 
 
-def limit_for(bound: float, m: int, normalize: bool) -> float:
-    """The most that the squared bound can be for a window within `bound`, with rounding and underflow."""
-    reach = bound * (1 + m * 2.0**-50) + (m**2.5 * 2.0**-49 if normalize else 2.0**-250)
-    return reach * reach
+def limit_for(distance: float, m: int, normalize: bool) -> float:
+    """The most that the squared bound can be for a window within `distance`, with rounding and underflow."""
+    threshold = distance * (1 + m * 2.0**-50) + (m**2.5 * 2.0**-49 if normalize else 2.0**-250)
+    return threshold * threshold
 
 
 @jit
@@ -88,33 +88,31 @@ def _sums(values: np.ndarray, m: int, sums: np.ndarray, squares: np.ndarray) -> 
 
 
 @inline
-def _placed(values: np.ndarray, at: int, frame: tuple[Lanes, Lanes, Lanes]) -> Lanes:
-    origin, mean, scale = frame
+def _normalised(values: np.ndarray, at: int, affine: tuple[Lanes, Lanes, Lanes]) -> Lanes:
+    origin, mean, scale = affine
     return ((load(values, at, LANES) - origin) - mean) * scale
 
 
 @inline
-def _add_shares(
+def _add_terms(
     total: Lanes,
     lows: np.ndarray,
     highs: np.ndarray,
     at: int,
-    frame: tuple[Lanes, Lanes, Lanes],
+    affine: tuple[Lanes, Lanes, Lanes],
     pattern: Pattern,
     rows: bool,
     limit: float,
     live: int,
 ) -> Lanes:
-    """Add the shares of the rows, or of the columns, until every `live` lane is beyond the limit."""
+    """Add the terms of the rows, or of the columns, until every `live` lane is beyond the limit."""
     m = pattern.times.size
     for first in range(2 * rows, m, CHECK):
         for i in range(first, least(first + CHECK, m)):
-            low = _placed(lows, at + pattern.times[i], frame)
+            low = _normalised(lows, at + pattern.times[i], affine)
             if rows:
-                high = _placed(highs, at + pattern.times[i], frame)
-                total = total + row_share(
-                    pattern.values[i], pattern.floors[i], pattern.ceilings[i], low, high
-                )
+                high = _normalised(highs, at + pattern.times[i], affine)
+                total += webb_term(pattern.values[i], pattern.floors[i], pattern.ceilings[i], low, high)
             else:
                 gap = outside(low, pattern.lows[i], pattern.highs[i])
                 total = fma(gap, gap, total)
@@ -124,7 +122,7 @@ def _add_shares(
 
 
 @jit
-def sift(
+def filter_windows(
     values: np.ndarray,
     count: int,
     pattern: Pattern,
@@ -145,22 +143,22 @@ def sift(
         if normalize:
             _sums(own, m, run.sums, run.squares)
         for at in range(0, size, LANES):
-            frame, present = (zero, zero, zero + 1), (1 << least(LANES, size - at)) - 1
+            affine, present = (zero, zero, zero + 1), (1 << least(LANES, size - at)) - 1
             live = present
             if normalize:
                 mean, squares = load(run.sums, at, LANES) * (1 / m), load(run.squares, at, LANES)
-                frame = zero + own[m - 1], mean, 1 / sqrt(squares * (1 / m) - mean * mean)
+                affine = zero + own[m - 1], mean, 1 / sqrt(squares * (1 / m) - mean * mean)
                 live &= bits((squares > SAFE) & (squares < 1 / SAFE))
                 flat = present & bits(squares == 0)
                 present, flats = present if flats > 0 else present & ~flat, flats - count_bits(flat)
             doubtful = present & ~live  # flat, or out of range
-            total = _add_shares(zero, values, values, start + at, frame, pattern, False, limit, live)
+            total = _add_terms(zero, values, values, start + at, affine, pattern, False, limit, live)
             if live & ~bits(total > limit):
                 if not enveloped:
                     envelope(own, run.lows, LOW, pattern.band, 1, run.line)
                     envelope(own, run.highs, HIGH, pattern.band, 1, run.line)
                     enveloped = True
-                total = _add_shares(total, run.lows, run.highs, at, frame, pattern, True, limit, live)
+                total = _add_terms(total, run.lows, run.highs, at, affine, pattern, True, limit, live)
             passed = doubtful | live & ~bits(total > limit)
             while passed:
                 out[found] = start + at + lowest_bit(passed)

@@ -1,4 +1,4 @@
-"""The DTW cascade on the device: the bounds of `dtw.bounds`, and warping with one pair to a thread.
+"""The DTW cascade on the device: the bounds of `elastic.bounds`, and warping with one pair to a thread.
 
 A thread holds STRIP rows of the matrix in registers and sweeps them across the band. It takes its next pair
 as soon as one is abandoned, so no thread waits for a neighbour's longer job.
@@ -7,7 +7,7 @@ as soon as one is abandoned, so no thread waits for a neighbour's longer job.
 import functools
 import math
 import operator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numba import cuda
@@ -16,21 +16,22 @@ from ...runtime import gpu
 from ...runtime.gpu import Array
 from ..elastic import bounds
 from ..elastic.codes import CEILING, FLOOR, HIGH, LOW, MEAN, SHAPE, VALUE
+from ..elastic.recurrence import Recurrence, best_move
 from .scalars import maximum, on_device
 
 STRIP = 16
-TILE = 4  # queries that share each load of a sketch
-TEAM = 8  # threads that share a pair's bound, so that together they read whole sectors
+TILE = 4  # queries that term each load of a sketch
+TEAM = 8  # threads that term a pair's bound, so that together they read whole sectors
 START, LENGTH = 0, 1  # the rows of a collection's `places`
 ZERO = np.float32(0)
 
-_outside, _column_share = on_device(bounds.outside), on_device(bounds.column_share)
-_row_share = on_device(bounds.row_share, column_share=_column_share)
+_outside, _keogh_term = on_device(bounds.outside), on_device(bounds.keogh_term)
+_webb_term = on_device(bounds.webb_term, keogh_term=_keogh_term)
 
 
 @cuda.jit
-def sketch_bounds(queries: Array, rows: Array, span: float, lowers: Array, promise: Array) -> None:
-    """Fill the tables [query][row] from sketches laid out as [kind][segment and channel][series]."""
+def lb_paa(queries: Array, rows: Array, span: float, lowers: Array, priority: Array) -> None:
+    """Fill the tables [query][row] from PAA laid out as [kind][segment and channel][series]."""
     sums, count = cuda.local.array((3, TILE), np.float32), lowers.shape[1]
     for item in range(cuda.grid(1), lowers.size // TILE, cuda.gridsize(1)):
         q, r = item // count * TILE, item % count
@@ -44,14 +45,12 @@ def sketch_bounds(queries: Array, rows: Array, span: float, lowers: Array, promi
                 sums[2, t] += (queries[SHAPE, j, q + t] - shape) ** 2
         for t in range(TILE):
             lower = maximum(sums[0, t], sums[1, t])
-            lowers[q + t, r], promise[q + t, r] = (
-                lower * span,
-                lower + sums[2, t] * np.float32(bounds.SHAPE_WEIGHT),
-            )
+            lowers[q + t, r] = lower * span
+            priority[q + t, r] = lower + sums[2, t] * np.float32(bounds.SHAPE_WEIGHT)
 
 
 @cuda.jit
-def share_bounds(
+def lb_webb(
     mine: Array,
     a_places: Array,
     theirs: Array,
@@ -61,7 +60,7 @@ def share_bounds(
     rs: Array,
     out: Array,
 ) -> None:
-    """Sum to out[0][pair] the shares of rows and columns, and to out[1][pair] Keogh's bound on the rows."""
+    """Sum to out[0][pair] LB_Webb, and to out[1][pair] LB_Keogh on the rows."""
     for item in range(cuda.grid(1), qs.size * TEAM, cuda.gridsize(1)):
         pair, member = item // TEAM, item % TEAM
         a, n = a_places[START, qs[pair]], a_places[LENGTH, qs[pair]]
@@ -71,24 +70,32 @@ def share_bounds(
             for j in range(member, min(n, m), TEAM):
                 x, y = np.uint64(a + c * n + j), np.uint64(b + c * m + j)
                 value, low, high = mine[VALUE, x], theirs[LOW, y], theirs[HIGH, y]
-                both += _column_share(theirs[VALUE, y], mine[LOW, x], mine[HIGH, x])
-                both += _row_share(value, mine[FLOOR, x], mine[CEILING, x], low, high)
-                rows += _column_share(value, low, high)
+                both += _keogh_term(theirs[VALUE, y], mine[LOW, x], mine[HIGH, x])
+                both += _webb_term(value, mine[FLOOR, x], mine[CEILING, x], low, high)
+                rows += _keogh_term(value, low, high)
         cuda.atomic.add(out, (0, pair), both)
         cuda.atomic.add(out, (1, pair), rows)
 
 
 @functools.cache
-def warp(real: Any, several: bool) -> Any:
-    """The kernel for float32, which abandons pairs, or float64, which keeps the referee's bits."""
+def warp(real: type, several: bool) -> Callable[..., None]:
+    """The kernel for float32, which abandons pairs, or float64, which keeps the exact distance's bits."""
     exact, far, zero = real is np.float64, real(math.inf), real(0)
     times = cuda.libdevice.dmul_rn if exact and not gpu.SIMULATED else operator.mul  # is never fused
+    # DTW reads only the gap and the totals, and the band is masked apart.
+    local_cost = on_device(Recurrence.local_cost, fma=gpu.function(lambda a, b, mask: times(a, b)))
+    moves, best = on_device(Recurrence.moves), on_device(best_move, minimum=min)
+
+    @gpu.function
+    def square(gap: float) -> float:
+        return local_cost(0, 0, gap, 0, 0, 0, 0)
 
     @gpu.function
     def column(costs: Array, totals: Array, up: float, corner: float) -> None:
         for h in range(STRIP):
-            cost = costs[h] if several else times(costs[h], costs[h])
-            up, corner = cost + min(up, min(totals[h], corner)), totals[h]
+            cost = costs[h] if several else square(costs[h])
+            shared, by_both, by_a, by_b = moves(0, cost, corner, up, totals[h], 0, 0, 0)
+            up, corner = best(shared, by_both, by_b, by_a), totals[h]
             totals[h] = up
 
     @cuda.jit
@@ -108,13 +115,10 @@ def warp(real: Any, several: bool) -> Any:
     ) -> None:
         """Set out[pair] to the squared distance, or to infinity once that must exceed limits[pair].
 
-        rests[pair] is Keogh's bound on the rows. edges[j - i - low + STRIP][thread] is the row above a strip.
+        rests[pair] is LB_Keogh on the rows. edges[j - i - low + STRIP][thread] is the row above a strip.
         """
-        rows, costs, totals = (
-            cuda.local.array(STRIP, real),
-            cuda.local.array(STRIP, real),
-            cuda.local.array(STRIP, real),
-        )
+        rows, costs = cuda.local.array(STRIP, real), cuda.local.array(STRIP, real)
+        totals = cuda.local.array(STRIP, real)
         thread, i, rest = cuda.grid(1), 0, zero
         pair = thread if thread < edges.shape[1] else qs.size
         while pair < qs.size:
@@ -129,13 +133,12 @@ def warp(real: Any, several: bool) -> Any:
                 place, value = np.uint64(j - i - low), theirs[VALUE, np.uint64(b + j)]
                 up = edges[place + np.uint64(STRIP), thread] if i and j - i < high else far
                 for h in range(STRIP):  # a single channel is squared later, where that can be fused
-                    costs[h] = times(rows[h] - value, rows[h] - value) if several else rows[h] - value
+                    costs[h] = square(rows[h] - value) if several else rows[h] - value
                 if several:
                     for c in range(1, channels):
                         value = theirs[VALUE, b + c * m + j]
                         for h in range(STRIP):
-                            gap = mine[VALUE, a + c * n + min(i + h, n - 1)] - value
-                            costs[h] += times(gap, gap)
+                            costs[h] += square(mine[VALUE, a + c * n + min(i + h, n - 1)] - value)
                 if not low + STRIP - 1 <= j - i <= high:
                     top, bottom = np.int32(j - i - high), np.int32(j - i - low)
                     for h in range(STRIP):
@@ -148,7 +151,7 @@ def warp(real: Any, several: bool) -> Any:
                 for c in range(channels):
                     for t in range(i, min(i + STRIP, min(n, m))):
                         y = b + c * m + t
-                        rest -= _column_share(mine[VALUE, a + c * n + t], theirs[LOW, y], theirs[HIGH, y])
+                        rest -= _keogh_term(mine[VALUE, a + c * n + t], theirs[LOW, y], theirs[HIGH, y])
             i += STRIP
             if i >= n or (not exact and least + rest > limits[pair]):
                 result = far
