@@ -1,21 +1,20 @@
 """Series that break careless DTW searches: every generator of `hard`, and some that only warping notices."""
 
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 from hypothesis import strategies as st
 
-import fastknn as fk
 from tests import hard
 
-ROUTES = "cascade", "referee"
+ROUTES = {"cascade": {"gain": np.inf}, "scan": {"gain": 0}}  # small searches would never reach the cascade
 
 
-def forced(route):
-    """Send every search one way, whatever it costs. Small ones would otherwise never reach the cascade."""
-    costs = (1e15, 1e3) if route == "cascade" else (1e3, 1e15)
-    return mock.patch.object(fk.DTWIndex, "_cycles", return_value=costs)
+def routed(index, route, **fields):
+    """An index of the same series whose searches go that way, whatever it costs."""
+    other = index.with_rows([])
+    other.snapshot = index.snapshot.requesting(**{**index.snapshot.requested, **ROUTES[route], **fields})
+    return other
 
 
 def walks(rng, n, length):

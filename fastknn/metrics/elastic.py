@@ -53,7 +53,7 @@ def band_of(window: float | None, band: int | None) -> Band:
 class ElasticMetric(CompiledMetric, Recurrence):
     """A distance between series. A subclass has a `name`, and overrides what differs from DTW's `Recurrence`.
 
-    Each option of its own is an attribute, listed in `option_names`, and in `fields` if the recurrence reads it.
+    Each option of its own is an attribute, listed in `option_names`, and in `fields` if kernels read it.
 
     It may claim `above_dtw` if it is never below DTW with the same band, so that DTW's lower bounds hold.
     Otherwise it is scanned with early abandoning.

@@ -21,7 +21,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 FLUSHING = 1 << 24 if cpu.ARM else 1 << 15 | 1 << 6  # FPCR's FZ, or MXCSR's FTZ and DAZ
-_LEAST_NORMAL = sys.float_info.min
+LEAST_NORMAL = sys.float_info.min
 
 
 @primitive
@@ -56,7 +56,7 @@ def kept(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def keeping(*args: P.args, **keywords: P.kwargs) -> R:
-        if _LEAST_NORMAL * 0.5:
+        if LEAST_NORMAL * 0.5:
             return function(*args, **keywords)
         before = set_flushing(0)
         try:

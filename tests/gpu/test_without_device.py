@@ -87,9 +87,9 @@ def test_dtw_kernels_compile_and_float64_fuses_nothing(ptx, several):
 
     rough, exact = warp(np.float32), warp(np.float64)
     assert "mul.rn.f64" in exact and "fma" not in exact and "mul.f64" not in exact
-    sketches = ptx(warping.sketch_bounds, *arrays("f3", "f3"), np.float32(1), *arrays("f2", "f2"))
-    shares = ptx(warping.share_bounds, *arrays("f2", "q2") * 2, 1, *arrays("q1", "q1", "f2"))
-    assert not any(".local" in text or ".f64" in text for text in (rough, sketches, shares))
+    paa = ptx(warping.lb_paa, *arrays("f3", "f3"), np.float32(1), *arrays("f2", "f2"))
+    webb = ptx(warping.lb_webb, *arrays("f2", "q2") * 2, 1, *arrays("q1", "q1", "f2"))
+    assert not any(".local" in text or ".f64" in text for text in (rough, paa, webb))
 
 
 @pytest.fixture

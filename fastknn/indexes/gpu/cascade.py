@@ -68,7 +68,7 @@ class _Tile:
         return self._reaches[qs] + self._search.row_errors[rs]
 
     def _wave(self, qs: Array, rs: Array, sums: Array) -> None:
-        """Warp the pairs whose bounds, `sums`, are still within their thresholds, and tighten the thresholds."""
+        """Warp the pairs whose bounds, `sums`, are still within their thresholds, and tighten those."""
         xp, search = gpu.arrays(), self._search
         limits = xp.square(self._threshold(qs, rs))
         due = xp.flatnonzero(sums[0] <= limits)

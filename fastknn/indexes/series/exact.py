@@ -31,11 +31,6 @@ def workspace(longest: int, channels: int, dtype: type, allocate: Allocator = al
     return Workspace(space[5 * size : b], space[b:], *rests, totals, masks, np.zeros(1 + 2 * width, np.int64))
 
 
-def _band_cells(n: int, m: int, radius: int) -> int:
-    corner = max(min(n, m) - 1 - radius, 0)  # the side of each triangle outside the band
-    return n * m - corner * (corner + 1)
-
-
 def align(
     kernel: Callable[..., float],
     metric: ElasticMetric,
@@ -47,31 +42,25 @@ def align(
     progress: bool = False,
     scale: float = 1.0,
 ) -> float:
-    """One pair's distance, or infinity if it is too large. The arguments are those of `diagonals.align`.
-
-    `kernel` is that function or an entry to it. Series that are not finite give NaN.
-    """
+    """One pair's distance, by `diagonals.align` or an entry to it. Infinity if it is too large."""
     total = kernel(metric.compiled, a, b, channels, radius, scale, 0, 0, NO_SPACE, path)
-    if total != total:
-        return total
-    if total < 0 or progress or work.tallies:
-        n, size = len(a) // channels, int(max(-total, 0))
-        cells, strips = _band_cells(n, len(b) // channels, radius), -(-n // diagonals.ROWS)
+    if (total < 0.0 or progress or work.tallies) and total == total:
+        n, m, size = len(a) // channels, len(b) // channels, int(max(-total, 0))
+        corner = max(min(n, m) - 1 - radius, 0)  # the side of each triangle outside the band
+        cells, strips = n * m - corner * (corner + 1), -(-n // diagonals.ROWS)
         work.add("DTW cells", cells)
         advice = "narrow the band, or use dtw() for the distance"
         capacity.require(8.0 * size * bool(path.size), f"the path through {cells:,} cells", advice)
         stages = threads.spans(strips, TASK_CELLS // ((cells // strips + diagonals.ROWS**2) * channels))
+        given, space = (metric.compiled, a, b, channels, radius, scale), np.empty(size)
         with threads.bar(progress, len(stages)) as advance:
-            space = np.empty(size)
             for stage in stages if size else ():
-                total = kernel(
-                    metric.compiled, a, b, channels, radius, scale, stage.start, stage.stop, space, path
-                )
+                total = kernel(*given, stage.start, stage.stop, space, path)
                 advance(1)
-    if SAFE < total < inf or scale != 1 or not metric.is_dtw:
-        return sqrt(total) / scale if metric.rooted else total / scale / scale
-    scale = RESCALING if total <= SAFE else 1 / RESCALING
-    return align(kernel, metric, a, b, channels, radius, path, progress, scale)
+    if (total <= SAFE or total == inf) and scale == 1 and metric.is_dtw:
+        scale = RESCALING if total <= SAFE else 1 / RESCALING
+        return align(kernel, metric, a, b, channels, radius, path, progress, scale)
+    return sqrt(total) / scale if metric.rooted else total / scale / scale
 
 
 class Pairs:
@@ -93,15 +82,13 @@ class Pairs:
     def __getitem__(self, chunk: slice) -> Self:
         if (queries := self.queries[chunk]) is self.queries:
             return self
-        Pairs.__init__(part := copy.copy(self), self.metric, queries, self.rows)
+        part = copy.copy(self)  # with whatever a subclass holds
+        Pairs.__init__(part, self.metric, queries, self.rows)
         return part
 
     def radii(self, qs: np.ndarray, rs: np.ndarray) -> np.ndarray:
-        return self.metric.sakoe_chiba.radii(self.longer(qs, rs))
-
-    def longer(self, qs: np.ndarray, rs: np.ndarray) -> np.ndarray:
-        """The length of each listed pair's longer series."""
-        return np.maximum(self.queries.series.lengths[qs], self.rows.series.lengths[rs])
+        longer = np.maximum(self.queries.series.lengths[qs], self.rows.series.lengths[rs])
+        return self.metric.sakoe_chiba.radii(longer)
 
     def measure(
         self, qs: np.ndarray, rs: np.ndarray, radii: np.ndarray, thresholds: np.ndarray

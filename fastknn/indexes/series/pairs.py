@@ -28,36 +28,35 @@ def _metric(window: float | None, band: int | None, squared: bool, normalize: bo
 
 
 @functools.lru_cache(256, typed=True)
-def _prepared(*options: Any) -> tuple[DTW, Callable[..., float]]:
-    """The metric with these options, and the entry to its kernel."""
+def _prepared(*options: Any) -> tuple[DTW, Callable[..., float], int | None]:
+    """The metric with these options, the entry to its kernel, and a radius if one suits every length."""
     metric = _metric(*options)
-    return metric, entry(
-        diagonals.align, metric.compiled, NO_SPACE, NO_SPACE, 1, 0, 1.0, 0, 0, NO_SPACE, NO_PATH
-    )
+    kernel = entry(diagonals.align, metric.compiled, NO_SPACE, NO_SPACE, 1, 0, 1.0, 0, 0, NO_SPACE, NO_PATH)
+    return metric, kernel, metric.sakoe_chiba.radius_for(2**40) if metric.window is None else None
 
 
 def _align(
-    a: ArrayLike, b: ArrayLike, options: tuple, traced: bool, progress: bool
-) -> tuple[float, np.ndarray]:
+    a: ArrayLike, b: ArrayLike, options: tuple, traced: bool, progress: bool, read: bool = False
+) -> tuple[np.ndarray, float]:
+    """The path if it is `traced`, and the distance. Values are `read` only if the kernel refuses them."""
+    if not (read or subnormals.LEAST_NORMAL * 0.5):  # as a decorator, `kept` would show in a short pair
+        return subnormals.kept(_align)(a, b, options, traced, progress, True)
     try:
-        metric, kernel = _prepared(*options)
+        metric, kernel, radius = _prepared(*options)
     except TypeError:  # an option may be unhashable
-        metric, kernel = _metric(*options), diagonals.align
-    for read in False, True:  # the second time drops padding, or says what is wrong
-        x, y, channels = series.flat_pair(a, b, metric, read)
-        n, m = len(x) // channels, len(y) // channels
-        path = np.empty((2, n + m), np.int64) if traced else NO_PATH
-        distance = align(
-            kernel, metric, x, y, channels, metric.sakoe_chiba.radius_for(n if n > m else m), path, progress
-        )
-        if distance < inf:
-            return distance, path
-        if distance == inf:
-            break
-    raise ValueError(f"the distance from a to b is {_TOO_LARGE}")
+        metric, kernel, radius = _prepared.__wrapped__(*options)
+    x, y, channels = series.flat_pair(a, b, metric, read)
+    if radius is None:
+        radius = metric.sakoe_chiba.radius_for((len(x) if len(x) > len(y) else len(y)) // channels)
+    path = np.empty((2, (len(x) + len(y)) // channels), np.int64) if traced else NO_PATH
+    distance = align(kernel, metric, x, y, channels, radius, path, progress, 1.0)
+    if distance < inf:
+        return path, distance
+    if read or distance == inf:
+        raise ValueError(f"the distance from a to b is {_TOO_LARGE}")
+    return _align(a, b, options, traced, progress, True)  # which drops padding, or says what is wrong
 
 
-@subnormals.kept
 def dtw(
     a: ArrayLike,
     b: ArrayLike,
@@ -96,10 +95,9 @@ def dtw(
     >>> fk.dtw([0, 0, 0, 3, 1, 0, 0, 0], [0, 2, 1, 0, 0, 0, 0, 0], band=1)
     3.0
     """
-    return _align(a, b, (window, band, squared, normalize, layout), False, progress)[0]
+    return _align(a, b, (window, band, squared, normalize, layout), False, progress)[1]
 
 
-@subnormals.kept
 def dtw_path(
     a: ArrayLike,
     b: ArrayLike,
@@ -127,7 +125,7 @@ def dtw_path(
     >>> fk.dtw_path([1, 2, 3], [1, 2, 2, 3])
     ([(0, 0), (1, 1), (1, 2), (2, 3)], 0.0)
     """
-    distance, path = _align(a, b, (window, band, squared, normalize, layout), True, progress)
+    path, distance = _align(a, b, (window, band, squared, normalize, layout), True, progress)
     return list(zip(*path[:, path.item(0) :].tolist())), distance  # noqa: B905
 
 
@@ -147,7 +145,7 @@ def _blocks(m: int, n: int, pairs: int, jobs: int, triangle: bool) -> list[tuple
 
 
 def _square(pairs: Pairs, first: int) -> np.ndarray:
-    """The distances among the queries, which are the stored series from `first` on. Each pair is measured once."""
+    """The distances among the queries, which are the stored series from `first` on, each measured once."""
     table = np.zeros((len(pairs), len(pairs)))
     qs, rs = np.divmod(np.flatnonzero(np.tri(len(pairs), k=-1)), len(pairs))
     table[qs, rs] = table[rs, qs] = pairs.measure(

@@ -71,7 +71,7 @@ def pair(a: object, b: object, normalize: bool, layout: Layout) -> tuple[np.ndar
 
 
 def flat_pair(a: Any, b: Any, metric: ElasticMetric, read: bool) -> tuple[np.ndarray, np.ndarray, int]:
-    """`pair` as kernels take it, and its channels. Without `read`, arrays' values are left for them to check."""
+    """`pair` as kernels take it, and its channels. Without `read`, they check an array's values."""
     shaped = type(a) is type(b) is ndarray and (
         a.ndim == b.ndim == 1 or (a.ndim == b.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1])
     )

@@ -1,7 +1,7 @@
 """Exact distances for many pairs, one to a lane: listed pairs, or whole tables.
 
-Beyond its threshold, a pair may get infinity instead. Each kernel returns whether every distance can be trusted.
-One that cannot has overflowed, or is small enough to have lost squares to underflow.
+Beyond its threshold, a pair may get infinity instead. Each kernel returns whether every distance can be
+trusted. One that cannot has overflowed, or is small enough to have lost squares to underflow.
 """
 
 import numpy as np

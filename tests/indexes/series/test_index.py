@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes.series import codes, scanning, warping, windows
-from fastknn.indexes.series import index as dtw_index
-from fastknn.runtime import threads, work
+from fastknn.indexes.series import exact, windows
+from fastknn.indexes.series.routes import Stage
+from fastknn.runtime import work
 from tests import hard_series, naive_dtw
-from tests.hard_series import ROUTES, Source, forced
+from tests.hard_series import ROUTES, Source, routed
 
 
 def assert_same(found, expected):
@@ -32,9 +32,9 @@ def assert_searches(index, queries, table, k, mask=None):
     expected = naive_dtw.nearest(table, k, allowed)
     within = allowed & (table <= expected[0][:, -1:])
     for route in ROUTES:
-        with forced(route):
-            assert_same(index.query(queries, k, mask=mask), expected)
-            indices, distances = index.query_radius(queries, expected[0][:, -1], True, mask=mask)
+        asked = routed(index, route)
+        assert_same(asked.query(queries, k, mask=mask), expected)
+        indices, distances = asked.query_radius(queries, expected[0][:, -1], True, mask=mask)
         assert_array_equal([len(own) for own in indices], within.sum(axis=1))
         assert_same(
             (np.concatenate(distances), np.concatenate(indices)), (table[within], within.nonzero()[1])
@@ -62,17 +62,15 @@ def test_each_series_against_the_others(source, options, k, masked):
 
 
 @given(hard_series.sources, hard_series.options, st.sampled_from([1, 2, 7]), st.sampled_from([1, 5, 40]))
-def test_segments_blocks_shares_and_masks_change_nothing(source, options, count, k):
+def test_segments_blocks_threads_and_masks_change_nothing(source, options, count, k):
     rows, queries = source.draw(210, count)
     mask = (np.arange(210) % 5 > 0) & (np.arange(210) // 50 != 1)
-    with (
-        mock.patch.object(codes, "SEGMENT_VALUES", 40 * source.length),
-        mock.patch.object(dtw_index, "TABLE", 32),
-        mock.patch.object(scanning, "FIRST_BLOCK", 0),
-        mock.patch.object(threads, "WAKING", 1),
-    ):
-        index = fk.DTWIndex(rows, n_jobs=3, **options)
-        assert_searches(index, queries, naive_dtw.table(queries, rows, **options), k, mask)
+    index, stage = (
+        fk.DTWIndex(rows, n_jobs=3, **options),
+        Stage(chunk=2, first_block=16, block=32, cycles=1e9),
+    )
+    index = routed(index, "scan", scan=stage._replace(first_block=3), cascade=stage, segment=48)
+    assert_searches(index, queries, naive_dtw.table(queries, rows, **options), k, mask)
 
 
 @given(st.lists(hard_series.sources, min_size=2, max_size=4), hard_series.options, st.booleans())
@@ -81,18 +79,37 @@ def test_any_history_of_adding(sources, options, same_length):
     shape = {"channels": sources[0].channels, **({"length": 20, "ragged": None} if same_length else {})}
     batches = [source._replace(**shape).draw(41 - 12 * i, 2) for i, source in enumerate(sources)]
     rows, queries = batches[0]
-    with mock.patch.object(codes, "SEGMENT_VALUES", 1):
-        index = fk.DTWIndex(rows, **options)
-        with forced("cascade"):
-            index.query(queries)
-        for more, others in batches[1:]:
-            rows, queries = rows + more, queries + others
-            assert_searches(index.add(more), queries, naive_dtw.table(queries, rows, **options), 2)
+    index = routed(fk.DTWIndex(rows, **options), "cascade", segment=16)
+    index.query(queries)
+    for more, others in batches[1:]:
+        rows, queries = rows + more, queries + others
+        assert_searches(index.add(more), queries, naive_dtw.table(queries, rows, **options), 2)
+
+
+def test_series_that_were_added_are_scanned_until_codes_for_them_pay():
+    rows, queries = Source("walks").draw(520, 4)
+    index = routed(fk.DTWIndex(rows[:500], band=3), "cascade")
+    index.query(queries)
+    index = routed(index.add(rows[500:]), "cascade", gain=1)
+    with work.counted() as counts:
+        assert_same(index.query(queries, 2), naive_dtw.nearest(naive_dtw.table(queries, rows, band=3), 2))
+    assert 4 * 20 < counts["exact distances"] < 4 * 30
+
+
+def test_a_route_depends_only_on_sizes():
+    rows = hard_series.walks(np.random.default_rng(0), 2000, 64)
+    index = fk.DTWIndex(rows, band=6)
+    route = index.explain(rows)
+    assert route.cascade and route.gain > 0
+    index.query(rows[:200])
+    assert index.explain(rows) == route == fk.DTWIndex(-rows, band=6).explain(rows)
+    assert fk.DTWIndex(rows[:5], band=6).explain(rows[:1]).gain == 0
+    assert index.explain(np.zeros((1, 200_000))).cascade is None
 
 
 @pytest.mark.parametrize("limit", ["TASK_CELLS", "LONGEST_IN_LANES"])
 def test_series_too_long_for_lanes(monkeypatch, limit):
-    monkeypatch.setattr(warping, limit, 30)
+    monkeypatch.setattr(exact, limit, 30)
     rows, queries = Source("walks", ragged=0.5).draw(20, 2)
     assert_searches(fk.DTWIndex(rows, band=3), queries, naive_dtw.table(queries, rows, band=3), 2)
 
@@ -102,14 +119,11 @@ def test_series_too_long_for_lanes(monkeypatch, limit):
     [Source("walks"), Source("offset_walks"), Source("tiny"), Source("huge"), Source("walks", 0, 40, 3, 0.5)],
     ids=str,
 )
-def test_the_cascade_leaves_the_referee_few_pairs(source):
+def test_the_cascade_leaves_few_candidates(source):
     rows, queries = source.draw(500, 20)
-    with (
-        mock.patch.object(warping, "measure_pairs", wraps=warping.measure_pairs) as referee,
-        forced("cascade"),
-    ):
-        fk.DTWIndex(rows, window=0.1).query(queries)
-    assert 20 <= sum(len(call.args[2]) for call in referee.call_args_list) <= 30
+    with work.counted() as counts:
+        routed(fk.DTWIndex(rows, window=0.1), "cascade").query(queries)
+    assert 20 <= counts["exact distances"] <= 30
 
 
 def test_codes_are_made_once_single_queries_have_paid_for_them():

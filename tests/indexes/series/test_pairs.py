@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes.series import pairs, series, warping
-from fastknn.kernels.elastic import cascade, codes, diagonals, referee
+from fastknn.indexes.series import pairs, series
+from fastknn.kernels.elastic import cascade, codes, diagonals, exact
+from fastknn.metrics.elastic import DTW
 from fastknn.runtime import threads
 from fastknn.runtime.buffers import frozen
 from tests import hard_series, naive_dtw
@@ -71,15 +72,19 @@ def test_tables_are_the_naive_ones(source, options, count, squared):
             assert_array_equal(fk.dtw_matrix(*given_series, squared=squared, **options), expected)
 
 
+def for_dtw(kernel):
+    return [types for types in kernel.signatures if types[0].instance_class is DTW.Compiled]
+
+
 def test_array_layouts_compile_nothing_new():
     a, b = np.array(SHIFTED, float)
     for form in (a, frozen(a), a.astype(np.float32), a.astype(">f8"), np.repeat(a, 2)[::2]):
         assert fk.dtw(form, b, band=1) == fk.dtw(b, form, band=1) == 3
         for route in hard_series.ROUTES:
-            with hard_series.forced(route):
-                assert_array_equal(fk.DTWIndex([form] * 20, band=1).query(b[None])[0], 3)
-    assert len(diagonals.short_distance.signatures) == len(cascade.cascade.signatures) == 1
-    assert max(len(kernel.signatures) for kernel in (codes.encode, referee.measure, referee.tabulate)) <= 3
+            index = hard_series.routed(fk.DTWIndex([form] * 20, band=1), route)
+            assert_array_equal(index.query(b[None])[0], 3)
+    assert len(for_dtw(diagonals.align)) == len(cascade.cascade.signatures) == 1
+    assert max(map(len, (codes.encode.signatures, for_dtw(exact.measure), for_dtw(exact.tabulate)))) <= 3
 
 
 @pytest.mark.parametrize("count", [1, 17, 40])
@@ -99,14 +104,16 @@ def test_a_table_made_in_many_parts():
     assert fk.dtw_matrix([], rows).shape == (0, 150)
 
 
-@pytest.mark.parametrize("cells", [1, 200, 700])
+@pytest.mark.parametrize("cells", [1, 50_000])
 def test_a_pair_warped_in_stages(monkeypatch, cells):
-    monkeypatch.setattr(warping, "TASK_CELLS", cells)
-    (a,), (b, _) = hard_series.Source("steps", length=130, channels=2, ragged=0.5).draw(1, 2)
-    assert fk.dtw_path(a.tolist(), b, band=4) == naive_dtw.path(a, b, band=4)
+    monkeypatch.setattr("fastknn.indexes.series.exact.TASK_CELLS", cells)
+    (a,), (b, _) = hard_series.Source("steps", length=2300, channels=2, ragged=0.95).draw(1, 2)
+    path, distance = naive_dtw.path(a, b, band=4)
+    assert fk.dtw_path(a.tolist(), b, band=4) == (path, distance)
+    assert fk.dtw(a, b, band=4) == distance
 
 
-@pytest.mark.parametrize(("n", "m"), [(1, 5000), (5000, 2), (1980, 1990), (2100, 2090)])
+@pytest.mark.parametrize(("n", "m"), [(1, 5000), (7000, 2), (1980, 1990), (2990, 3000), (3100, 3090)])
 def test_pairs_around_the_size_that_the_stack_holds(n, m):
     a, b = np.split(hard_series.walks(np.random.default_rng(0), 1, n + m)[0], [n])
     distance = fk.dtw_matrix([a], [b] * 3, band=3)[0, 0]
@@ -129,8 +136,10 @@ def test_normalising_agrees_with_exact_arithmetic(name, length):
     values = np.array([Fraction(value) for value in one[0].astype(float)])
     values -= values.sum() / length
     variance = (values * values).sum() / length or 1
-    exact = [float(value * value / variance) ** 0.5 * (1 if value > 0 else -1) for value in values]
-    assert_allclose(series.collection([one], "x", normalize=True).one(0)[0], exact, 0, length * 2.0**-50)
+    expected = [float(value * value / variance) ** 0.5 * (1 if value > 0 else -1) for value in values]
+    assert_allclose(
+        series.collection([one], "x", DTW(normalize=True)).flat(0), expected, 0, length * 2.0**-50
+    )
 
 
 def test_long_series_take_a_few_megabytes():
@@ -165,6 +174,7 @@ def test_a_path_too_large_to_hold_is_refused():
         (np.ones(2), {"window": 1}, ValueError, "use band"),
         (np.ones(2), {"window": np.nan}, ValueError, "fraction"),
         (np.ones(2), {"window": "all"}, TypeError, "fraction"),
+        (np.ones(2), {"window": [0.1]}, TypeError, "fraction"),
         (np.ones(2), {"band": -1}, ValueError, "band must be at least 0"),
         (np.ones(2), {"band": 0.5}, TypeError, "band must be an integer"),
         (np.ones(2), {"window": 0.1, "band": 1}, ValueError, "not both"),

@@ -8,6 +8,8 @@ from numpy.testing import assert_array_equal
 
 import fastknn as fk
 from fastknn.indexes.series import subsequences
+from fastknn.indexes.series.snapshot import SeriesScan
+from fastknn.kernels.elastic import sliding
 from fastknn.runtime import threads
 from tests import hard, hard_series, naive_dtw
 
@@ -36,7 +38,7 @@ def test_matches_are_the_naive_ones(name, seed, length, band, normalize, gaps):
     with (
         mock.patch.multiple(subsequences, BLOCK=int(rng.choice([50, 300])), BATCH_VALUES=100 * length),
         mock.patch.object(threads, "WAKING", 1),
-        hard_series.forced(rng.choice(hard_series.ROUTES)),
+        mock.patch.object(SeriesScan, "requested", hard_series.ROUTES[rng.choice(list(hard_series.ROUTES))]),
     ):
         assert_matches(recording, pattern, [1, 3, 99], n_jobs=2, normalize=normalize, **band)
 
@@ -63,7 +65,7 @@ def test_flat_matches_are_taken_in_order(gap):
     assert_matches(recording, np.ones(7), [1, 2, 9], band=1)
 
 
-def test_the_first_bound_and_a_long_silence_leave_few_windows():
+def test_the_first_threshold_and_a_long_silence_leave_few_windows():
     recording = hard_series.offset_walks(np.random.default_rng(0), 1, 200_000)[0]
     recording[100_000:150_000] = 0
     with mock.patch.object(fk.DTWIndex, "__init__", autospec=True, side_effect=fk.DTWIndex.__init__) as build:
@@ -78,12 +80,12 @@ def test_a_distance_too_large_is_an_error_only_if_it_is_returned():
         fk.search_subsequences(recording, pattern, 2, normalize=False)
 
 
-def test_a_long_pattern_is_sifted_in_short_calls(monkeypatch):
-    monkeypatch.setattr(subsequences, "SIFT_CELLS", 1000)
+def test_a_long_pattern_is_filtered_in_short_calls(monkeypatch):
+    monkeypatch.setattr(subsequences, "FILTER_CELLS", 1000)
     recording = hard_series.walks(np.random.default_rng(0), 1, 400)[0]
-    with mock.patch.object(subsequences.sliding, "sift", wraps=subsequences.sliding.sift) as sift:
+    with mock.patch.object(sliding, "filter_windows", wraps=sliding.filter_windows) as kernel:
         assert_matches(recording, recording[200:300] + 1, [2], band=3)
-    assert max(call.args[1] for call in sift.call_args_list) <= 10
+    assert max(call.args[1] for call in kernel.call_args_list) <= 10
 
 
 @pytest.mark.parametrize(
