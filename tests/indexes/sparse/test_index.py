@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fastknn as fk
-from fastknn.indexes.sparse.index import SEGMENT
+from fastknn.indexes.sparse.snapshot import SEGMENT
 
 METRICS = ["cosine", "euclidean", "sqeuclidean", "manhattan"]
 VALUES = {

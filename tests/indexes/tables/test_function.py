@@ -7,10 +7,12 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric, nan_euclidean_distances
 
 import fastknn as fk
+from fastknn.metrics import functions
 
 rng = np.random.default_rng(0)
 DATA, QUERIES = np.split(rng.normal(size=(2600, 9)) * (rng.random((2600, 9)) < 0.7), [2500])
 MASK = rng.random(2500) < 0.6
+SCIPYS = {kind.name: kind for kind in functions.KINDS if issubclass(kind, functions.SciPyMetric)}
 
 
 def assert_ranks_as(index, queries, table, k=6):
