@@ -38,7 +38,8 @@ class Index:
 
     @device.setter
     def device(self, name: str) -> None:
-        self.snapshot.device = name
+        snapshot = self.snapshot.requesting()
+        snapshot.device, self.snapshot = name, snapshot
 
     def __len__(self) -> int:
         return len(self.snapshot)
@@ -128,10 +129,7 @@ class Index:
         """
         own = queries is None
         snapshot, queries, k, allowed = self._checked(queries, k, mask)
-        if len(queries):
-            found = searches.nearest(snapshot.plan(queries, k + own, allowed, self.n_jobs), k, own, progress)
-        else:
-            found = np.empty((0, k)), np.empty((0, k), np.intp)
+        found = searches.nearest(snapshot, queries, k, own, allowed, self.n_jobs, progress)
         if snapshot.metric.signed:
             snapshot.metric.restore(found[0])
         return found if return_distance else found[1]
@@ -212,15 +210,17 @@ class Index:
             return _joined(counts, np.intp)
         columns = 2 if return_distance else 1
 
-        def digest(chunk: slice, found: Within) -> list[np.ndarray]:
+        def digest(chunk: slice, found: Within) -> Any:
             distances, indices, starts = searches.lists(
                 found, chunk.start, self.snapshot.metric, sort_results
             )
-            return [searches.split(flat, starts) for flat in (indices, distances)[:columns]]
+            lists = searches.split(indices, starts)
+            return (lists, searches.split(distances, starts)) if return_distance else lists
 
         parts = self._within(digest, queries, r, columns, mask, progress, 8 * columns)
-        lists = [_joined([part[i] for part in parts], object) for i in range(columns)]
-        return tuple(lists) if return_distance else lists[0]
+        if len(parts) == 1 or not return_distance:
+            return _joined(parts, object)
+        return _joined([part[0] for part in parts], object), _joined([part[1] for part in parts], object)
 
     @subnormals.kept
     def map_radius(
@@ -262,12 +262,9 @@ class Index:
         own = queries is None
         snapshot, queries, _, allowed = self._checked(queries, ..., mask)
         radii = checks.radii(r, len(queries))
-        if not len(radii):
-            return []
-        plan = snapshot.plan(queries, None, allowed, self.n_jobs)
-        if columns and snapshot.cheap_queries:
-            searches.shorten_chunks(plan, radii)
-        return searches.map_within(plan, radii, own, columns, digest, row_bytes, progress)
+        return searches.map_within(
+            snapshot, queries, radii, own, allowed, self.n_jobs, progress, columns, digest, row_bytes
+        )
 
 
 class ExtensibleIndex(Index):

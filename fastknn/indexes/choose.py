@@ -1,5 +1,6 @@
 """Choosing an index, and searching in one call."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,16 +9,19 @@ from numpy.typing import ArrayLike
 
 from .. import metrics
 from ..inputs import checks, files, frames
+from ..inputs import rows as inputs
 from ..metrics.elastic import ElasticMetric
 from ..metrics.functions import FunctionMetric, Precomputed
 from ..metrics.vector import VectorMetric
 from ..runtime import subnormals
 from ..searching.plans import Snapshot
+from ..searching.results import Nearest
 from ..searching.storage import Rows
 from . import auto
 from .base import Index
 from .scan.brute import BruteForce
 from .scan.snapshot import Scan
+from .scan.stages import NotFinite, Runner
 
 ALGORITHMS = "auto", "brute", "kd_tree", "ball_tree"
 _INDEX_OPTIONS = "copy", "n_jobs", "device"
@@ -117,11 +121,8 @@ def _other_index(data: Any, metric: Any, kind: type[metrics.Metric], options: di
 def _dense_index(
     rows: np.ndarray, name: str, trees: bool, k: int, queries: int | None, options: dict[str, Any], once: bool
 ) -> Index:
-    copy, n_jobs, device = (
-        options.pop("copy", True),
-        options.pop("n_jobs", None),
-        options.pop("device", "cpu"),
-    )
+    copy, n_jobs = options.pop("copy", True), options.pop("n_jobs", None)
+    device = options.pop("device", "cpu")
     metric = metrics.vector_metric(name, rows.shape[1], options)
     in_file = rows.nbytes > files.LARGE and files.stays_on_disk(rows, copy)
     if trees and not in_file and (tree := auto.tree_if_faster(rows, metric, k, queries, copy, n_jobs)):
@@ -131,7 +132,7 @@ def _dense_index(
 
     def tree_for(piece: np.ndarray, queries: int) -> Snapshot | None:
         tree = auto.tree_if_faster(piece, metric, k, queries, False, n_jobs)
-        return tree and tree.snapshot
+        return tree.snapshot if tree else None
 
     index = Index(n_jobs)
     index.snapshot = Scan(metric, Rows(rows), reused=False, tree=tree_for if trees and in_file else None)
@@ -202,6 +203,30 @@ def search(
     >>> fk.search([[1], [-1], [1], [-1], [0]], [[0]], k=3)
     (array([[0., 1., 1.]]), array([[4, 0, 1]]))
     """
+    briefs = None
+    if type(data) is type(queries) is np.ndarray and mask is None and not progress and checks.is_usable(data):
+        try:
+            briefs = _briefs(data.shape, data.dtype, queries.shape, k, metric, **options)
+            if briefs:
+                runner, found = briefs[0], Nearest(len(queries), k)
+                exact = inputs.queries(queries, "queries", runner.metric, 1)
+                runner.run(data, None, exact, slice(0, len(data)), found, float)
+                return found.answer(0, False)
+        except (TypeError, NotFinite):  # an option has no hash, or a row must be named
+            pass
     count, k = _length(data if queries is None else queries), checks.whole_number(k, "k")
     index = index_for_search(data, metric, count, k, mask, options, once=bool(count) and queries is not None)
-    return index.query(queries, k, mask=mask, progress=progress)
+    try:
+        answer = index.query(queries, k, mask=mask, progress=progress)
+    except NotFinite:
+        index.snapshot.check(1)  # type: ignore[attr-defined]
+        raise
+    if briefs is not None and isinstance(index.snapshot, Scan) and (runner := index.snapshot.brief_runner):
+        briefs.append(runner)
+    return answer
+
+
+@functools.lru_cache(64, typed=True)
+def _briefs(*sizes: object, **options: object) -> list[Runner]:
+    """Where `search` keeps a brief plan for the next call of these sizes, as a snapshot does."""
+    return []

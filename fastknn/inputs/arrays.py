@@ -15,6 +15,7 @@ from ..runtime import capacity
 from . import frames
 
 EXACT = 2**53  # float64 holds every integer up to this size
+_FLOAT64 = np.dtype(np.float64)
 _PLAIN = frozenset({bool, int, float, np.float32, np.float64, np.int64})
 
 
@@ -57,7 +58,9 @@ def check_exact(array: np.ndarray, name: str) -> None:
 
 def as_float64(array: np.ndarray, name: str) -> np.ndarray:
     """A real array in C order, copied only if need be."""
-    if array.dtype != np.float64 and array.itemsize >= 8 and _reaches_limit(array):
+    if array.itemsize < 8 or array.dtype is _FLOAT64:
+        return np.ascontiguousarray(array, _FLOAT64)
+    if array.dtype != np.float64 and _reaches_limit(array):
         check_exact(array, name)
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(array, np.float64)

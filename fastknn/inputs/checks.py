@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..kernels.finite import all_finite
 from ..runtime import capacity, gpu, threads
@@ -73,6 +74,8 @@ def vectors(
 def table(values: Any, name: str, width: int | None = None, against: str = "the data") -> np.ndarray:
     """The first half of `vectors`, which checks the shape and reads no values."""
     array = real_array(values, name)
+    if array.ndim == 2 and array.shape[1] == width:
+        return array
     if width is not None and array.shape == (0,):
         array = array.reshape(0, width)
     if array.ndim != 2:
@@ -126,9 +129,9 @@ def is_finite(block: np.ndarray) -> bool:
 
 def in_blocks(function: Callable[[slice], None], array: np.ndarray, n_jobs: int | None) -> list[slice]:
     """Call `function` with the slice of each block of an array's rows, on threads. Returns the slices."""
-    team = threads.count(n_jobs, array.nbytes / 8)
-    parts = threads.spans(len(array), BLOCK_BYTES * len(array) // max(array.nbytes, 1), team)
-    threads.each(function, parts, team)
+    count = threads.count(n_jobs, array.nbytes / 8)
+    parts = threads.spans(len(array), BLOCK_BYTES * len(array) // max(array.nbytes, 1), count)
+    threads.each(function, parts, count)
     return parts
 
 
@@ -175,7 +178,7 @@ def device(name: Any) -> None:
         gpu.arrays()
 
 
-def mask(values: Any, rows: int) -> np.ndarray | None:
+def mask(values: ArrayLike | None, rows: int) -> np.ndarray | None:
     if values is None:
         return None
     with blaming("mask"):
@@ -191,6 +194,8 @@ def mask(values: Any, rows: int) -> np.ndarray | None:
 
 def radii(values: Any, queries: int, name: str = "r") -> np.ndarray:
     """One radius for each query."""
+    if type(values) is float and values >= 0:
+        return np.array([values]) if queries == 1 else np.full(queries, values)
     array = real_array(values, name).astype(np.float64).ravel()
     if array.size not in (1, queries):
         raise ValueError(

@@ -12,7 +12,6 @@ from ..runtime.jit import entry
 from . import arrays, checks
 
 FEW_VALUES = 2**12  # so few queries are converted whole, and more a chunk at a time
-_FLOAT64 = np.dtype(np.float64)
 _all_finite: Callable[[np.ndarray], bool] | None = None
 
 
@@ -35,7 +34,7 @@ class Densified:
     def __getitem__(self, chosen: slice | np.ndarray) -> "Densified":
         return Densified(self._matrix[chosen])
 
-    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return self._matrix.toarray().astype(dtype, copy=False)
 
 

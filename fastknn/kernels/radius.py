@@ -4,7 +4,7 @@ import numpy as np
 
 from ..runtime.jit import inline, jit
 from ..runtime.memory import load, load_some, local, store, store_some
-from ..runtime.simd import bit_length, full, least, where
+from ..runtime.simd import bit_length, full, greatest, least, where
 from .selection import LANES, sort_pairs
 
 SHORT = 64  # up to this many indices, counting each one's rank beats a radix sort
@@ -13,19 +13,28 @@ _BUCKETS = 2**_DIGIT
 
 
 @jit
-def count_runs(runs: np.ndarray, counts: np.ndarray) -> None:
-    """Add each of runs[queries, counts] to its query's count."""
-    for run in range(runs.shape[1]):
+def count_runs(runs: np.ndarray, used: int, counts: np.ndarray) -> None:
+    """Add each of the first `used` runs[queries, counts] to its query's count."""
+    for run in range(used):
         counts[runs[0, run]] += runs[1, run]
 
 
 @jit
+def lay_out(counts: np.ndarray, starts: np.ndarray) -> int:
+    """Set where each list starts, also in place of its count. Returns the length of the longest."""
+    starts[0] = longest = 0
+    for q in range(counts.size):
+        longest, starts[q + 1], counts[q] = greatest(longest, counts[q]), starts[q] + counts[q], starts[q]
+    return longest
+
+
+@jit
 def append_runs(
-    log: np.ndarray, runs: np.ndarray, indices: np.ndarray, keys: np.ndarray, ends: np.ndarray
+    log: np.ndarray, runs: np.ndarray, used: int, indices: np.ndarray, keys: np.ndarray, ends: np.ndarray
 ) -> None:
     """Move each run of log[indices, keys] to the end of its query's list, and advance that end."""
     start = 0
-    for run in range(runs.shape[1]):
+    for run in range(used):
         at, count = ends[runs[0, run]], runs[1, run]
         for j in range(0, count, LANES):
             store_some(indices, at + j, load_some(log[0], start + j, count - j, LANES), count - j)

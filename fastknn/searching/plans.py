@@ -27,13 +27,18 @@ class Queries(Protocol):
 # `task(queries, rows, results, advance)` offers `results` every row in the slice that its queries may want.
 # After each kernel call it tells `advance` how many more pairs it has dealt with, which is where it may be
 # stopped.
-Task = Callable[[Any, slice, Any, Progress], None]
+Task = Callable[[Any, slice, Any, Progress], object]
+
+# The last `Plan.brief` task, after the number of queries and the k that it is for, and before its rows.
+# Planning takes as long as a small search, so the next such call does without. It must not refer to its
+# snapshot, whose rows would then wait for the garbage collector.
+Brief = tuple[int, int | None, Task, slice]
 
 
 class Plan:
     """The tasks of one call. Each takes up to `chunk` queries, in multiples of `multiple` where it can."""
 
-    __slots__ = "chunk", "multiple", "queries", "row_parts", "rows", "task", "threads"
+    __slots__ = "brief", "chunk", "multiple", "queries", "row_parts", "rows", "task", "threads"
 
     def __init__(
         self, task: Task, queries: Queries, rows: int, threads: int, chunk: int, multiple: int = 1
@@ -41,6 +46,7 @@ class Plan:
         self.task, self.queries, self.rows = task, queries, slice(0, rows)
         self.threads, self.chunk, self.multiple = threads, chunk, multiple
         self.row_parts: list[slice] | None = None
+        self.brief = False  # whether the task alone, on one thread, serves any call of this size with no mask
 
     def split_rows(self, multiple: int) -> Self:
         """Give each thread some of the rows, where the queries are too few to keep them all busy."""
@@ -58,6 +64,10 @@ class Plan:
 
         With `shorten`, a chunk that is `Crowded`, and the later ones, are searched in shorter parts.
         """
+        if len(self.queries) <= self.chunk and self.threads == 1 and not shorten:
+            whole = slice(0, len(self.queries))
+            self.task(self.queries, self.rows, found := begin(whole), advance)
+            return finish(whole, found)
         longest = self.chunk
 
         def search(chunk: slice, advance: Progress) -> None:
@@ -100,6 +110,7 @@ class Snapshot(abc.ABC):
     device = "cpu"
     cheap_queries = False  # whether a query costs as little alone as in a batch
     requested: Mapping[str, Any] = {}  # fields of the route that replace the planner's choice
+    brief: Brief = 0, 0, None, ALL  # type: ignore[assignment]
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
@@ -127,7 +138,7 @@ class Snapshot(abc.ABC):
     def requesting(self, **fields: Any) -> Self:
         """A snapshot of the same rows whose routes have these fields. The answers are the same."""
         other = copy.copy(self)
-        other.requested = {**self.requested, **fields}
+        other.brief, other.requested = Snapshot.brief, {**self.requested, **fields}
         return other
 
 

@@ -7,6 +7,7 @@ To search some of the rows apart, `branch` makes an empty set with the same thre
 what that found. Both take the queries concerned, and the rows' indices: the first, or an ascending array.
 """
 
+import functools
 import math
 from typing import Any, Self
 
@@ -18,8 +19,9 @@ from ..runtime import capacity
 Chosen = slice | np.ndarray  # some of a set's queries
 Numbers = int | np.ndarray
 ALL = slice(None)
+FEW_PLACES = 1024  # so few are copied from a blank set, in half the time that filling them takes
 LOG_PLACES = 2**17  # the most that a radius search logs between copies, unless one query needs more
-_INT64, _NO_OWN = np.dtype(np.int64), np.empty(0, np.int64)
+_FLOAT64, _INT64, _NO_OWN = np.dtype(np.float64), np.dtype(np.int64), np.empty(0, np.int64)
 
 
 class Crowded(Exception):
@@ -54,6 +56,17 @@ class ResultSet:
             self.make_space()
 
 
+def _emptied(distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    distances.fill(math.inf)
+    indices.fill(selection.LAST)
+    return distances, indices
+
+
+@functools.lru_cache(32)
+def _blank(queries: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return _emptied(np.empty((queries, k)), np.empty((queries, k), _INT64))
+
+
 class Nearest(ResultSet):
     """The k nearest rows of each query, sorted by (distance, index)."""
 
@@ -62,9 +75,11 @@ class Nearest(ResultSet):
 
     def __init__(self, queries: int, k: int, out: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         """`out` is where to keep the distances and indices, if they have a place already."""
-        distances, indices = out or (np.empty((queries, k)), np.empty((queries, k), _INT64))
-        distances.fill(math.inf)
-        indices.fill(selection.LAST)
+        if out or queries * k > FEW_PLACES:
+            distances, indices = _emptied(*out or (np.empty((queries, k)), np.empty((queries, k), _INT64)))
+        else:
+            distances, indices = _blank(queries, k)
+            distances, indices = distances.copy(), indices.copy()
         self.k, self.distances, self.indices = self.fields = k, distances, indices
 
     def thresholds(self) -> np.ndarray:
@@ -96,7 +111,7 @@ class Nearest(ResultSet):
             others = at != np.arange(first, first + len(at))[:, None]
             others[:, -1] &= ~others.all(axis=1)
             near, at = near[others].reshape(len(at), -1), at[others].reshape(len(at), -1)
-        if near.item(near[:, -1].argmax() if len(near) > 1 else 0, -1) == math.inf:  # max() is slower
+        if near.item(near.argmax() if len(near) > 1 else -1) == math.inf:  # max() is slower
             q, place = np.argwhere(near == np.inf)[0]
             raise too_large(first + q, at[q, place])
         return near, at
@@ -119,7 +134,7 @@ class Within(ResultSet):
         self.k, self.radii, self.columns, self.own, self._most = results.UNLIMITED, radii, columns, own, most
         self._found = 0
         self._pieces: list[tuple[np.ndarray, np.ndarray]] = []  # parts of the log, each with its runs
-        self._start_log(min(LOG_PLACES, 1024 * len(radii)))
+        self._start_log(LOG_PLACES if len(radii) > 128 else 1024 * len(radii))
 
     def _start_log(self, places: int) -> None:
         log, runs = np.empty((self.columns, places), _INT64), np.empty((2, len(self.radii) + 64), _INT64)
@@ -161,32 +176,30 @@ class Within(ResultSet):
 
     def total(self) -> int:
         """How many rows all the queries have found."""
-        self._empty_log()
-        return self._found
+        return self._found + self.fields[5].item(0)
 
     def counts(self) -> np.ndarray:
         """How many rows each query has found."""
-        self._empty_log()
-        counts = np.zeros(len(self.radii), _INT64)
-        for _, runs in self._pieces:
-            radius.count_runs(runs, counts)
+        counts, (_, runs, used) = np.zeros(len(self.radii), _INT64), self.fields[3:]
+        for _, earlier in self._pieces:
+            radius.count_runs(earlier, earlier.shape[1], counts)
+        radius.count_runs(runs, used.item(1), counts)
         return counts
 
     def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distances and indices, in index order or by (distance, index), and where each query's start."""
-        counts, starts = self.counts(), np.zeros(len(self.radii) + 1, _INT64)
-        np.add.accumulate(counts, out=starts[1:])
-        total = starts.item(-1)
+        ends, starts, total = self.counts(), np.empty(len(self.radii) + 1, _INT64), self.total()
+        longest, (log, runs, used) = radius.lay_out(ends, starts), self.fields[3:]
         capacity.require(16.0 * total, "the rows within the radius", "use a smaller radius")
         keys, indices = np.empty(total * (self.columns - 1), _INT64), np.empty(total, _INT64)
-        cursors, longest = starts.copy(), counts.item(counts.argmax())
-        for log, runs in self._pieces:
-            radius.append_runs(log, runs, indices, keys, cursors)
+        for part, earlier in self._pieces:
+            radius.append_runs(part, earlier, earlier.shape[1], indices, keys, ends)
+        radius.append_runs(log, runs, used.item(1), indices, keys, ends)
         if by_distance:
-            radius.sort_lists(keys, indices, starts[1:], np.empty(selection.work_size(longest, 0), _INT64))
+            radius.sort_lists(keys, indices, ends, np.empty(selection.work_size(longest, 0), _INT64))
         else:
-            radius.sort_by_index(indices, keys, starts[1:], np.empty((2, longest + radius.SHORT), _INT64))
-        return keys.view(np.float64), indices, starts
+            radius.sort_by_index(indices, keys, ends, np.empty((2, longest + radius.SHORT), _INT64))
+        return keys.view(_FLOAT64), indices, starts
 
 
 def _positions(indices: np.ndarray, numbers: Numbers) -> np.ndarray:

@@ -11,21 +11,28 @@ import numpy as np
 
 from ..metrics.base import Metric
 from ..runtime import capacity, threads
-from .plans import Plan
-from .results import Nearest, Within, too_large
+from .plans import Plan, Queries, Snapshot
+from .results import Crowded, Nearest, Within, too_large
 
 T = TypeVar("T")
+Mask = np.ndarray | None
 
 CROWDED = 2**22  # rows found at which a chunk of radius queries is given up for shorter ones
 CHUNK_ROWS = 2**17, 2**19  # how many a chunk should find: so few reuse their memory
 SAMPLE = 32  # queries whose counts decide the length of the chunks
 
 
-def _run(plan: Plan, begin: Callable[[slice], T], finish: Callable[[slice, T], None], progress: bool) -> None:
+def _run(
+    plan: Plan,
+    begin: Callable[[slice], T],
+    finish: Callable[[slice, T], None],
+    progress: bool,
+    shorten: bool = False,
+) -> None:
     if not progress:
-        return plan.run(begin, finish, shorten=True)
+        return plan.run(begin, finish, float, shorten)
     with threads.bar(progress, len(plan.queries) * plan.rows.stop) as advance:
-        plan.run(begin, finish, advance, shorten=True)
+        plan.run(begin, finish, advance, shorten)
 
 
 def _map(
@@ -33,19 +40,30 @@ def _map(
 ) -> list:
     """The digest of each chunk's result set, in order."""
     digests = {}
-    _run(plan, begin, lambda chunk, found: digests.update({chunk.start: digest(chunk, found)}), progress)
+    _run(
+        plan, begin, lambda chunk, found: digests.update({chunk.start: digest(chunk, found)}), progress, True
+    )
     return [digests[start] for start in sorted(digests)]
 
 
-def nearest(plan: Plan, k: int, own: bool, progress: bool) -> tuple[np.ndarray, np.ndarray]:
+def _plan(snapshot: Snapshot, queries: Queries, k: int | None, mask: Mask, n_jobs: int | None) -> Plan:
+    plan = snapshot.plan(queries, k, mask, n_jobs)
+    if plan.brief and mask is None:
+        snapshot.brief = len(queries), k, plan.task, plan.rows
+    return plan
+
+
+def nearest(
+    snapshot: Snapshot, queries: Queries, k: int, own: bool, mask: Mask, n_jobs: int | None, progress: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """The distances, or a signed metric's keys, and the indices."""
-    count = len(plan.queries)
+    count, (planned, planned_k, task, rows) = len(queries), snapshot.brief
+    if count == planned and k == planned_k and mask is None and not (own or progress):
+        found = Nearest(count, k)
+        task(queries, rows, found, float)
+        return found.answer(0, False)
     if count * k > capacity.SMALL // 16:
         capacity.require(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
-    if count <= plan.chunk and plan.threads == 1 and not (own or progress):  # one task
-        found = Nearest(count, k)
-        plan.task(plan.queries, plan.rows, found, float)
-        return found.answer(0, False)
     distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
 
     def begin(chunk: slice) -> Nearest:
@@ -56,7 +74,8 @@ def nearest(plan: Plan, k: int, own: bool, progress: bool) -> tuple[np.ndarray, 
         if own:
             distances[chunk], indices[chunk] = answer
 
-    _run(plan, begin, finish, progress)
+    if count:
+        _run(_plan(snapshot, queries, k + own, mask, n_jobs), begin, finish, progress)
     return distances, indices
 
 
@@ -70,7 +89,7 @@ def _counts(plan: Plan, radii: np.ndarray, some: slice) -> np.ndarray:
     return found.counts()
 
 
-def shorten_chunks(plan: Plan, radii: np.ndarray) -> None:
+def _shorten_chunks(plan: Plan, radii: np.ndarray) -> None:
     """Count what a few queries find, and shorten the plan's chunks if their lists would be long."""
     count = len(radii)
     if count >= 2 * SAMPLE and min(count, plan.chunk) * plan.rows.stop > CHUNK_ROWS[1]:
@@ -79,15 +98,31 @@ def shorten_chunks(plan: Plan, radii: np.ndarray) -> None:
 
 
 def map_within(
-    plan: Plan,
+    snapshot: Snapshot,
+    queries: Queries,
     radii: np.ndarray,
     own: bool,
+    mask: Mask,
+    n_jobs: int | None,
+    progress: bool,
     columns: int,
     digest: Callable[[slice, Within], T],
     row_bytes: int,
-    progress: bool,
 ) -> list[T]:
     """`columns` is as for `Within`. The digests take `row_bytes` for each row found."""
+    count, (planned, planned_k, task, rows) = len(radii), snapshot.brief
+    if not count:
+        return []
+    if count == planned and planned_k is None and mask is None and not (own or progress):
+        found = Within(radii, columns, None, CHUNK_ROWS[0])
+        try:
+            task(queries, rows, found, float)
+            return [digest(slice(0, count), found)]
+        except Crowded:
+            pass
+    plan = _plan(snapshot, queries, None, mask, n_jobs)
+    if columns and snapshot.cheap_queries:
+        _shorten_chunks(plan, radii)
     growth = capacity.Growth(row_bytes, len(radii), lambda q: _counts(plan, radii, slice(q, q + 1)).item())
 
     def begin(chunk: slice) -> Within:
@@ -114,5 +149,9 @@ def lists(
 
 def split(flat: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """An object array of the views flat[starts[q] : starts[q + 1]]."""
+    if len(starts) == 2:  # a third of the time
+        lists = np.empty(1, object)
+        lists[0] = flat
+        return lists
     cuts = starts.tolist()
     return np.fromiter(map(flat.__getitem__, map(slice, cuts, cuts[1:])), object, len(cuts) - 1)

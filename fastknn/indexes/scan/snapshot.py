@@ -10,6 +10,7 @@ import numpy as np
 
 from ...inputs import checks, files
 from ...inputs import rows as inputs
+from ...kernels.results import UNLIMITED
 from ...kernels.scan.encode import Codes
 from ...kernels.scan.filters import WORD
 from ...kernels.scan.in_place import BATCH
@@ -51,6 +52,7 @@ class Scan(Extensible):
     metric: VectorMetric
     _rates: tuple[pca.PassRate, ...] = ()
     _on_device: Any = None
+    brief_runner: stages.Runner | None = None  # the whole of the last brief plan, for any rows of this shape
 
     def __init__(
         self,
@@ -172,25 +174,27 @@ class Scan(Extensible):
         mask: np.ndarray | None,
         n_jobs: int | None,
     ) -> Plan:
-        wanted, count, last = min(k or 2**40, 2**40), len(queries), route.stages[-1]
-        runners, encoded_rows, cycles = [], 0, last.cycles
-        if len(route.stages) > 1:
-            route = self._with_components(route, queries, k, mask, n_jobs)
-            runners, encoded_rows, cycles = self._encoded_runners(route, wanted, n_jobs)
+        wanted, count, last = min(k or UNLIMITED, UNLIMITED), len(queries), route.stages[-1]
         if not self._checked and self.metric.has_domain:
             self.check(n_jobs)
         direct = stages.in_place(self.metric, last, route.capacity, wanted, rows.dtype)
+        runners: list[Callable[[], stages.Runner]] = []
+        encoded_rows, cycles = 0, last.cycles
+        if len(route.stages) > 1:
+            route = self._with_components(route, queries, k, mask, n_jobs)
+            runners, encoded_rows, cycles = self._encoded_runners(route, wanted, n_jobs)
+        elif cycles < 2 * threads.WAKING and count <= route.chunk:
+            plan = Plan(functools.partial(direct.run, rows, mask), queries, len(rows), 1, route.chunk)
+            plan.brief = not (self._data.mapped or route.duplicates or self.device != "cpu")
+            self.brief_runner = direct if plan.brief and not self.metric.has_domain else None
+            return plan
 
         def task(chunk: Queries, part: slice, results: ResultSet, advance: Progress) -> None:
             exact, start = np.ascontiguousarray(chunk, np.float64), part.start
             for runner in runners:
                 if start < (stop := min(part.stop, encoded_rows)):
-                    start = runner().run(rows, mask, exact, results, start, stop, advance)
-            try:
-                direct.run(rows, mask, exact, results, start, part.stop, advance)
-            except stages.NotFinite:
-                self.check(1)
-                raise ValueError("the data now hold NaN or infinity; they must not be changed") from None
+                    start = runner().run(rows, mask, exact, slice(start, stop), results, advance)
+            direct.run(rows, mask, exact, slice(start, part.stop), results, advance)
 
         plan = Plan(task, queries, len(rows), threads.count(n_jobs, min(cycles, 1e18)), route.chunk, TILE)
         if (
@@ -212,7 +216,9 @@ class Scan(Extensible):
         self.check(n_jobs)
         learnt.scanned = -math.inf
         with np.errstate(all="ignore"):
-            learnt.components = pca.fit(self._quantiser(first._replace(components=0)), self.rows.array, n_jobs)
+            learnt.components = pca.fit(
+                self._quantiser(first._replace(components=0)), self.rows.array, n_jobs
+            )
         self._rates = learnt.components.rates if learnt.components else ()
         return self.route(queries, k, mask)
 

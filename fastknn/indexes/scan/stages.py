@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels.results import UNLIMITED
 from ...kernels.scan import task as kernel
 from ...kernels.scan.encode import Codes
 from ...kernels.scan.filters import NOT_FINITE, Filter
@@ -16,96 +17,84 @@ from ...runtime.buffers import frozen
 from ...runtime.jit import entry
 from ...runtime.threads import Progress
 from ...searching import costs
+from ...searching.plans import Queries
 from ...searching.results import ResultSet
 from .quantiser import Quantiser
 from .routes import CALL_CYCLES, Stage
 
-_EVERY_ROW = np.empty(0, np.uint8)
-_compiled: dict[tuple[type, ...], Callable[..., tuple[int, int]]] = {}
+_EVERY_ROW, _FLOAT64 = np.empty(0, np.uint8), np.dtype(np.float64)
+_compiled: dict[tuple[type, ...], dict[type, Callable[..., tuple[int, int]]]] = {}
 
 
-class NotFinite(Exception):
+class NotFinite(ValueError):
     """A kernel has read NaN or infinity in the rows."""
 
 
 class Runner:
-    """One stage, ready to run. This class reads the rows in place."""
+    """One stage, ready to run on rows of one type. This class reads them in place."""
+
+    _reader: Any = None  # from the rows and queries, what gives the filter's `data` for a segment's first row
 
     def __init__(
         self, metric: VectorMetric, stage: Stage, filter: Filter, capacity: int, k: int, dtype: np.dtype
     ) -> None:
-        self._metric, self._stage, self._filter = metric, stage, filter
-        self._key = type(metric), stage.kind, dtype.type
+        self.metric, self._stage, self._filter = metric, stage, filter
+        self._entries = _compiled.setdefault((type(metric), stage.kind, dtype.type), {})  # by result set
         self._zero = np.promote_types(dtype, np.float32).type(0)
         self._capacity = capacity if filter.stretch < np.inf else 2 * capacity
         self._cost = costs.candidate(metric)
         self._budget = int(CALL_CYCLES / self._cost)
         self._costly = max(int(1.5 * k + costs.two_rounds(k) / self._cost), 2 * kernel.LIKELIEST)
-
-    def _reader(self, rows: np.ndarray, queries: np.ndarray) -> Callable[[int], Any] | None:
-        """What gives the filter's `data` for the segment that starts at a row."""
-        return None
+        self._expected = self._costly if k < UNLIMITED else 0  # exact distances for a query
 
     def run(
         self,
         rows: np.ndarray,
         mask: np.ndarray | None,
-        queries: np.ndarray,
+        chunk: Queries,
+        part: slice,
         results: ResultSet,
-        start: int,
-        stop: int,
         advance: Progress,
     ) -> int:
-        """Offer rows [start, stop) to float64 queries. Returns the row at which the stage stopped paying.
+        """Offer a part of the rows to some queries. Returns the row at which the stage stopped paying.
 
         That is once the rows that passed have cost more than the filter has saved. An eighth of the whole
         saving is allowed in advance, because thresholds start loose.
         """
-        stage, count, read = self._stage, len(queries), self._reader(rows, queries)
+        queries, start, stop = np.ascontiguousarray(chunk, _FLOAT64), part.start, part.stop
+        stage, count, read = self._stage, len(queries), self._reader and self._reader(rows, queries)
         saved = count * stage.saving / self._cost  # exact distances, for each row
-        credit = (
-            saved * (stop - start) / 8 + count * self._costly
-            if results.k < 2**40
-            else saved * (stop - start) / 8
-        )
-        allowed, space, begins = _EVERY_ROW if mask is None else mask, buffers.borrow(), True
-        code = _compiled.get((self._key, results.kind))
+        credit = saved * (stop - start) / 8 + count * self._expected
+        metric, allowed = self.metric.compiled, _EVERY_ROW if mask is None else mask
+        space, begins = buffers.borrow(), True
         while start < stop:
             first = start - start % stage.segment
-            end, data = min(stop, first + stage.segment), read(first) if read else self._zero
+            end = stop if stop < first + stage.segment else first + stage.segment
+            data = read(first) if read else self._zero
             budget = int(credit) if 0 <= credit < self._budget else self._budget
             task = start, end, stage.block, self._capacity, self._costly, budget, begins, end == stop
-            code = code or self._compile(data, rows, queries, results, task, space)
-            reached, measured = code(
-                self._metric.compiled, self._filter, data, rows, allowed, queries, results.fields, task, space
+            if not (scan := self._entries.get(results.kind)):
+                inputs = metric, self._filter, data, frozen(rows), frozen(_EVERY_ROW), frozen(queries)
+                others = results.kind(*results.fields), kernel.Task(*task), space
+                scan = self._entries[results.kind] = entry(kernel.scan, *inputs, *others)
+            reached, measured = scan(
+                metric, self._filter, data, rows, allowed, queries, results.fields, task, space
             )
-            if reached == kernel.TOO_SMALL:
-                buffers.give_back(space)
+            if reached < 0:
+                if reached == NOT_FINITE:
+                    raise NotFinite("the data now hold NaN or infinity; they must not be changed")
                 space = buffers.borrow(measured)
                 continue
-            if reached == NOT_FINITE:
-                raise NotFinite
             work.add("exact distances", measured)
             advance(count * (reached - start))
+            if reached == stop:
+                break
             if reached < end:
                 results.make_space()
             credit = credit - measured + (reached > start and saved * (reached - start))
             start, stop, begins = reached, stop if credit >= 0 else min(stop, reached + stage.block), False
         buffers.give_back(space)
         return stop
-
-    def _compile(
-        self,
-        data: Any,
-        rows: np.ndarray,
-        queries: np.ndarray,
-        results: ResultSet,
-        task: tuple,
-        space: np.ndarray,
-    ) -> Any:
-        inputs = self._metric.compiled, self._filter, data, frozen(rows), frozen(_EVERY_ROW), frozen(queries)
-        code = entry(kernel.scan, *inputs, results.kind(*results.fields), kernel.Task(*task), space)
-        return _compiled.setdefault((self._key, results.kind), code)
 
 
 @functools.lru_cache(256)
@@ -131,7 +120,8 @@ class EncodedRunner(Runner):
     def _reader(self, rows: np.ndarray, queries: np.ndarray) -> Callable[[int], Encoded]:
         quantiser, stage = self._quantiser, self._stage
         points, errors = quantiser.points(queries, True)
-        points, latest = frozen(np.ascontiguousarray(points, np.float64)), {}
+        points = frozen(np.ascontiguousarray(points, np.float64))
+        latest: dict[int, Codes] = {}
 
         def read(first: int) -> Encoded:
             if first not in latest:

@@ -24,9 +24,9 @@ from .tree import BuiltTree
 
 TAIL = 1024
 MOST_ROWS = 2**31 - 1  # a tree's order is int32
-TASK_CYCLES = (
-    2e7  # long chunks sort into runs of queries that share leaves, and short ones balance the threads
-)
+# Long chunks sort into runs of queries that share leaves, and short ones balance the threads.
+TASK_CYCLES = 2e7
+_FLOAT64 = np.dtype(np.float64)
 
 
 class Route(NamedTuple):
@@ -99,15 +99,19 @@ class Forest(Extensible):
             trees = *trees, BuiltTree(self.geometry, self.tail.array, self._built, 1)
         elif self._count > self._built:
             waiting = np.arange(len(self.tail)) if mask is None else np.flatnonzero(mask[self._built :])
+        geometry, metric, tail, built = self.geometry, self.metric, self.tail.array, self._built
 
         def task(chunk: Queries, _: slice, results: ResultSet, advance: Progress) -> None:
-            exact = np.ascontiguousarray(chunk, np.float64)
-            points = self.geometry.points(exact, True)
+            exact = np.ascontiguousarray(chunk, _FLOAT64)
+            points = geometry.points(exact, True) if metric.transforms else exact
             for tree in trees:
                 tree.search(points, exact, mask, results, advance)
             if waiting is not None:
                 counts = np.full(len(exact), waiting.size)
-                distances = self.metric.measure(exact, self.tail.array, waiting[None], counts)
-                results.admit(distances, waiting[None], counts, self._built)
+                results.admit(
+                    metric.measure(exact, tail, waiting[None], counts), waiting[None], counts, built
+                )
 
-        return Plan(task, queries, self._count, threads.count(n_jobs, route.cycles), route.chunk)
+        plan = Plan(task, queries, self._count, threads.count(n_jobs, route.cycles), route.chunk)
+        plan.brief = route.cycles < 2 * threads.WAKING and len(queries) <= route.chunk
+        return plan

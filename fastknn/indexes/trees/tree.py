@@ -17,7 +17,7 @@ from .geometry import Geometry
 
 SORTED_QUERIES = 32  # more than this are walked in order of their home leaves
 _EVERY_ROW, _UNSORTED = np.empty(0, bool), np.empty((2, 0), np.int32)
-_compiled: dict[tuple[object, ...], Callable[..., tuple[int, int]]] = {}
+_compiled: dict[tuple[object, ...], dict[type, Callable[..., tuple[int, int]]]] = {}
 
 
 class BuiltTree:
@@ -31,7 +31,8 @@ class BuiltTree:
     ) -> None:
         """The rows' indices start at `offset`. The tree keeps `rows` only if its metric transforms them."""
         self.geometry, (self.arrays, self.nodes) = geometry, build(geometry, rows, offset, n_jobs, layout)
-        self._count, self._key = len(rows), (type(geometry.metric), geometry.boxes, rows.dtype.type)
+        self._count = len(rows)
+        self._entries = _compiled.setdefault((type(geometry.metric), geometry.boxes, rows.dtype.type), {})
 
     def __len__(self) -> int:
         return self._count
@@ -70,31 +71,14 @@ class BuiltTree:
         (count, width), start, reads = points.shape, 0, 0
         kind = kinds.FewNearest if results.k <= kinds.FEW else results.kind
         schedule = self._schedule(points) if count > SORTED_QUERIES else _UNSORTED
-        space, allowed = self.geometry.space, _EVERY_ROW if mask is None else mask
-        scratch = buffers.borrow(space_bytes(width, results.k))
-        if not (code := _compiled.get((self._key, kind))):
-            examples = (
-                kind(*results.fields),
-                frozen(points),
-                frozen(queries),
-                schedule,
-                0,
-                _EVERY_ROW,
-                scratch,
-            )
-            code = _compiled[self._key, kind] = entry(walk, space, self.nodes, self.arrays, *examples)
+        space, nodes, arrays = self.geometry.space, self.nodes, self.arrays
+        allowed, scratch = _EVERY_ROW if mask is None else mask, buffers.borrow(space_bytes(width, results.k))
+        if not (code := self._entries.get(kind)):
+            rest = kind(*results.fields), frozen(points), frozen(queries), schedule, 0, _EVERY_ROW, scratch
+            code = self._entries[kind] = entry(walk, space, nodes, arrays, *rest)
         while start < count:
             stop, read = code(
-                space,
-                self.nodes,
-                self.arrays,
-                results.fields,
-                points,
-                queries,
-                schedule,
-                start,
-                allowed,
-                scratch,
+                space, nodes, arrays, results.fields, points, queries, schedule, start, allowed, scratch
             )
             advance((stop - start) * self._count)
             if stop < count:

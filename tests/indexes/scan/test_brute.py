@@ -27,7 +27,7 @@ def watched():
     rows, run = {}, stages.Runner.run
 
     def recorded(runner, *arguments):
-        start, stop = arguments[4], run(runner, *arguments)
+        start, stop = arguments[3].start, run(runner, *arguments)
         if stop > start:
             rows.setdefault(type(runner._filter), []).append(range(start, stop))
         return stop
