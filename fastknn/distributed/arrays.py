@@ -78,8 +78,10 @@ def checked_mask(values: ArrayLike | None, rows: int) -> tuple[da.Array | np.nda
                 f"mask must hold {rows} booleans, one for each row, not {values.shape} of {values.dtype}"
             )
         return values, rows
+    if values is None:
+        return None, rows
     mask = checks.mask(values, rows)
-    return mask, rows if mask is None else int(np.count_nonzero(mask))
+    return mask, int(np.count_nonzero(mask))
 
 
 def _rows_in_a_batch(array: Rows, result_bytes: int) -> int:

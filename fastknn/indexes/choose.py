@@ -221,8 +221,8 @@ def search(
     except NotFinite:
         index.snapshot.check(1)  # type: ignore[attr-defined]
         raise
-    if briefs is not None and isinstance(index.snapshot, Scan) and (runner := index.snapshot.brief_runner):
-        briefs.append(runner)
+    if briefs is not None and isinstance(index.snapshot, Scan) and index.snapshot.brief_runner:
+        briefs.append(index.snapshot.brief_runner)
     return answer
 
 

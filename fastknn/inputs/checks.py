@@ -178,9 +178,7 @@ def device(name: Any) -> None:
         gpu.arrays()
 
 
-def mask(values: ArrayLike | None, rows: int) -> np.ndarray | None:
-    if values is None:
-        return None
+def mask(values: ArrayLike, rows: int) -> np.ndarray:
     with blaming("mask"):
         allowed = np.array(arrays.unmasked(values, "mask"))
     if allowed.dtype != bool:

@@ -166,8 +166,8 @@ def measure(
 ) -> bool:
     """Set out[q * stride + i] to the distance from query q to row indices[q, i], for i < counts[q].
 
-    One row of indices may stand for all the queries. They take turns, each advancing by the same fraction of its
-    list, so that a row that several ascending lists name is still in the cache. Returns whether every
+    One row of indices may stand for all the queries. They take turns, each advancing by the same fraction of
+    its list, so that a row that several ascending lists name is still in the cache. Returns whether every
     distance is finite.
     """
     longest, finite = 0, True
@@ -177,9 +177,7 @@ def measure(
     for turn in range(1 << shift):
         for q in range(counts.size):
             groups, listed = (counts[q] + GROUP - 1) // GROUP, indices[least(q, indices.shape[0] - 1)]
-            start, stop = (
-                (groups * turn >> shift) * GROUP,
-                least((groups * (turn + 1) >> shift) * GROUP, counts[q]),
-            )
+            start = (groups * turn >> shift) * GROUP
+            stop = least((groups * (turn + 1) >> shift) * GROUP, counts[q])
             finite &= measure_rows(metric, queries[q], rows, listed[start:stop], out[q * stride + start :])
     return finite

@@ -101,10 +101,8 @@ class Nearest(NamedTuple):
         self, q: int, distances: np.ndarray, indices: np.ndarray, offset: int, work: np.ndarray
     ) -> bool:
         """Offer rows `indices + offset`. Returns False, with none of them kept, if the set is full."""
-        best, keys = (
-            alias(self.distances, q * self.k, self.k, np.int64),
-            alias(distances, 0, indices.size, np.int64),
-        )
+        best = alias(self.distances, q * self.k, self.k, np.int64)
+        keys = alias(distances, 0, indices.size, np.int64)
         merge_nearest(best, self.indices[np.uintp(q)], keys, indices, offset, indices.size, work)
         return True
 
@@ -207,9 +205,7 @@ class Within(NamedTuple):
     own: np.ndarray  # each query's own index, which it must not find; or empty
     log: np.ndarray  # [indices, keys][place], without either row if it is not wanted
     runs: np.ndarray  # [queries, counts][run]
-    used: (
-        np.ndarray
-    )  # the places in the log, and the runs, that closed queries have filled; then 1 if the log is full
+    used: np.ndarray  # the places and the runs that closed queries have filled; then 1 if the log is full
 
     def shrinks(self) -> bool:
         return False

@@ -113,11 +113,6 @@ def minima_bound(
 
 
 @inline
-def as_distance(key: int) -> float:
-    return lane(view(full(key, 1, 1), np.float64), 0)
-
-
-@inline
 def as_float32(key: int) -> float:
     """The value whose int32 key this is."""
     return np.float64(lane(view(full(np.int32(key), 1, 1), np.float32), 0))

@@ -141,12 +141,10 @@ def _measure(metric: Distance, queries: Csr, q: int, rows: Csr, row: int, pair: 
     An empty column adds exactly nothing. The others keep their order and their partial sum, so the result
     has the bits that the dense rows give.
     """
-    i, i_stop, j, j_stop = (
-        queries.offsets[q],
-        queries.offsets[q + 1],
-        rows.offsets[row],
-        rows.offsets[row + 1],
-    )
+    i = queries.offsets[q]
+    i_stop = queries.offsets[q + 1]
+    j = rows.offsets[row]
+    j_stop = rows.offsets[row + 1]
     width = 0
     while (i < i_stop) | (j < j_stop):
         a = queries.columns[i] if i < i_stop else 2**31

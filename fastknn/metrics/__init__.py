@@ -68,7 +68,7 @@ def vector_metric(metric: object, width: int, options: dict[str, Any]) -> Vector
         checks.known_options(options, kind.option_names, f"metric {metric!r}")
         if given := {name: value for name, value in options.items() if value is not None}:
             return kind.create(width, **given)
-    return _without_options(kind, width)
+    return _without_options(kind, width)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(32)

@@ -97,7 +97,8 @@ class Cosine(_Angle):
     def transform(self, rows: np.ndarray, query: bool) -> np.ndarray:
         """A stored row of zeros points along the added column, at distance 1 from every other direction.
 
-        A query of zeros stays at the origin, where all rows are equally far and none seems farther than it is.
+        A query of zeros stays at the origin, where all rows are equally far and none seems farther than it
+        is.
         """
         unit = np.zeros((len(rows), self.width + 1))
         unit[:, :-1] = rows

@@ -10,6 +10,7 @@ from ..runtime.jit import methods
 from ..runtime.lazy import lazy
 
 Tree = Literal["kd_tree", "ball_tree"]
+Trees = tuple[Tree, ...]
 
 
 class Metric:
@@ -19,8 +20,8 @@ class Metric:
     aliases: ClassVar[tuple[str, ...]] = ()
     option_names: ClassVar[tuple[str, ...]] = ()
 
-    trees: tuple[Tree, ...] = ()  # those whose bounds hold for it
-    listed_trees: ClassVar[tuple[Tree, ...] | None] = None  # in VALID_METRICS, where scikit-learn's differ
+    trees: Trees = ()  # those whose bounds hold for it
+    listed_trees: ClassVar[Trees | None] = None  # in VALID_METRICS, where scikit-learn's differ
     takes_sparse: ClassVar[bool] = False
     takes_nan: ClassVar[bool] = False
     in_python = False  # whether it holds the interpreter lock, and can be given sparse rows

@@ -11,7 +11,7 @@ from numba.extending import is_jitted
 
 from ..inputs import checks
 from ..kernels import pairs
-from .base import Metric
+from .base import Metric, Trees
 
 NAN_KEY = np.finfo(np.float64).max  # stands for NaN among the k nearest, so that it ranks last
 
@@ -26,7 +26,7 @@ class FunctionMetric(Metric):
     """Nothing bounds it, so every pair is measured. It may be negative, or NaN."""
 
     signed = True
-    listed_trees = ("ball_tree",)  # as in scikit-learn, though it is scanned here
+    listed_trees: ClassVar[Trees] = ("ball_tree",)  # as in scikit-learn, though it is scanned here
 
     def __init__(self, width: int, **options: Any) -> None:
         self.width, self._options = width, deepcopy(options)
@@ -111,7 +111,7 @@ class NanEuclidean(FunctionMetric):
 
     def table(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         out = np.empty((len(queries), len(rows)))
-        pairs.nan_euclidean(*self.options.values(), queries, rows, out)
+        pairs.nan_euclidean(self.options["missing_values"], self.options["squared"], queries, rows, out)
         return out
 
 

@@ -16,15 +16,14 @@ class Hamming(VectorMetric):
 
     name, fields = "hamming", ("weights", "total_weight")
     trees, has_means = ("ball_tree",), False
-    filters, in_place, on_cuda = (quantised.Float32Hamming,), in_place.InPlace, False
+    in_place, on_cuda = in_place.InPlace, False
 
     def __init__(self, width: int, p: float | None = None, w: ArrayLike | None = None) -> None:
         super().__init__(width, p, w)
         self.total_weight = math.fsum(self.weights)
         if not self.total_weight:
             raise ValueError("w must have a weight above 0, since Hamming's distance divides by their sum")
-        if self.weighted:
-            self.filters = ()
+        self.filters = () if self.weighted else (quantised.Float32Hamming,)
 
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return where(a == b, total, total + weight)

@@ -13,6 +13,7 @@ from ..runtime.jit import inline, piece
 from ..runtime.memory import load_some
 from ..runtime.simd import cast, fold_max, full, lane, max_lanes, maximum, sqrt, where
 from ..runtime.vector import Lanes
+from .base import Trees
 from .vector import VectorMetric, checked_order
 
 # The orders that `Float32Minkowski` serves. Below them a weight's root could leave float64, and above them
@@ -37,7 +38,7 @@ def _weigh(term: Lanes, weight: Lanes) -> Lanes:
 
 
 class _Norm(VectorMetric):
-    trees = "kd_tree", "ball_tree"
+    trees: Trees = "kd_tree", "ball_tree"
     takes_p = zero_only_for_copies = True
 
 

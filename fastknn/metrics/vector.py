@@ -12,11 +12,12 @@ from ..kernels import distance, table
 from ..kernels.distance import Distance
 from ..kernels.scan.filters import Filter
 from ..kernels.scan.in_place import Exact
+from ..kernels.scan.quantised import Quantised
 from ..runtime import work
 from ..runtime.buffers import frozen
 from .base import CompiledMetric
 
-# `tabulate` gives each row a lane, which fewer queries do not repay, and for which wider rows leave the cache.
+# `tabulate` gives each row a lane, which does not pay for fewer queries, or for wider rows.
 TRANSPOSED_QUERIES, TRANSPOSED_WIDTH = 12, 128
 TRANSPOSED_VALUES = 2**12  # at a time, so that every query reads them from the first-level cache
 
@@ -31,7 +32,8 @@ class VectorMetric(CompiledMetric, Distance):
     are transformed and multiplied by `column_scales`.
     """
 
-    interface, fields, option_names = Distance, ("weights",), ("p", "w")
+    interface, option_names = Distance, ("p", "w")
+    fields: ClassVar[tuple[str, ...]] = ("weights",)
 
     p = 1.0
     takes_p: ClassVar[bool] = False  # whether users may state it
@@ -39,7 +41,7 @@ class VectorMetric(CompiledMetric, Distance):
     operations = 1.0  # for each register of columns, in units of the Euclidean distance's
     fixed_operations = 0.0  # and for each pair
 
-    filters: tuple[type[Filter], ...] = ()  # those that read encoded rows, the cheapest first
+    filters: tuple[type[Quantised], ...] = ()  # those that read encoded rows, the cheapest first
     in_place: type[Filter] = Exact  # the one that reads the rows themselves
     on_cuda = True  # whether those filters bound distances tightly from above, as a device needs
     transforms: ClassVar[bool] = False  # whether `transform` changes the rows

@@ -78,24 +78,13 @@ def _load_rows(
 @primitive
 def load(_: TypingContext, array: Array, at: Integer, lanes: Width) -> Intrinsic:
     """A row of consecutive elements."""
-    return _load_block(array, 1, _count(lanes), (array, INTP, lanes))
-
-
-@primitive
-def load_down(_: TypingContext, array: Array, at: Integer, height: Constant) -> Intrinsic:
-    """A column of consecutive elements."""
-    return _load_block(array, height.literal_value, 1, (array, INTP, height))
-
-
-def _load_block(array: Array, height: int, lanes: int, operands: tuple[types.Type, ...]) -> Intrinsic:
-    vector = Vector(array.dtype, height, lanes)
+    vector = Vector(array.dtype, 1, _count(lanes))
 
     def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
-        ats = [builder.add(args[1], args[1].type(i)) for i in range(height)]
-        pointers = [_pointer(context, builder, array, args[0], at, lanes, vector.row_type) for at in ats]
-        return cgutils.pack_array(builder, [builder.load(pointer, align=1) for pointer in pointers])
+        pointer = _pointer(context, builder, array, args[0], args[1], vector.lanes, vector.row_type)
+        return cgutils.pack_array(builder, [builder.load(pointer, align=1)])
 
-    return vector(*operands), codegen
+    return vector(array, INTP, lanes), codegen
 
 
 @primitive
@@ -211,16 +200,13 @@ def store_some(_: TypingContext, array: Array, at: Integer, vector: Vector, coun
 
 @primitive
 def alias(_: TypingContext, array: Array, at: Integer, size: Integer, dtype: types.NumberClass) -> Intrinsic:
-    """`size` elements of another type, in an array's memory from position `at`. Nothing checks that they fit."""
+    """`size` elements of another type, in an array's memory from position `at`. They may not fit."""
     kind = types.Array(dtype.dtype, 1, "C")
 
     def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         element, result = context.get_data_type(kind.dtype), context.make_array(kind)(context, builder)
-        data, step = (
-            _pointer(context, builder, array, args[0], args[1], 0, element),
-            context.get_abi_sizeof(element),
-        )
-        step = context.get_constant(INTP, step)
+        data = _pointer(context, builder, array, args[0], args[1], 0, element)
+        step = context.get_constant(INTP, context.get_abi_sizeof(element))
         context.populate_array(
             result, data=data, shape=[args[2]], strides=[step], itemsize=step, meminfo=None
         )

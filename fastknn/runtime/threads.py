@@ -1,8 +1,8 @@
 """One pool of threads for the process, and the progress bar that follows its work.
 
-A task calls kernels, and after each tells `advance` how much work it did. That is where progress is shown, and
-where a task is stopped after Ctrl-C or another task's error. The calling thread runs tasks too, so a call never
-waits for a pool that other calls keep busy.
+A task calls kernels, and after each tells `advance` how much work it did. That is where progress is shown,
+and where a task is stopped after Ctrl-C or another task's error. The calling thread runs tasks too, so a call
+never waits for a pool that other calls keep busy.
 """
 
 import contextlib

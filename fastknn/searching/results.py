@@ -1,7 +1,7 @@
 """Result sets, each for one chunk of queries. They own the arrays that `kernels.results` fills.
 
-A task passes `fields` to its kernel, as a `kind`, and calls `make_space` whenever the kernel stops early. Rows
-that were measured in another way go to `admit`.
+A task passes `fields` to its kernel, as a `kind`, and calls `make_space` whenever the kernel stops early.
+Rows that were measured in another way go to `admit`.
 
 To search some of the rows apart, `branch` makes an empty set with the same thresholds, and `absorb` takes in
 what that found. Both take the queries concerned, and the rows' indices: the first, or an ascending array.

@@ -4,11 +4,10 @@
 ACCESSES = [
     "store(out, 0, load(array, at, 8))",
     "store(out, 0, load_some(array, at, 8, 16))",
-    "store_rows(out, 0, load_down(array, at, 8), 1)",
     "store_rows(out, 0, load_each(array, load(starts, 0, 2), at, 4, 4), 4)",
     "store(array, at, load(out, 0, 8))",
     "store_some(array, at, load(out, 0, 16), 8)",
-    "store_rows(array, at, load_down(out, 0, 2), 7)",
+    "store_rows(array, at, load_each(out, load(starts, 0, 2), 0, 1, 1), 7)",
     "out[0] = array[at + 7] if at >= 0 else array[at - 99]",
 ]
 

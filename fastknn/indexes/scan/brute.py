@@ -78,4 +78,5 @@ class BruteForce(ExtensibleIndex):
         return self.snapshot.rows.array
 
     def __repr__(self) -> str:
-        return f"<BruteForce: {len(self)} rows, {self.snapshot.metric.width} columns, {self.snapshot.metric.name}>"
+        metric = self.snapshot.metric
+        return f"<BruteForce: {len(self)} rows, {metric.width} columns, {metric.name}>"

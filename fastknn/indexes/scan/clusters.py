@@ -1,8 +1,8 @@
 """Scanning rows that fall into clusters far apart, one cluster at a time.
 
-A query searches its own cluster first, and then only those that the triangle inequality cannot rule out: a row
-is no nearer than its centre, less the cluster's radius. Each cluster is also quantised by itself, so that 8
-bits can tell its rows apart. Centres come from a sample. Poor ones cost time, never an answer.
+A query searches its own cluster first, and then only those that the triangle inequality cannot rule out: a
+row is no nearer than its centre, less the cluster's radius. Each cluster is also quantised by itself, so that
+8 bits can tell its rows apart. Centres come from a sample. Poor ones cost time, never an answer.
 
 Distances here are the metric's proper ones.
 """

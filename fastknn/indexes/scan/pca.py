@@ -58,7 +58,7 @@ class Projector(Quantiser):
     """Quantises vectors that go through `affine` and are then projected on the rows of `directions`."""
 
     def __init__(self, whole: Quantiser, affine: Affine, directions: np.ndarray, usual: float) -> None:
-        """The last direction gives way to the residual, whose length is `usual` for a row near the subspace."""
+        """The last direction gives way to the residual, which is `usual` for a row near the subspace."""
         size = len(directions)
         # A cosine transform evens out the coordinates, whose largest sets the step of a code.
         halves = np.arange(size - 1) + 0.5

@@ -19,6 +19,10 @@ def cut(indices: np.ndarray, size: int) -> list[np.ndarray]:
     return [indices[span] for span in threads.spans(len(indices), size)]
 
 
+def _scaled(advance: Progress, scale: float, pairs: float) -> None:
+    advance(pairs * scale)
+
+
 def in_pieces(
     pieces: Sequence[Piece],
     snapshot_of: Callable[[Any, int], Snapshot],
@@ -32,15 +36,11 @@ def in_pieces(
 
     def task(batch: Queries, _: slice, found: Any, advance: Progress) -> None:
         for piece in pieces:
-            snapshot, numbers = (
-                snapshot_of(piece, len(batch)),
-                piece.start if isinstance(piece, slice) else piece,
-            )
+            snapshot = snapshot_of(piece, len(batch))
+            numbers = piece.start if isinstance(piece, slice) else piece
             plan = snapshot.plan(batch, k, None if mask is None else mask[piece], n_jobs)
-            branch, absorb = (
-                functools.partial(step, numbers=numbers) for step in (found.branch, found.absorb)
-            )
-            scale = rows / len(pieces) / len(snapshot)
-            plan.run(branch, absorb, lambda pairs, scale=scale: advance(pairs * scale))
+            report = functools.partial(_scaled, advance, rows / len(pieces) / len(snapshot))
+            branch = functools.partial(found.branch, numbers=numbers)
+            plan.run(branch, functools.partial(found.absorb, numbers=numbers), report)
 
     return Plan(task, queries, rows, 1, len(queries) if k else RADIUS_QUERIES)

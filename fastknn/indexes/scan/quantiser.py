@@ -72,10 +72,8 @@ class Quantiser:
     def blank(self, count: int) -> Codes:
         """Space for the codes of `count` rows, and for their padding."""
         filter, places = self.filter, -(-count // WORD) * WORD
-        depth, (errors, steps, norms, starts) = (
-            -(-self.width // filter.columns),
-            aligned((4, places), np.float32),
-        )
+        depth = -(-self.width // filter.columns)
+        (errors, steps, norms, starts) = aligned((4, places), np.float32)
         words, members = aligned((places * depth,), filter.word), cpu.PANEL * 4 // filter.word_bytes
         return Codes(words, errors, steps, norms, starts.view(np.int32), depth, members)
 

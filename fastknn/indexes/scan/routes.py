@@ -67,7 +67,7 @@ def encoded_width(metric: VectorMetric) -> int:
 
 
 def quantised_filters(metric: VectorMetric, cuda: bool = False) -> list[type[Quantised]]:
-    kinds = [kind for kind in metric.filters if issubclass(kind, Quantised) and (metric.on_cuda or not cuda)]
+    kinds = metric.filters if metric.on_cuda or not cuda else ()
     return [kind for kind in kinds if kind.serves(encoded_width(metric), cuda)]
 
 
@@ -126,8 +126,8 @@ def _cascade(data: Data, queries: int, k: int, chunk: int, pca: tuple[PassRate, 
     direct = costs.in_place_scan(metric, data.itemsize, rows, queries, k)
     pair, pairs = direct / (queries * rows), max(queries, TILE) * rows
     segment = (int(CALL_CYCLES / (chunk * pair)) // WORD + 1) * WORD
-    kind = metric.in_place if metric.width <= in_place.MOST_COLUMNS else in_place.Exact
-    stages = [Stage(kind, BLOCK, segment, cycles=direct)]
+    last = metric.in_place if metric.width <= in_place.MOST_COLUMNS else in_place.Exact
+    stages = [Stage(last, BLOCK, segment, cycles=direct)]
     for place, kind in reversed(list(enumerate(quantised_filters(metric)))):
         stage, score = quantised_stage(kind, width), costs.score(kind, width)
         cycles = costs.ENCODED_CALL + pairs * score + queries * (stage.encoding + costs.selecting(metric, k))
@@ -145,16 +145,15 @@ def _cascade(data: Data, queries: int, k: int, chunk: int, pca: tuple[PassRate, 
 
 def _projected(data: Data, whole: Stage, queries: int, k: int, rates: tuple[PassRate, ...]) -> list[Stage]:
     """The best stage on principal components, if it is well ahead of the one that reads every column."""
-    metric, rows, kind = data.metric, data.rows, whole.kind
-    candidate = 2 * (
-        costs.candidate(metric) + metric.width * data.itemsize * costs.BYTE
-    )  # thresholds start loose
+    metric, rows, kind = data.metric, data.rows, quantised_filters(data.metric)[0]
+    # Twice the cost of each, since thresholds start loose.
+    candidate = 2 * (costs.candidate(metric) + metric.width * data.itemsize * costs.BYTE)
     each, size = min(
         (rows * costs.score(kind, rate.components) + candidate * rate.survivors(rows, k), rate.components)
         for rate in rates
     )
     score = costs.score(kind, metric.width)
-    if each > 0.7 * rows * score or not issubclass(kind, Quantised):
+    if each > 0.7 * rows * score:
         return []
     stage = quantised_stage(kind, size)
     encoding = stage.encoding + whole.encoding + projecting_cost(metric.width, size)

@@ -127,10 +127,8 @@ class Scan(Extensible):
             return scan.plan(queries, k, mask)
         route, rows = self.route(queries, k, mask), self.rows.array
         if route.streamed:
-            spans, piece = (
-                threads.spans(len(rows), route.streamed),
-                functools.partial(self._streamed, k, mask, n_jobs),
-            )
+            spans = threads.spans(len(rows), route.streamed)
+            piece = functools.partial(self._streamed, k, mask, n_jobs)
             return pieces.in_pieces(spans, piece, len(rows), queries, k, mask, n_jobs)
         if k and route.duplicates and (fewer := duplicates.without_surplus(rows, mask, k)) is not mask:
             mask, route = fewer, self.route(queries, k, fewer)
@@ -177,7 +175,7 @@ class Scan(Extensible):
         wanted, count, last = min(k or UNLIMITED, UNLIMITED), len(queries), route.stages[-1]
         if not self._checked and self.metric.has_domain:
             self.check(n_jobs)
-        direct = stages.in_place(self.metric, last, route.capacity, wanted, rows.dtype)
+        direct = stages.in_place(self.metric, last, route.capacity, wanted, rows.dtype)  # type: ignore[arg-type]
         runners: list[Callable[[], stages.Runner]] = []
         encoded_rows, cycles = 0, last.cycles
         if len(route.stages) > 1:

@@ -49,7 +49,7 @@ class _Segment:
         self.matrix, self.rows = matrix, _csr(matrix)
         (count, width), self.longest = matrix.shape, np.diff(matrix.indptr).max()
         padded = -(-count // LANES) * LANES
-        # Below 2**-400 the exact distance's squares may underflow, and the filter must not tell such rows apart.
+        # Below 2**-400 exact squares may underflow, and the filter must not tell such rows apart.
         exponent = max(math.frexp(np.abs(matrix.data).max(initial=0))[1], -400)
         scale = 1.0 if form == kernel.ANGLES else math.ldexp(1, -exponent)
         values, bases = np.empty(matrix.nnz, np.float32), np.full(padded, np.inf, np.float32)
@@ -163,10 +163,8 @@ class Inverted(Extensible):
                 np.zeros((2, width)),
             )
             for first, segment, inverted in zip(firsts, segments, postings, strict=False):
-                terms, scratch = (
-                    segment.terms(some),
-                    Scratch(aligned(inverted.bases.shape, np.float32), *spare),
-                )
+                terms = segment.terms(some)
+                scratch = Scratch(aligned(inverted.bases.shape, np.float32), *spare)
                 found.cursors.fill(0)
                 while found.cursors.min() < inverted.bases.size:
                     thresholds = self._in_filter_units(results.thresholds(), inverted.scale)

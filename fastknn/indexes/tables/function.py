@@ -37,7 +37,10 @@ def _dense(
     values: Any, name: str, metric: FunctionMetric | VectorMetric, copy: bool, n_jobs: int | None
 ) -> np.ndarray:
     if not metric.takes_nan:
-        return frozen(checks.vectors(values, name, width=metric.width, copy=copy, n_jobs=n_jobs))
+        rows = checks.vectors(values, name, width=metric.width, copy=copy, n_jobs=n_jobs)
+        if isinstance(metric, VectorMetric):
+            metric.check_domain(rows, name)
+        return frozen(rows)
     array = arrays.real_array(values, name, missing=True)
     gaps = np.isnan(array)
     rows = checks.vectors(np.where(gaps, 0, array), name, width=metric.width)
@@ -85,9 +88,8 @@ class _Tabulated(Extensible):
         return _Tabulated(self.metric, self.rows.extended(more)) if len(more) else self
 
     def route(self, queries: Queries, k: int | None, mask: np.ndarray | None) -> blocks.Route:
-        cost = (
-            costs.PYTHON_PAIR if self.metric.in_python else costs.FUNCTION_PAIR
-        ) + costs.FUNCTION_VALUE * self.metric.width
+        cost = costs.PYTHON_PAIR if self.metric.in_python else costs.FUNCTION_PAIR
+        cost += costs.FUNCTION_VALUE * self.metric.width
         width = 1 if isinstance(self.rows, SparseRows) else self.metric.width
         return blocks.choose(len(queries), len(self), width, k, cost, guessed=True)._replace(**self.requested)
 

@@ -16,10 +16,8 @@ class Geometry:
     """The space in which trees prune for a metric, and whether their nodes are boxes or balls."""
 
     def __init__(self, metric: VectorMetric, boxes: bool) -> None:
-        self.metric, self.boxes = (
-            metric,
-            boxes or metric.transforms,
-        )  # they fit unit vectors closer than balls
+        self.metric = metric
+        self.boxes = boxes or metric.transforms  # they fit unit vectors closer than balls
         # A total rounds once for each column, and its root may move it by p times a few ulp.
         rounding, p = (metric.width + 32) * 2.0**-50, metric.root_order
         margin = math.exp(rounding * max(p, 2)) if rounding * p < 700 else math.inf

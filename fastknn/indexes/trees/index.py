@@ -21,7 +21,7 @@ from .geometry import Geometry
 from .tree import BuiltTree
 
 _NEEDS = {
-    "kd_tree": "KDTree serves only metrics that grow with each column's difference, such as the Minkowski family",
+    "kd_tree": "KDTree serves only metrics that grow with each column's difference",
     "ball_tree": "BallTree needs the triangle inequality",
 }
 
@@ -80,10 +80,8 @@ class TreeIndex(ExtensibleIndex):
             capacity.require(rows.nbytes, "a copy of data", "use BruteForce, which can leave it in a file")
             rows = frozen(rows.copy())  # these trees keep the rows beside their leaves
         layout = None if _layout is None else Layout(*map(np.array, _layout))
-        geometry, count = (
-            Geometry(metric, self._kind == "kd_tree"),
-            len(rows if layout is None else layout.order),
-        )
+        geometry = Geometry(metric, self._kind == "kd_tree")
+        count = len(rows if layout is None else layout.order)
         tree = BuiltTree(geometry, rows[:count], 0, n_jobs, layout)
         self.snapshot = Forest(geometry, (tree,), Rows(frozen(rows[:0].copy())))
         if count < len(rows):

@@ -112,19 +112,15 @@ def _quantise(
     together, depth, members = least(SIDE, codes.members), codes.depth, codes.members
     lines = alias(scratch, 4 * SIDE * pitch, SIDE * pitch, codes.words)
     for t in range(together):
-        vector, peak = (
-            alias(scratch, 4 * t * pitch, pitch, np.float32),
-            peaks[t] if peaks[t] < np.inf else 0.0,
-        )
+        vector = alias(scratch, 4 * t * pitch, pitch, np.float32)
+        peak = peaks[t] if peaks[t] < np.inf else 0.0
         distance = filter.quantise(
             vector, peak, alias(lines, t * pitch, pitch, lines), codes, first + t, query
         )
         codes.errors[first + t] = error_bound(filter, peaks[t], distance)
-    at, starts, square = (
-        first * depth - first % members * (depth - 1),
-        ramp(full(0, 1, SIDE)) * pitch,
-        local(_SQUARE, lines),
-    )
+    at = first * depth - first % members * (depth - 1)
+    starts = ramp(full(0, 1, SIDE)) * pitch
+    square = local(_SQUARE, lines)
     for j in range(0, depth, SIDE):
         store_rows(square, 0, transpose(load_each(lines, starts, j, SIDE, SIDE)), SIDE)
         for t in range(least(SIDE, depth - j)):

@@ -27,9 +27,8 @@ from ..distance import Distance
 LANES = 16
 WORD = 64  # rows to a word of marks
 WORDS = 32
-BLOCK = (
-    WORD * WORDS
-)  # the most rows scored at a time: more find a first threshold sooner, and leave the cache
+# The most rows scored at a time: more find a first threshold sooner, and leave the cache.
+BLOCK = WORD * WORDS
 NOT_FINITE = -1
 
 

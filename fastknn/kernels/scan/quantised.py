@@ -1,8 +1,8 @@
 """Filters that read codes: float32 or 8-bit copies of the rows, laid out for the registers.
 
 Rows and queries go through one affine transform, after which their distance is D, and are rounded to codes. A
-is the distance between the codes. Both inequalities of `filters` follow from the triangle inequality when e is
-s times the distance from a vector to its code. For p < 1, D is the sum of powers, which obeys it too.
+is the distance between the codes. Both inequalities of `filters` follow from the triangle inequality when e
+is s times the distance from a vector to its code. For p < 1, D is the sum of powers, which obeys it too.
 
 A tile of queries is scored against a panel of rows in registers, without branches.
 """
@@ -167,13 +167,11 @@ def _codes_end(data: Encoded, count: int) -> int:
 @inline
 def _query_codes(data: Encoded, count: int, errors: np.ndarray, space: np.ndarray) -> Codes:
     size, depth = _places(count), data.rows.depth
-    steps, norms = (
-        alias(space, _FLAG_BYTES, size, np.float32),
-        alias(space, _FLAG_BYTES + 4 * size, size, np.float32),
-    )
+    steps = alias(space, _FLAG_BYTES, size, np.float32)
+    norms = alias(space, _FLAG_BYTES + 4 * size, size, np.float32)
     starts = alias(space, _FLAG_BYTES + 8 * size, size, np.int32)
     words = alias(space, _FLAG_BYTES + 12 * size, size * depth, data.rows.words)
-    return Codes(words, errors, steps, norms, starts, depth, np.int64(TILE))
+    return Codes(words, errors, steps, norms, starts, depth, int(TILE))
 
 
 @inline
@@ -333,11 +331,9 @@ class Int8Euclidean(Float32Euclidean):
     ) -> float:
         levels, offset = (cpu.DOT_LEVELS, cpu.DOT_OFFSET) if query else (127, 0)
         step = np.float32((peak + TINY) / levels)
-        error, squares, total = (
-            full(np.float32(0), 1, LANES),
-            full(np.int32(0), 1, LANES),
-            full(np.int32(0), 1, LANES),
-        )
+        error = full(np.float32(0), 1, LANES)
+        squares = full(np.int32(0), 1, LANES)
+        total = full(np.int32(0), 1, LANES)
         for j in range(0, vector.size, LANES):
             values = load(vector, j, LANES)
             rounded = _nearest_whole(values * (np.float32(1) / step))

@@ -1,8 +1,8 @@
 """A scan's task: filter the rows for a chunk of queries, refine those that pass, and collect them.
 
 Rows are scored a block at a time. Those within a query's threshold join its list of candidates, whose own
-upper bounds then lower the threshold (see `filters`). Exact distances wait until the end, or until the list is
-full of rows that the filter cannot tell apart, since later rows may yet rule its candidates out.
+upper bounds then lower the threshold (see `filters`). Exact distances wait until the end, or until the list
+is full of rows that the filter cannot tell apart, since later rows may yet rule its candidates out.
 
 All state is in the workspace, so a call can return when its work budget is spent, and the next one resume.
 """
@@ -156,10 +156,8 @@ def _list(
         marked, words = marks[np.uintp(word)], words & (words - 1)
         while marked:
             i, place = word * WORD + lowest_bit(marked), np.uintp(end)
-            lists.scores[place], lists.errors[place] = (
-                block.scores[np.uintp(t * block.pitch + i)],
-                block.errors[np.uintp(i)],
-            )
+            lists.scores[place] = block.scores[np.uintp(t * block.pitch + i)]
+            lists.errors[place] = block.errors[np.uintp(i)]
             lists.indices[place], end, marked = block.start + i, end + 1, marked & (marked - 1)
     return end, block.stop
 
@@ -227,8 +225,8 @@ def scan(
 ) -> tuple[int, int]:
     """Offer the task's rows to float64 queries. `allowed` is empty, or has a byte for each row.
 
-    Returns the row from which to resume, which is `task.stop` if it is done, and the exact distances taken. It
-    stops early once those exceed the budget, or when `results` is full. In place of the row it returns
+    Returns the row from which to resume, which is `task.stop` if it is done, and the exact distances taken.
+    It stops early once those exceed the budget, or when `results` is full. In place of the row it returns
     NOT_FINITE if one is not, or TOO_SMALL with the bytes of `space` that it needs.
     """
     count, capacity, batch = len(queries), task.capacity, filter.batch()
@@ -247,10 +245,8 @@ def scan(
     at += 16 * places
     own_space, at = space[at:], at + ((filter.space_bytes(data, count, rows.shape[1]) + 63) & -64)
     # The rest is scratch space.
-    picks, distances = (
-        alias(space, at, capacity, np.int64),
-        alias(space, at + 8 * capacity, capacity, np.float64),
-    )
+    picks = alias(space, at, capacity, np.int64)
+    distances = alias(space, at + 8 * capacity, capacity, np.float64)
     work, at = alias(space, at + 16 * capacity, spare, np.int64), at + 16 * capacity + 8 * spare
     keys, at = alias(space, at, capacity + BLOCK + LANES, np.int32), at + 4 * (capacity + BLOCK + LANES)
     scores, marks = alias(space, at + 4 * pitch, batch * pitch, np.float32), local(WORDS, np.int64)
@@ -277,13 +273,11 @@ def scan(
             while cursors[u] < stop or (last and sizes[u]):
                 if measured > task.budget:
                     return start, measured
-                size, threshold = sizes[u], np.float64(thresholds[u])
+                size, threshold = sizes[u], thresholds[u] + 0.0
                 if cursors[u] < stop:
                     if scored != q - t:
-                        scored, taken = (
-                            q - t,
-                            filter.score(metric, data, rows, queries, q - t, thresholds, block, own_space),
-                        )
+                        scored = q - t
+                        taken = filter.score(metric, data, rows, queries, q - t, thresholds, block, own_space)
                         if taken == NOT_FINITE:
                             return NOT_FINITE, measured
                         measured += taken
@@ -318,10 +312,8 @@ def scan(
                 all_next = not all_now
                 chosen = lists.indices[first : first + size]
                 if not all_now:
-                    chosen, quotas[u] = (
-                        picks[: _take_likeliest(lists, first, size, results.k, picks, keys)],
-                        0,
-                    )
+                    chosen = picks[: _take_likeliest(lists, first, size, results.k, picks, keys)]
+                    quotas[u] = 0
                 measure_rows(metric, queries[u], rows, chosen, distances)
                 measured += chosen.size
                 if not results.admit(q, distances, chosen, 0, work):

@@ -25,7 +25,7 @@ from ...runtime.simd import (
 from ...runtime.vector import Lanes
 from ..distance import SAFE, totals_across
 from . import FAN, FAN_BITS, LEAF
-from .spaces import Direct, rounded_up
+from .spaces import Direct, Transformed, rounded_up
 
 
 @inline
@@ -112,8 +112,8 @@ class Balls(NamedTuple):
 
 @jit
 def describe(
-    nodes: Boxes,
-    space: Direct,
+    nodes: Boxes | Balls,
+    space: Direct | Transformed,
     leaves: np.ndarray,
     copies_before: np.ndarray,
     levels: np.ndarray,

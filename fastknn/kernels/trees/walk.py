@@ -1,11 +1,12 @@
 """The tree walk, for every kind of node, space and result set.
 
 A query starts in its home leaf, which the cuts lead to, and climbs. At each ancestor it visits the other
-children that may hold a neighbour, nearest first. Queries go in order of home, so neighbours share what is in cache.
+children that may hold a neighbour, nearest first. Queries go in order of home, so neighbours share what is in
+cache.
 
 A query equal to a cut goes left, so no copy of it lies before its home. The boxes that hold its copies all
-have the bound 0 and are visited from the left, so the copies are met in order of index. Where only a copy is at
-distance 0, a search that has found k of them is therefore over.
+have the bound 0 and are visited from the left, so the copies are met in order of index. Where only a copy is
+at distance 0, a search that has found k of them is therefore over.
 
 Equal queries share a home, so they often follow each other, and then only the first is walked.
 """
@@ -216,7 +217,7 @@ def walk(
     mask: np.ndarray,
     scratch: np.ndarray,
 ) -> tuple[int, int]:
-    """Walk the queries from place `start` of schedule[queries, homes], or in their own order if that is empty.
+    """Walk the queries from place `start` of schedule[queries, homes], or in order if that is empty.
 
     `points` are the queries in the tree's geometry, and `mask` is empty if every row is allowed. Returns the
     place reached, and the leaves and nodes read. It stops early once it has read BUDGET, or when the

@@ -83,7 +83,7 @@ def test_a_filter_that_fails_hands_over_to_the_next(metric):
         table(queries, data, {"metric": metric}),
     )
     with watched() as seen, work.counted() as counts:
-        check_nearest(through(index, *kinds, saving=10.0), queries, distances, 3)
+        check_nearest(through(index, *kinds, saving=3.0), queries, distances, 3)
     assert list(seen) == kinds
     assert counts["exact distances"] < distances.size / 4
 

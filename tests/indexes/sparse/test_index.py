@@ -114,8 +114,8 @@ def test_bad_input(data, queries, options, message):
 def test_rows_added_one_at_a_time_leave_the_long_segment_alone():
     rows = np.random.default_rng(0).integers(0, 3, (300, 5))
     index, mask = fk.SparseIndex(sparse.csr_array(rows[:250])), np.arange(300) % 3 > 0
-    first = index._stored.parts[0]
+    first = index.snapshot._segments[0]
     for row in rows[250:]:
         index.add([row])
-    assert index._stored.parts[0] is first and len(index._stored.parts) < 8
+    assert index.snapshot._segments[0] is first and len(index.snapshot._segments) < 8
     np.testing.assert_equal(index.query(None, 5, mask=mask), fk.search(rows, k=5, mask=mask))

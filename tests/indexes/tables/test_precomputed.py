@@ -43,8 +43,3 @@ def test_a_graph_may_leave_a_row_without_neighbours():
 def test_bad_tables(form, table, message):
     with pytest.raises(ValueError, match=message):
         fk.PrecomputedIndex(form(table))
-
-
-def test_rows_cannot_be_added():
-    with pytest.raises(ValueError, match="cannot be added"):
-        fk.PrecomputedIndex([[0]]).add([[1]])

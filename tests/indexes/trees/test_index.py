@@ -171,7 +171,7 @@ def test_long_radius_lists_are_found_a_few_queries_at_a_time():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_memory(dtype):
     data = np.random.default_rng(0).random((100_000, 2), dtype)
-    fk.KDTree(data[:99])
+    fk.KDTree(data)  # compiling allocates too
     tracemalloc.start()
     index, kept = fk.KDTree(data), tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
