@@ -29,6 +29,7 @@ from .parsing import (
     is_decoded,
     is_missing_label,
     is_number,
+    may_be_rounded,
     numbered_lines,
     parse_numbers,
     show,
@@ -174,7 +175,8 @@ class TextTable(Table):
         block = self.frame.take(list(columns), axis=1)
         if all(dtype.kind in "iuf" for dtype in block.dtypes) and not self._may_group_thousands():
             values = block.to_numpy(np.float64)
-            if not np.isinf(values).any():
+            largest = max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
+            if largest < 2**53 or (largest < np.inf and not may_be_rounded(values).any()):
                 return values
         cells = self._cells(columns)
         commas = self._has_decimal_commas(cells)
@@ -268,7 +270,9 @@ class TextTable(Table):
             called_classes = not self.has_header or key(self.names[column]) in vocabulary.CLASS_NAMES
             targets = values.astype(np.float64)
             exact = (np.abs(targets) < 2**53).all() or not all(text.lstrip("+-").isdigit() for text in values)
-            if singles > _MOST_RARE_CLASSES * called_classes and exact and np.isfinite(targets).all():
+            called_targets = self.has_header and key(self.names[column]) in vocabulary.TARGET_NAMES
+            like_targets = called_targets or singles > _MOST_RARE_CLASSES * called_classes
+            if like_targets and exact and np.isfinite(targets).all():
                 values = targets
         return values[codes]
 

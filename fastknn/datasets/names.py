@@ -13,7 +13,8 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-CLASS_NAMES = LABEL_NAMES - {"target", "y"}
+TARGET_NAMES = _words("target y")
+CLASS_NAMES = LABEL_NAMES - TARGET_NAMES
 # These name the labels where no column has one of LABEL_NAMES.
 OUTCOME_NAMES = _words("activity condition diagnosis digit gesture kind outcome species type")
 ROW_NUMBER_NAMES = frozenset({"", "index", "unnamed:_0", "row"})

@@ -78,7 +78,20 @@ def parse_numbers(cells: list[str], line: int) -> np.ndarray:
     if values is None:
         position = next(i for i, cell in enumerate(cells) if _to_floats([cell]) is None)
         raise LineError(line, f"value {position + 1} is {show(cells[position])}, not a finite number")
+    for position in np.flatnonzero(may_be_rounded(values)).tolist():
+        text = cells[position].strip()
+        if text.lstrip("+-").isdigit() and int(text) != int(values[position]):
+            cause = (
+                "an integer that float64 would round; subtract an origin, or write it with a decimal point"
+            )
+            raise LineError(line, f"value {position + 1} is {show(text)}, {cause}")
     return values
+
+
+def may_be_rounded(values: np.ndarray) -> np.ndarray:
+    """Which floats lie where 64-bit integers, such as time stamps, are closer together than floats."""
+    sizes = np.abs(values)
+    return (sizes >= 2.0**53) & (sizes <= 2.0**64)
 
 
 def _to_floats(cells: list[str]) -> np.ndarray | None:

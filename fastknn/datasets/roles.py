@@ -6,6 +6,7 @@ doubt. Otherwise the error shows the columns, and the arguments that would settl
 
 import re
 from collections.abc import Callable
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .parsing import LABEL_NAMES, class_key, is_decoded, is_number
 from .table import Coded, Table
 
 _MOST_SHOWN = 12
+_MOST_KEY_COLUMNS = 8  # How many of the first columns may hold ids and times under unknown names.
 
 
 class Roles(NamedTuple):
@@ -238,12 +240,39 @@ class _Assignment:
             label = self._unnamed_wide_label(ids, found_ids)
         self._take(label, *found_ids, *self._row_numbers())
         if not self.channels:
-            return Roles("wide", ids, None, label, [self._samples()])
+            samples = self._samples()
+            if not (self.runs or self.id or self.request.time):
+                self._refuse_long_rows(label)
+            return Roles("wide", ids, None, label, [samples])
         if min(map(len, self.channels)) == 1:
             return Roles("wide", ids, None, label, [[c for group in self.channels for c in group]])
         if len(set(map(len, self.channels))) > 1:
             raise self.table.error("each range in channels is a channel, so they must have the same length")
         return Roles("wide", ids, None, label, self.channels)
+
+    def _refuse_long_rows(self, label: int | None) -> None:
+        """Where no name shows the layout, the values may still show a long table.
+
+        Its ids repeat, and either the label is constant for each, or ids and times fill most of a grid.
+        """
+        rows, repeating = len(self.table), {}
+        for column in self.free[:_MOST_KEY_COLUMNS]:
+            codes, values = self.table.column(column).factorize(use_na_sentinel=False)
+            if 2 <= len(values) <= rows / 2:
+                repeating[column] = Coded(codes, np.asarray(values))
+        suspects = []
+        if label is not None and self.table.column(label).nunique() > 1:
+            suspects = [column for column, ids in repeating.items() if self._is_constant(label, ids)]
+        for (column, one), (_, other) in combinations(repeating.items(), 2):
+            cells = one.codes * len(other.values) + other.codes
+            if len(one.values) * len(other.values) <= 2 * rows and np.bincount(cells).max() == 1:
+                suspects.append(column)
+        if suspects:
+            raise self._doubt(
+                f"{self.table.describe(suspects[0])} repeats as ids do, so a series may take several rows",
+                f"id={self.names[suspects[0]]!r} and time=NAME for a long table",
+                "time='none' if each row is a series",
+            )
 
     def _unnamed_wide_label(self, ids: Coded | None, found_ids: list[int]) -> int | None:
         """Where no column is called a label, only a first column that alone is no sample can be one."""

@@ -102,6 +102,8 @@ def test_roles(read, text, options, series, labels):
         (DOWN, "run down the columns.*pass time='time'"),
         (headed("id,at,ax,ay,label"), "'id' repeats.*time=NAME"),
         (headed("who,time,ax,ay,label"), "id=NAME and time='time'"),
+        (headed("sensor,ms,ax,ay,label"), "'sensor' repeats.*id='sensor' and time=NAME"),
+        ("device,at,ax,label\np,7,0.1,a\np,8,0.2,a\nq,9,0.3,b\nq,10,0.4,b\n", "'device' repeats"),
         (headed("id,time,t0,t1,label"), "time='time'.*time='none'"),
         (headed("id,time,ax,ay,move"), "labels='move'"),
         (widened("trial", 1, 1, 1, 1), r"id=\['id', 'trial'\]"),
@@ -244,7 +246,7 @@ def test_a_first_row_of_gaps_is_not_a_title(load):
         ("label,t0\n1.5,7\n2.5,8\n", ["1.5", "2.5"]),
         ("target,t0\n1.0,7\n2.0,8\n", [1, 2]),
         ("grade,t0,t1\n1.5,7,7\n1.5,8,8\n", ["1.5", "1.5"]),
-        ("target,t0\n1.5,7\n1.5,8\n", ["1.5", "1.5"]),
+        ("target,t0\n1.5,7\n1.5,8\n", [1.5, 1.5]),
         ("label,t0\n" + "".join(f"{i}.5,7\n" for i in range(12)), [i + 0.5 for i in range(12)]),
         ("label,t0\nNA,7\nnone,8\n", ["NA", "none"]),
         ("label,t0\n99999999999999999999,7\n99999999999999999998,8\n", ["9" * 20, "9" * 19 + "8"]),
@@ -334,3 +336,22 @@ def test_a_frame_is_neither_changed_nor_shared():
     X, y = series_from_frame(frame, missing="interpolate")
     assert (X.tolist(), y) == ([[1, 2, 3]], None)
     assert np.isnan(frame.iloc[0, 1]) and not np.shares_memory(X, frame.to_numpy())
+
+
+def test_a_grid_of_ids_and_times_is_not_taken_for_samples(read):
+    text = "sensor,ms,ax\n1,0,0.5\n1,10,0.6\n2,0,0.7\n2,10,0.8\n"
+    with pytest.raises(ValueError, match="'sensor' repeats"):
+        read(text, labels="none")
+    assert read(text, id="sensor", time="ms")[0].tolist() == WIDE
+    assert read(text, labels="none", time="none")[0].shape == (4, 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["label,t0,t1\na,{},1\n", "label,t0,t1\na,{},1\nb,0.5,1\n", "@classLabel false\n@data\n{},1\n"],
+)
+def test_no_integer_in_a_file_is_rounded(load, text):
+    with pytest.raises(ValueError, match=r"'1700000000000000050'.*subtract an origin"):
+        load(text.format("1700000000000000050"))
+    for accepted in ("1700000000000000000", "1700000000000000050.0"):
+        assert load(text.format(accepted))[0][0, 0] == 1.7e18
