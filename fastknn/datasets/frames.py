@@ -48,8 +48,9 @@ def series_from_frame(
     (array([[1., 2.],
            [3., 4.]]), array([5, 7]))
     """
-    from .frame_tables import read_frame  # pandas is slow to import
+    from ..runtime import subnormals  # Numba and pandas are slow to import
+    from .frame_tables import read_frame
 
     check_missing(missing)
-    dataset = read_frame(frame, Request.checked(id, time, labels, channels), missing)
+    dataset = subnormals.kept(read_frame)(frame, Request.checked(id, time, labels, channels), missing)
     return dataset.X, dataset.y

@@ -17,6 +17,7 @@ from ..indexes import checks, frames
 from ..indexes.base import Index
 from ..indexes.choose import build_index
 from ..indexes.shards import Job
+from ..runtime import subnormals
 from . import arrays
 from .arrays import Metric, Rows
 from .graph import Graph
@@ -24,6 +25,7 @@ from .graph import Graph
 __all__ = ["search"]
 
 
+@subnormals.kept
 def search(
     data: ArrayLike | Rows,
     queries: ArrayLike | Rows | None = None,

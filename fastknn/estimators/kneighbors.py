@@ -1,11 +1,13 @@
 """Classification and regression by the k nearest neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 from sklearn import neighbors
 
 from ..kernels.votes import NeighborLists
+from ..runtime import subnormals
 from .aliases import ClassWeight, Data, Metric, MetricParams, PerOutput, Weighting
 from .classification import Classifier
 from .inputs import count_rows
@@ -14,6 +16,7 @@ from .regression import Regressor
 from .snapshots import on_snapshot
 from .voting import Aggregate, Predictor
 
+T = TypeVar("T")
 MANY_VOTES = 2**17  # from here on, votes are counted chunk by chunk, while they are in cache
 
 
@@ -44,10 +47,17 @@ class KNeighborsPredictor(KNeighborsMixin, Predictor):
             distances, indices, np.arange(0, indices.size + 1, width), k or width, given
         )
 
-    def _stages(self, X: Data | None, width: int) -> Iterator[NeighborLists]:
+    def _stages(
+        self, X: Data | None, width: int, aggregate: Aggregate, finish: Callable[[np.ndarray], T]
+    ) -> Iterator[T]:
         distances, indices = self.kneighbors(X)
         self._check_memory(indices, width)
-        return (self._first_k(distances, indices, k) for k in range(1, indices.shape[1] + 1))
+
+        @subnormals.kept  # it runs after the public call has returned
+        def stage(k: int) -> T:
+            return finish(aggregate(self._first_k(distances, indices, k)))
+
+        return map(stage, range(1, indices.shape[1] + 1))
 
     @on_snapshot
     def staged_predict(self, X: Data | None) -> Iterator[np.ndarray]:
@@ -60,7 +70,7 @@ class KNeighborsPredictor(KNeighborsMixin, Predictor):
         >>> list(model.staged_predict([[0]]))
         [array([10.]), array([15.]), array([30.])]
         """
-        return map(self._predictions, map(self._aggregate, self._stages(X, self._outputs)))
+        return self._stages(X, self._outputs, self._aggregate, self._predictions)
 
 
 class KNeighborsClassifier(KNeighborsPredictor, Classifier, neighbors.KNeighborsClassifier):
@@ -135,9 +145,7 @@ class KNeighborsClassifier(KNeighborsPredictor, Classifier, neighbors.KNeighbors
     @on_snapshot
     def staged_predict_proba(self, X: Data | None) -> Iterator[PerOutput]:
         """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
-        return map(
-            self._probabilities, map(self._aggregate_probabilities, self._stages(X, self._class_count))
-        )
+        return self._stages(X, self._class_count, self._aggregate_probabilities, self._probabilities)
 
 
 class KNeighborsRegressor(KNeighborsPredictor, Regressor, neighbors.KNeighborsRegressor):

@@ -1,6 +1,7 @@
 """A thread that flushes subnormal numbers to zero gets the usual bits, and keeps its mode."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_equal
 from scipy import sparse
@@ -20,6 +21,9 @@ CALLS = {
     "dtw": lambda: fk.dtw(ROWS[0], ROWS[1]),
     "series": lambda: fk.DTWIndex(ROWS[:50], normalize=True).query(),
     "estimator": lambda: fk.KNeighborsRegressor(weights="distance").fit(ROWS, ROWS[:, 0]).predict(None),
+    "stages": lambda: list(fk.KNeighborsRegressor().fit(ROWS, ROWS[:, 0]).staged_predict(ROWS[:9])),
+    "dask": lambda: fk.distributed.search(ROWS[:9], [ROWS[0], np.zeros(16)], 3)[0].compute(),
+    "frame": lambda: fk.series_from_frame(pd.DataFrame(ROWS[:9]))[0],
 }
 
 
