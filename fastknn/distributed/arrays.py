@@ -52,11 +52,15 @@ def checked(values: Any, name: str, metric: Metric, layout: layouts.Layout) -> R
 
 
 def _series_objects(listed: list[Any], name: str, layout: layouts.Layout) -> np.ndarray:
-    """The layout is decided for all the series at once, since one chunk's might leave it in doubt."""
+    """The layout is decided for all the series at once, since one chunk's might leave it in doubt.
+
+    Dask copies an array that goes into a graph, but not the objects in it.
+    """
     series = [layouts.oriented(one, f"series {i} of {name}", layout) for i, one in enumerate(listed)]
     if name == "data":
         layouts.check_shapes(series, f"each series of {name}")
-    return np.fromiter((dataclasses.replace(one, certain=True) for one in series), object)
+    copies = (dataclasses.replace(one, samples=one.samples.copy(), certain=True) for one in series)
+    return np.fromiter(copies, object)
 
 
 def _of_known_shape(array: da.Array, name: str) -> da.Array:

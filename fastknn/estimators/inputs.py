@@ -59,15 +59,16 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
             check_array(array, allow_nd=metric == "dtw", ensure_all_finite=False, estimator=estimator)
     expected = tuple(known["feature_names_in_"]) if "feature_names_in_" in known else None
     same_width = array.shape[1] == known.get("n_features_in_")
-    if reset and names is None and not frames.is_frame(X):
+    table = frames.is_frame(X) or hasattr(X, "column_names")  # the second is Arrow's
+    if reset and names is None and not table:
         known.pop("feature_names_in_", None)
         known["n_features_in_"] = array.shape[1]
     elif reset or (names != expected if same_width else metric != "dtw"):  # the lengths of series are free
         if metric == "precomputed":  # scikit-learn reports NaN ahead of a wrong width
             check_array(array, input_name="X")
-        if not (reset or frames.is_frame(X)):
+        if not (reset or table):
             frames.check_same(names, expected, "X")
-        validate_data(estimator, X if frames.is_frame(X) else array, reset=reset, skip_check_array=True)
+        validate_data(estimator, X if table else array, reset=reset, skip_check_array=True)
     return array
 
 

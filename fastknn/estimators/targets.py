@@ -41,6 +41,8 @@ def _plain(y: ArrayLike, name: str) -> np.ndarray:
             if _is_missing(item):
                 row = position // (items.size // len(items))
                 raise ValueError(f"{name} contains NaN or a missing value in row {row}; drop or fill it")
+    if array.dtype.kind in "mM":  # as objects, nanoseconds are integers
+        return array
     if types and all(issubclass(kind, Integral) and kind is not bool for kind in types):
         return exact_integers(list(map(int, items.flat))).reshape(items.shape)
     if array.dtype.kind not in "OT":

@@ -5,6 +5,7 @@
 
 import numbers
 import sys
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,7 +74,7 @@ def narrowed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def unmasked(values: Any, name: str) -> Any:
     """`values`, with every array-like in it as a plain array on the host. Lists stay lists."""
-    if isinstance(values, list | tuple):
+    if isinstance(values, list | tuple | deque):
         kinds = set(map(type, values))
         if kinds <= _PLAIN or (kinds <= {list, tuple} and all(map(_starts_with_number, values))):
             return values
@@ -85,6 +86,8 @@ def unmasked(values: Any, name: str) -> Any:
         return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
     if cupy and isinstance(values, cupy.ndarray):
         return values.get()
+    if hasattr(type(values), "__dask_graph__"):  # its `__array__` drops a mask
+        values = values.compute()
     array = np.asanyarray(values)
     if np.ma.is_masked(array):
         raise ValueError(f"{name} has masked values; fill or drop them")
@@ -153,17 +156,20 @@ def _from_objects(array: np.ndarray, name: str, missing: bool) -> np.ndarray:
     if array.ndim == 1 and array.size and np.ndim(array[0]):  # a row in each cell
         return real_array(list(array), name, missing=missing)
     items = array.ravel().tolist()
-    for kind in set(map(type, items)):
+    kinds = set(map(type, items))
+    for kind in kinds:
         if kind is type(None) or kind.__name__ == "NAType":
             if not missing:
                 raise NotRealError(f"{name} must hold real numbers, with none missing{_place(array, kind)}")
             items = [np.nan if type(item) is kind else item for item in items]
+        elif kind is type(np.ma.masked):
+            raise ValueError(f"{name} has masked values; fill or drop them")
         elif issubclass(kind, str | bytes):
             raise NotRealError(f"{name} must hold real numbers, not text{_place(array, kind)}")
         elif issubclass(kind, np.timedelta64 | np.datetime64 | np.complexfloating):
             raise NotRealError(f"{name} must hold real numbers, not {kind.__name__}{_place(array, kind)}")
     try:
-        floats = np.array(items, np.float64)
+        floats = np.array(items, np.longdouble if np.longdouble in kinds else np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise NotRealError(f"{name} must hold real numbers: {error}") from None
     large = [items[i] for i in np.flatnonzero(np.abs(floats) >= EXACT)]

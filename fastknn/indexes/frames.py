@@ -13,17 +13,24 @@ def is_frame(values: object) -> bool:
 
 
 def kinds(frame: Frame) -> set[str]:
-    """NumPy's letter for each type among the columns, or "O" for a type that is no number."""
+    """NumPy's letter for each type among the columns, or "O" for a type that is none of its numbers."""
     return {_polars_kind(dtype) if hasattr(dtype, "is_float") else dtype.kind for dtype in set(frame.dtypes)}
 
 
 def _polars_kind(dtype: Any) -> str:
-    return "f" if dtype.is_float() else "i" if dtype.is_integer() else "O"
+    return "f" if dtype.is_float() else "i" if dtype.is_integer() and not _is_128_bits(dtype) else "O"
+
+
+def _is_128_bits(dtype: object) -> bool:
+    """polars cannot give such integers to NumPy."""
+    return str(dtype) in ("Int128", "UInt128")
 
 
 def columns(frame: Frame) -> Iterator[tuple[object, Any]]:
     """Each column, after its label."""
-    return frame.items() if hasattr(frame, "items") else zip(frame.columns, frame, strict=True)
+    if hasattr(frame, "items"):
+        return frame.items()
+    return ((column.name, column.to_list() if _is_128_bits(column.dtype) else column) for column in frame)
 
 
 def column_names(values: Any, name: str) -> Names | None:

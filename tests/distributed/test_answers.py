@@ -73,7 +73,7 @@ def test_undefined_distances_rank_last():
 
 
 def test_chunks_of_integers_that_are_stored_as_different_types():
-    rows = np.array([[0], [255], [-3], [2**24], [2**24 + 1], [2**53 + 1], [2**53]])
+    rows = np.array([[0], [255], [-3], [2**24], [2**24 + 1], [2**53 + 2], [2**53]])
     check(chunked(rows, 2, 2), None, 6)
 
 
@@ -187,7 +187,7 @@ def test_errors_number_sparse_rows_in_the_whole():
         ({"queries": [[0] * 5, [np.nan] * 5]}, ValueError, "queries contains NaN in row 1"),
         ({"queries": UNSIZED}, ValueError, r"queries.compute_chunk_sizes\(\)"),
         ({"data": UNSIZED}, ValueError, r"data.compute_chunk_sizes\(\)"),
-        ({"data": np.broadcast_to(0.0, (10**13, 5))}, ValueError, "a copy of data in the graph"),
+        ({"data": np.broadcast_to(0.0, (10**13, 5))}, ValueError, "data, a broadcast array"),
         ({"data": UNREADABLE[:0]}, ValueError, "data has no rows"),
         ({"data": UNREADABLE[:, :0]}, ValueError, "data has no columns"),
         ({"data": UNREADABLE[:, None]}, ValueError, r"not \(60, 1, 5\)"),
@@ -209,6 +209,13 @@ def test_later_edits_do_not_reach_the_graph():
     expected = fk.search(ROWS, queries, 3, mask=mask, w=w)
     lazy = distributed.search(DATA, queries, 3, mask=mask, w=w)
     queries[:], mask[:], w[:] = 0, True, 1
+    assert_same(dask.compute(*lazy), expected)
+
+
+def test_nor_do_edits_to_a_list_of_series():
+    series = [np.arange(5.0), np.ones(3), np.zeros(4)]
+    expected, lazy = fk.search(series, metric="dtw"), distributed.search(series, metric="dtw")
+    series[0][:] = 0
     assert_same(dask.compute(*lazy), expected)
 
 

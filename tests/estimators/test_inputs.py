@@ -48,3 +48,18 @@ def test_sparse_queries_to_dense_rows_are_never_all_dense():
     tracemalloc.stop()
     assert predicted.tolist() == ["a", "b", *"a" * 3998]
     assert peak < 3 * 4000 * 5000
+
+
+def test_the_columns_of_an_arrow_table_are_checked():
+    table = pytest.importorskip("pyarrow").table({"lat": [1.0, 5], "lon": [5.0, 1]})
+    model = fk.KNeighborsRegressor(1).fit(table, [0, 1])
+    assert model.predict(table).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table.select(["lon", "lat"]))
+
+
+def test_dates_in_nanoseconds_are_not_taken_for_integers():
+    dates = np.array(["2020", "2021"], "datetime64[ns]")
+    assert fk.KNeighborsClassifier(1).fit([[0], [1]], dates).predict([[0]]).dtype == dates.dtype
+    with pytest.raises(ValueError, match="y must hold real numbers, not datetime64"):
+        fk.KNeighborsRegressor(1).fit([[0], [1]], dates)

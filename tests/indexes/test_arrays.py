@@ -2,7 +2,9 @@
 
 import decimal
 import pickle
+from collections import deque
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -48,7 +50,17 @@ MASKED = np.ma.masked_equal([[1, -999], [50, 60]], -999)
 
 @each_call
 @pytest.mark.parametrize(
-    "rows", [MASKED, list(MASKED), Wrapper(MASKED), [Wrapper(row) for row in MASKED], [[1, 2], MASKED[0]]]
+    "rows",
+    [
+        MASKED,
+        list(MASKED),
+        deque(MASKED),
+        Wrapper(MASKED),
+        [Wrapper(row) for row in MASKED],
+        [[1, 2], MASKED[0]],
+        da.from_array(MASKED, chunks=1),
+        np.array([[1, np.ma.masked], [50, 60]], object),
+    ],
 )
 def test_a_mask_is_never_dropped(call, rows):
     with pytest.raises(ValueError, match="masked values"):
@@ -209,3 +221,15 @@ def test_hamming_with_weights():
     assert_array_equal(fk.pairwise_distances(rows[:300], rows, "hamming", w=w), expected)
     found = fk.search(rows, rows[:300], 5, metric="hamming", w=w)
     assert_array_equal(found[1], expected.argsort(axis=1, kind="stable")[:, :5])
+
+
+def test_polars_integers_of_128_bits():
+    frame = pl.DataFrame(ROWS, orient="row").cast(pl.Int128)
+    assert_array_equal(fk.pairwise_distances(frame), cdist(ROWS, ROWS))
+    with pytest.raises(ValueError, match=r"column_0.*subtract an origin"):
+        fk.search(frame + 2**60)
+
+
+def test_long_doubles_among_objects_are_not_rounded():
+    values = np.array([1 + np.finfo(np.longdouble).eps, 1.0], object)
+    assert fk.smallest_k(values)[1].tolist() == [1]

@@ -11,7 +11,10 @@ from .. import arrays, frames
 Layout = Literal["channels_first", "channels_last"] | None
 ADVICE = "if a series has shape (length, channels), pass layout='channels_last'"
 
-_NOT_SAMPLES = re.compile(r"(.*[_ ])?id|time|timestamp|date|label|class|target", re.IGNORECASE)
+_NOT_SAMPLES = re.compile(
+    r"(?i:(.*[_ .-])?(id|time|timestamp|date)|datetime|time[_ ]\D+|labels?|class|target|outcome"
+    r"|subject|patient|participant|index|unnamed: 0)|.*[a-z]I[Dd]"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +54,8 @@ def oriented(values: Any, name: str, layout: Layout) -> Oriented:
     if frames.is_frame(values) and (runs_down or (layout is None and _runs_down(values))):
         _check_only_samples(values, name)
         runs_down, names = True, _channel_names(values)
+    elif frames.is_frame(values) and len(values) > 1:
+        names = frames.text_labels(getattr(values, "index", ()))
     array = arrays.real_array(values, name, missing=True)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must have shape (length,) or (channels, length), not {array.shape}")

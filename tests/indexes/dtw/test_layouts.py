@@ -43,6 +43,8 @@ def test_channels_are_matched_by_name():
     index, swapped = pickle.loads(pickle.dumps(fk.DTWIndex(FORMS["long"]))), FORMS["pandas"][0][NAMES[::-1]]
     for call in (
         lambda: index.query([swapped]),
+        lambda: index.query([swapped.T]),
+        lambda: fk.dtw(FORMS["named rows"][0], swapped.T),
         lambda: index.add(SERIES).query([swapped]),
         lambda: fk.DTWIndex([*FORMS["pandas"], swapped]),
         lambda: fk.dtw(FORMS["pandas"][0], swapped),
@@ -79,6 +81,10 @@ def test_lengths_that_differ_show_the_layout():
     [
         (long_frame().reset_index(), "series_from_frame"),
         (pd.DataFrame({"patient_id": [1, 2], "t0": [0.5, 1]}), "'patient_id'"),
+        *(
+            (pd.DataFrame({name: [1, 2], "t0": [0.5, 1]}), "would be read as samples")
+            for name in ("PatientID", "subject", "Unnamed: 0", "labels", "time (s)", "start_date")
+        ),
         (long_frame().set_axis([0, 1, 2], axis=1), "not named as channels"),
         (pd.concat([long_frame()] * 2), "distinct times"),
     ],
@@ -86,3 +92,7 @@ def test_lengths_that_differ_show_the_layout():
 def test_a_frame_that_may_hold_more_than_samples_is_refused(frame, message):
     with pytest.raises(ValueError, match=message):
         fk.DTWIndex(frame)
+
+
+def test_names_that_only_resemble_those_are_samples():
+    assert len(fk.DTWIndex(pd.DataFrame(SERIES[0, :, :3], columns=["time_0", "humid", "ACID"]))) == 3
