@@ -21,6 +21,7 @@ from ..indexes.shards import Job
 from ..inputs import checks, frames
 from ..metrics.elastic import ElasticMetric
 from ..metrics.functions import Precomputed
+from ..runtime import subnormals
 from . import arrays
 from .arrays import Rows
 from .graph import Graph
@@ -28,6 +29,7 @@ from .graph import Graph
 __all__ = ["search"]
 
 
+@subnormals.kept
 def search(
     data: ArrayLike | Rows,
     queries: ArrayLike | Rows | None = None,
