@@ -1,6 +1,6 @@
 """Fit the constants of `fastknn.searching.costs` to this machine's times on one thread. It changes no file.
 
-    python -m asv_benchmarks.refit [--part scans|trees]
+    python -m asv_benchmarks.refit [--part scans|trees|series]
 
 The constants are in cycles, but only their ratios choose a route. So the clock rate is taken to be the one at
 which the median estimate is right, and constants that are not reached stay comparable with the rest.
@@ -10,7 +10,10 @@ The package's inner modules are imported late, since asv imports this file under
 
 import argparse
 import contextlib
+import copy
+import inspect
 import itertools
+import math
 import time
 from functools import partial
 from unittest import mock
@@ -21,6 +24,7 @@ from scipy.optimize import nnls
 import fastknn as fk
 
 from .compare import print_head, print_row
+from .series_data import walks
 
 STEP = 1e-6  # of a constant's present value, to find its column
 PRIOR = 0.02  # the pull towards present values, which settles constants that the timings cannot tell apart
@@ -44,18 +48,18 @@ def present():
 def assuming(values):
     """Plan with these values in place of the present ones."""
     from fastknn.indexes.scan import routes
+    from fastknn.indexes.series import routes as series_routes
     from fastknn.searching import costs
 
     changed = {}
     for (name, place), value in values.items():
         old = changed.get(name, getattr(costs, name))
         changed[name] = value if place is None else (*old[:place], value, *old[place + 1 :])
-    routes.choose.cache_clear()
-    try:
-        with mock.patch.multiple(costs, **changed):
-            yield
-    finally:
-        routes.choose.cache_clear()
+    with contextlib.ExitStack() as stack:
+        for planner in routes, series_routes:  # their caches hold routes at the present costs
+            stack.enter_context(mock.patch.object(planner, "choose", inspect.unwrap(planner.choose)))
+        stack.enter_context(mock.patch.multiple(costs, **changed))
+        yield
 
 
 def estimated(estimates, values):
@@ -71,7 +75,7 @@ def fit(estimates, cycles):
         ratios, columns = estimated(estimates, values) / cycles, {}
         for key in start:
             moved = estimated(estimates, values | {key: values[key] + STEP * start[key]}) / cycles
-            if (moved != ratios).any():
+            if np.abs(moved - ratios).max() > 1e-12:
                 columns[key] = (moved - ratios) / STEP
         matrix = np.column_stack(list(columns.values()))  # the unknowns are multiples of the present values
         target = 1 - ratios + matrix @ [values[key] / start[key] for key in columns]
@@ -151,6 +155,26 @@ def trees(widths=(2, 4, 8), sizes=(500, 20_000, 300_000)):
             yield partial(job(k).walking, tree.count_reads(queries, k)), seconds(lambda query=query: query)
 
 
+def _warping(index, queries, k, cascade):
+    from fastknn.searching import costs
+
+    def estimate():
+        """A stage's `cycles` are only what threads can share."""
+        route = index.explain(queries, k)
+        return route.cascade.cycles * costs.SERIES_STEPS if cascade else 2 * route.scan.cycles
+
+    requested = copy.copy(index)
+    requested.snapshot = index.snapshot.requesting(gain=math.inf if cascade else 0)
+    return estimate, seconds(lambda: partial(requested.query, queries, k))
+
+
+def series(lengths=(16, 64, 256), sizes=(50, 1000)):
+    for length, count, window in itertools.product(lengths, sizes, (0.0, 0.05, 0.5)):
+        index = fk.DTWIndex(walks(count, length), window=window, n_jobs=1)
+        for asked, k, cascade in itertools.product((2, 30), (1, 10), (False, True)):
+            yield _warping(index, walks(asked, length, seed=1), k, cascade)
+
+
 def _label(name, place):
     return name if place is None else f"{name}[{place}]"
 
@@ -173,7 +197,7 @@ def report(samples):
 
 
 def main():
-    parts = {"scans": scans, "trees": trees}
+    parts = {"scans": scans, "trees": trees, "series": series}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--part", action="append", choices=parts, help="(default: all)")
     report([sample for name in parser.parse_args().part or parts for sample in parts[name]()])
