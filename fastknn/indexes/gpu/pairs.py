@@ -63,7 +63,7 @@ def _exact(collection: Collection) -> Sent:
 class DevicePairs(Pairs):
     """Pairs for a table of DTW, where nothing can be ruled out and the device computes in float64."""
 
-    table = Pairs._table_by_pairs
+    table = Pairs.table_by_pairs
 
     def __init__(self, metric: ElasticMetric, queries: Collection, rows: Collection) -> None:
         super().__init__(metric, queries, rows)

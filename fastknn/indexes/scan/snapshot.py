@@ -119,7 +119,7 @@ class Scan(Extensible):
     def route(self, queries: Queries, k: int | None, mask: np.ndarray | None) -> Route:
         data = self._data
         allowed = data.rows if mask is None else int(np.count_nonzero(mask))
-        route = routes.choose(data, allowed, len(queries), k, self._rates)
+        route = routes.choose(data, allowed, len(queries) or 1, k, self._rates)
         return route._replace(**self.requested) if self.requested else route
 
     def plan(self, queries: Queries, k: int | None, mask: np.ndarray | None, n_jobs: int | None) -> Plan:

@@ -137,14 +137,14 @@ class Pairs:
         distances[listed] = self.measure(qs, rs, self.radii(qs, rs), thresholds[qs])
         return distances
 
-    def _table_by_pairs(self, indices: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    def table_by_pairs(self, indices: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         qs, rs = np.arange(len(self)).repeat(len(indices)), np.tile(indices, len(self))
         return self.measure(qs, rs, self.radii(qs, rs), thresholds[qs]).reshape(len(self), -1)
 
     def table(self, indices: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """distances[q, i] from query q to series indices[i]."""
         if len(indices) < FEWEST_IN_LANES or not self.in_lanes:
-            return self._table_by_pairs(indices, thresholds)
+            return self.table_by_pairs(indices, thresholds)
         metric, rows, table = self.metric, self.rows, np.empty((len(self), len(indices)))
         # Like lengths share lanes.
         order = rows.series.lengths[indices].argsort(kind="stable") if rows.shortest < rows.longest else None
