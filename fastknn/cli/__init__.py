@@ -27,9 +27,7 @@ def _parser() -> argparse.ArgumentParser:
         return own
 
     command("demo", demo.run, "classify digits and series, beside scikit-learn")
-    classify.add_options(
-        command("classify", classify.run, "classify time series by their neighbours under DTW")
-    )
+    classify.add_options(command("classify", classify.run, "classify time series under DTW"))
     warmup.add_options(command("warmup", warmup.run, "compile kernels now, so that first calls need not"))
     command("info", info.run, "print the instruction set, the threads and the cache folder")
     return parser

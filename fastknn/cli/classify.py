@@ -8,14 +8,18 @@ import shlex
 import sys
 import time
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import fastknn as fk
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from ..datasets.dataset import Dataset
+
+Labels: TypeAlias = "np.ndarray | list[str]"
 
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ARGUMENT = re.compile(
@@ -79,14 +83,14 @@ def _with_channels_of(train: "Dataset", test: "Dataset", path: Path) -> "Dataset
     return test._replace(X=[series[order] for series in test.X])
 
 
-def _classes(labels: Any) -> Any:
+def _classes(labels: "np.ndarray | None") -> "Labels | None":
     """Fractions become text. Systems spell an accent in one of two ways, which are made the same."""
     if labels is None or labels.dtype.kind == "i":
         return labels
     return [unicodedata.normalize("NFC", str(label)) for label in labels]
 
 
-def _spelled_alike(*groups: Any) -> Sequence[Any]:
+def _spelled_alike(*groups: Labels) -> list[list[str]]:
     """Labels load as numbers only if all in their file are, so one file's 1 may be another's "1.0"."""
     from ..datasets.parsing import class_key, is_number
 
@@ -97,7 +101,7 @@ def _spelled_alike(*groups: Any) -> Sequence[Any]:
     return [[plain(str(label)) for label in group] for group in groups]
 
 
-def _report(truth: Any, predictions: Any) -> None:
+def _report(truth: Labels, predictions: Labels) -> None:
     """Print the error rate and the confusion matrix."""
     import numpy as np
 
@@ -139,7 +143,7 @@ def run(options: argparse.Namespace) -> None:
     with _about(options.train):
         model.fit(train, labels)
     with _about(options.test):
-        predictions = model.predict(test)
+        predictions: Labels = model.predict(test)
     seconds = time.perf_counter() - start
 
     if output:
@@ -154,7 +158,8 @@ def run(options: argparse.Namespace) -> None:
             print(f"Classes that {options.train} lacks, which count as wrong: {', '.join(map(repr, unseen))}")
     print(f"Time: {seconds:.3f} s, including any loading or compiling of kernels")
     if options.plots:
-        saved = pictures.save(options.plots, model, train, labels, test, truth, predictions)
+        notes = {"labels": labels, "truth": truth, "predictions": predictions}
+        saved = pictures.save(options.plots, model, train, test, **notes)
         print("Pictures:", ", ".join(map(str, saved)))
 
 
@@ -172,7 +177,7 @@ def _names(text: str) -> list[str]:
     return text.split(",")
 
 
-def _at_least(least: int) -> Any:
+def _at_least(least: int) -> Callable[[str], int]:
     def count(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
             raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
@@ -185,19 +190,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add, add_limit = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("train", type=Path, metavar="TRAIN", help="labelled series: .ts, ARFF or delimited text")
     add("test", type=Path, metavar="TEST", help="the series to classify")
-    add_limit(
-        "--window", type=_window, help="a share of the length, like 0.1 or 10%%, or learn (default: all)"
-    )
+    add_limit("--window", type=_window, help="0.1 or 10%% of the length, say, or learn (default: all)")
     add_limit("--band", type=_at_least(0), help="the window in samples; 0 is Euclidean")
     add("-k", type=_at_least(1), default=1, help="the number of neighbours (default: 1)")
     add("--normalize", action="store_true", help="z-normalise each channel of each series")
     add("--missing", choices=["keep", "interpolate"], default="keep", help="gaps are an error unless filled")
-    add(
-        "--id",
-        type=_names,
-        metavar="COLUMNS",
-        help="in a table: the columns that identify a series",
-    )
+    add("--id", type=_names, metavar="COLUMNS", help="in a table: the columns that identify a series")
     add("--time", metavar="COLUMN", help="in a long table: the times; or rows, or none for a wide table")
     add("--labels", default="auto", metavar="COLUMN", help="in a table: a column's name, first or last")
     add("--channels", type=_names, metavar="COLUMNS", help="in a table: the values, like ax,ay or t0..t99")

@@ -2,13 +2,18 @@
 
 import argparse
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 import fastknn as fk
 
+if TYPE_CHECKING:
+    import numpy as np
+    from sklearn.base import BaseEstimator
 
-def _race(models: dict[str, Any], train: Any, test: Any, labels: Any, truth: Any) -> None:
+
+def _race(models: dict[str, "BaseEstimator"], *split: "np.ndarray") -> None:
     """Print each model's accuracy and best time, and what its first run took beyond that."""
+    train, test, labels, truth = split
     print(f"  {'':<24}{'accuracy':>9}{'fit + predict':>16}{'first run, extra':>19}")
     for name, model in models.items():
         times = []

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from .. import plot  # first, since it says what to install
+from ..datasets.dataset import Series
+from ..estimators.series import DTWClassifier
 
 # isort: split
 import matplotlib.pyplot as plt
@@ -13,17 +15,18 @@ import matplotlib.pyplot as plt
 QUERIES, NEIGHBORS = 6, 8  # the most that the gallery shows
 
 
-def save(
-    folder: Path, model: Any, train: Any, labels: Any, test: Any, truth: Any, predictions: Any
-) -> list[Path]:
-    """Draw the first mistakes, or the first queries if there are none. Returns the files' paths."""
+def save(folder: Path, model: DTWClassifier, train: Series, test: Series, **notes: Any) -> list[Path]:
+    """Draw the first mistakes, or the first queries if there are none. Returns the files' paths.
+
+    `notes` are the labels, truth and predictions, as `plot.neighbors` takes them.
+    """
     plt.switch_backend("agg")  # files need no display
-    wrong = np.flatnonzero(truth is not None and np.array(truth) != np.array(predictions))
+    wrong = np.flatnonzero(notes["truth"] is not None and np.array(notes["truth"]) != notes["predictions"])
     shown = (wrong if len(wrong) else np.arange(len(test)))[:QUERIES]
     k = min(max(model.n_neighbors, 3), NEIGHBORS, len(train))
     distances, indices = np.zeros((len(test), k)), np.zeros((len(test), k), int)
     distances[shown], indices[shown] = model.kneighbors([test[q] for q in shown], k)
-    notes = {"distances": distances, "labels": labels, "truth": truth, "predictions": predictions}
+    notes["distances"] = distances
     gallery = plot.neighbors(train, test, indices, only=shown, normalize=model.normalize, **notes)
 
     query, nearest = shown[0], indices[shown[0], 0]

@@ -2,26 +2,43 @@
 
 import argparse
 import functools
+import itertools
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import fastknn as fk
 
-METRICS = "euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", "minkowski", "hamming", "haversine"
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..indexes.base import Index
+    from ..metrics.vector import VectorMetric
+
 DTYPES = "float32", "float64", "uint8"
-_SPARSE = "euclidean", "sqeuclidean", "cosine", "manhattan"
 
 
-def _rows(width: int, dtype: str, count: int = 4096) -> Any:
+def _rows(width: int, dtype: str, count: int = 4096) -> "np.ndarray":
     import numpy as np
 
     values = np.random.default_rng(0).random((count, width))
     return (values * 256 if dtype == "uint8" and width > 2 else values).astype(dtype)
 
 
-def _ask(index: Any, queries: Any) -> None:
-    """Every collector: few neighbours, many, and a radius in either order."""
+def _metric_for(name: str, rows: "np.ndarray") -> "VectorMetric | None":
+    """None if the metric takes no such rows. Minkowski's gets an order that has no class of its own."""
+    from ..metrics import kind_of, minkowski, vector_metric
+
+    try:
+        metric = vector_metric(name, rows.shape[1], {"p": 3} if kind_of(name) is minkowski.Minkowski else {})
+        metric.check_domain(rows, "data")
+    except ValueError:
+        return None
+    return metric
+
+
+def _ask(index: "Index", queries: "np.ndarray") -> None:
+    """Every result set: few neighbours, many, and a radius in either order."""
     import numpy as np
 
     index.query(queries[:1])
@@ -33,43 +50,48 @@ def _ask(index: Any, queries: Any) -> None:
     index.query_radius(queries, radius, return_distance=True, sort_results=True)
 
 
-def _scan(dtype: str, **metric: Any) -> None:
-    """Narrow and wide rows start on different screens. Ties and copies defeat each screen in turn."""
+def _scan(name: str, dtype: str) -> None:
+    """Narrow and wide rows start on different filters. Ties and copies defeat each filter in turn."""
     import numpy as np
 
+    from ..indexes.scan.pca import fitting_cost
+
     tied, copies = np.tile(np.eye(256, dtype=dtype), (16, 1)), np.tile(_rows(16, dtype, 8), (512, 1))
-    shapes = [_rows(3, dtype), _rows(64, dtype), tied, copies]
-    for rows in [_rows(2, dtype)] if metric["metric"] == "haversine" else shapes:
-        _ask(fk.BruteForce(rows, **metric), rows[:500])
-        fk.pairwise_distances(rows[:100], rows[:100], **metric)
-    if metric["metric"] in ("euclidean", "sqeuclidean", "cosine"):  # these rows lie near a subspace
-        fk.BruteForce(np.tile(_rows(16, dtype, 8192), 24), **metric).query()
+    for rows in _rows(2, dtype), _rows(64, dtype), tied, copies:
+        if metric := _metric_for(name, rows):
+            _ask(fk.BruteForce(rows, name, **metric.options), rows[:500])
+            fk.pairwise_distances(rows[:100], rows[:100], name, **metric.options)
+    rows = np.tile(_rows(16, dtype, 8192), 24)  # PCA suits these
+    if (metric := _metric_for(name, rows)) and fitting_cost(metric, len(rows)) < np.inf:
+        fk.BruteForce(rows, name, **metric.options).query()
 
 
-def _tree(dtype: str, **metric: Any) -> None:
+def _tree(name: str, dtype: str) -> None:
     """The kind of tree that `build_index` would choose."""
-    kind = fk.BallTree if metric["metric"] in ("cosine", "hamming", "haversine") else fk.KDTree
-    rows = _rows(2 if metric["metric"] == "haversine" else 3, dtype)
-    _ask(kind(rows, **metric), rows[:100])
+    if (metric := _metric_for(name, rows := _rows(2, dtype))) and metric.trees:
+        _ask(fk.build_index(rows, name, algorithm=metric.trees[0], **metric.options), rows[:100])
 
 
-def _sparse(dtype: str, **metric: Any) -> None:
+def _sparse(name: str, dtype: str) -> None:
     from scipy import sparse
 
     rows = sparse.csr_array(_rows(8, dtype, 100))
-    _ask(fk.SparseIndex(rows, **metric), rows)
+    _ask(fk.SparseIndex(rows, name), rows)
 
 
-def _series(dtype: str) -> None:
-    """Large searches go through the cascade, and small ones straight to the referee."""
+def _series(name: str, dtype: str) -> None:
+    """Large searches go through the filter cascade, and small ones straight to the exact distance."""
+    from ..metrics import elastic, kind_of
+
     series = _rows(32, dtype, 500)
     for normalize in False, True:
-        _ask(fk.DTWIndex(series, window=0.1, normalize=normalize), series)
-        for band in 0, 1:
-            fk.dtw_matrix(series[:9], band=band, normalize=normalize)
-        fk.dtw(series[0], series[1], normalize=normalize)
-        fk.dtw_path(series[0], series[1], normalize=normalize)
-        fk.search_subsequences(series.ravel(), series[0], normalize=normalize)
+        _ask(fk.build_index(series, name, window=0.1, normalize=normalize), series)
+        if kind_of(name) is elastic.DTW:  # which has functions of its own
+            for band in 0, 1:
+                fk.dtw_matrix(series[:9], band=band, normalize=normalize)
+            fk.dtw(series[0], series[1], normalize=normalize)
+            fk.dtw_path(series[0], series[1], normalize=normalize)
+            fk.search_subsequences(series.ravel(), series[0], normalize=normalize)
 
 
 def _answers(dtypes: list[str]) -> None:
@@ -85,17 +107,17 @@ def _answers(dtypes: list[str]) -> None:
     fk.KNeighborsRegressor(metric="precomputed").fit(table, labels).predict(table)
 
 
-def steps(metrics: list[str], dtypes: list[str], sparse: bool) -> Iterator[tuple[str, Callable[[], None]]]:
-    for metric in dict.fromkeys(metrics):
-        options = {"metric": metric, "p": 3 if metric == "minkowski" else None}
-        for dtype in dict.fromkeys(dtypes):
-            if metric == "dtw":
-                yield f"dtw, {dtype}", functools.partial(_series, dtype)
-                continue
-            yield f"{metric}, {dtype}: scan", functools.partial(_scan, dtype, **options)
-            yield f"{metric}, {dtype}: tree", functools.partial(_tree, dtype, **options)
-            if sparse and metric in _SPARSE:
-                yield f"{metric}, {dtype}: sparse rows", functools.partial(_sparse, dtype, **options)
+def steps(names: list[str], dtypes: list[str], sparse: bool) -> Iterator[tuple[str, Callable[[], None]]]:
+    from ..metrics import elastic, kind_of
+
+    for name, dtype in itertools.product(dict.fromkeys(names), dict.fromkeys(dtypes)):
+        if issubclass(kind_of(name), elastic.ElasticMetric):
+            yield f"{name}, {dtype}", functools.partial(_series, name, dtype)
+            continue
+        yield f"{name}, {dtype}: scan", functools.partial(_scan, name, dtype)
+        yield f"{name}, {dtype}: tree", functools.partial(_tree, name, dtype)
+        if sparse and kind_of(name).takes_sparse:
+            yield f"{name}, {dtype}: sparse rows", functools.partial(_sparse, name, dtype)
     yield "votes and partial sorts", functools.partial(_answers, dtypes)
 
 
@@ -120,21 +142,19 @@ def run(options: argparse.Namespace) -> None:
     print(f"The cache is {cache.folder()} ({cache.summary()}).")
 
 
+def _compiled_metric(name: str) -> str:
+    """The registry imports Numba, so the parser cannot list the choices."""
+    from ..metrics import KINDS, VectorMetric, elastic
+
+    names = [name for name, kind in KINDS.items() if issubclass(kind, VectorMetric | elastic.ElasticMetric)]
+    if name not in names:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(names)}")
+    return name
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--metric",
-        nargs="+",
-        choices=[*METRICS, "dtw"],
-        default=["euclidean", "cosine", "dtw"],
-        metavar="NAME",
-        help=f"any of {', '.join(METRICS)}, dtw (default: euclidean cosine dtw)",
-    )
-    parser.add_argument(
-        "--dtype",
-        nargs="+",
-        choices=DTYPES,
-        default=["float32", "float64"],
-        metavar="TYPE",
-        help=f"any of {', '.join(DTYPES)} (default: float32 float64)",
-    )
+    add = functools.partial(parser.add_argument, nargs="+")
+    metrics = "any that has kernels, such as manhattan (default: euclidean cosine dtw)"
+    add("--metric", type=_compiled_metric, default=["euclidean", "cosine", "dtw"], help=metrics)
+    add("--dtype", choices=DTYPES, default=["float32", "float64"], help="default: float32 float64")
     parser.add_argument("--sparse", action="store_true", help="also for sparse rows")

@@ -57,7 +57,7 @@ def _names(value: object, argument: str) -> list[Name]:
 
 
 class Dataset(NamedTuple):
-    """Series with their labels, and with their ids and the names of their channels where a table has them."""
+    """Series with their labels, and for a long table with their ids and the names of their channels."""
 
     X: Series
     y: np.ndarray | None
@@ -68,6 +68,14 @@ class Dataset(NamedTuple):
 def check_missing(missing: object) -> None:
     if missing not in ("keep", "interpolate"):
         raise ValueError(f"missing must be 'keep' or 'interpolate', not {missing!r}")
+
+
+def padded(channels: Sequence[np.ndarray]) -> np.ndarray:
+    """One series of shape (channels, length), with NaN after the end of a shorter channel."""
+    series = np.full((len(channels), max(map(len, channels))), np.nan)
+    for row, channel in zip(series, channels, strict=True):
+        row[: len(channel)] = channel
+    return series
 
 
 def finish(series: Series, missing: str, error: Callable[[str, int], ValueError]) -> Series:

@@ -11,7 +11,7 @@ from .table import Coded, Table
 _FOOTER_NAMES = ("total", "totals", "grand total", "sum", "mean", "average")
 # Skipped times become gaps. Beyond a million samples, this cap keeps memory in proportion to the table.
 _MOST_SAMPLES_PER_ROW = 20
-# The share of a step by which a time may miss the grid, having been rounded when it was written.
+# The fraction of a step by which a time may miss the grid, having been rounded when it was written.
 _GRID_TOLERANCE = 0.05
 
 
@@ -24,7 +24,7 @@ def read_table(table: Table, request: Request, missing: str) -> Dataset:
 
 
 def _wide(table: Table, roles: Roles, missing: str) -> Dataset:
-    values = table.numbers([column for channel in roles.channels for column in channel])
+    values = table.numbers(roles.columns)
     y = None
     if isinstance(roles.label, int):
         keys = table.keys(roles.label, "label")
@@ -33,8 +33,7 @@ def _wide(table: Table, roles: Roles, missing: str) -> Dataset:
     if roles.ids is not None:
         _refuse_footer(table, roles.ids, "id")
     series = np.array(values, order="C").reshape(len(table), len(roles.channels), -1)
-    ids = None if roles.ids is None else roles.ids.values[roles.ids.codes]
-    return Dataset(finish(series, missing, table.error), y, ids)
+    return Dataset(finish(series, missing, table.error), y)
 
 
 def _refuse_footer(table: Table, keys: Coded, role: str) -> None:
@@ -49,15 +48,13 @@ def _refuse_footer(table: Table, keys: Coded, role: str) -> None:
 
 def _columns(table: Table, roles: Roles, missing: str) -> Dataset:
     """Each column is a series. They share the times, as the channels of one series do."""
-    columns = [column for (column,) in roles.channels]
-    names = [table.names[column] for column in columns]
-    (series,), _ = _gather(table, roles, Coded(np.zeros(len(table), np.intp), np.zeros(1, int)))
-    places = [table.describe(column) for column in columns]
+    names = [table.names[column] for column in roles.columns]
+    (series,), _ = _gather(table, roles, Coded.alike(len(table)))
+    places = [table.describe(column) for column in roles.columns]
     X = finish(series[:, None], missing, lambda cause, i: table.error(f"{cause} ({places[i]})"))
     if roles.label and not is_decoded("".join(names)):
         raise table.error("the header cannot be decoded; give the file's encoding=, such as 'cp1252'")
-    y = as_labels(names) if roles.label else None
-    return Dataset(X, y, np.array(names) if table.has_header else None)
+    return Dataset(X, as_labels(names) if roles.label else None)
 
 
 def _long(table: Table, roles: Roles, missing: str) -> Dataset:
@@ -81,7 +78,7 @@ def _long(table: Table, roles: Roles, missing: str) -> Dataset:
                 row,
             )
     X = finish(series, missing, lambda cause, i: table.error(f"{cause} (id {ids.values.item(i)!r})", rows[i]))
-    return Dataset(X, y, ids.values, [table.names[column] for (column,) in roles.channels])
+    return Dataset(X, y, ids.values, [table.names[column] for column in roles.columns])
 
 
 def _gather(table: Table, roles: Roles, ids: Coded) -> tuple[Series, np.ndarray]:
@@ -90,7 +87,7 @@ def _gather(table: Table, roles: Roles, ids: Coded) -> tuple[Series, np.ndarray]
     order = _sorting_order(ids.codes, times)
     lengths = np.bincount(ids.codes)
     starts = lengths.cumsum() - lengths
-    values = table.numbers([column for (column,) in roles.channels]).T
+    values = table.numbers(roles.columns).T
     if order is not None:
         times, values = times.take(order), values.take(order, axis=1)
     rows = np.arange(len(table)) if order is None else order
@@ -173,9 +170,8 @@ def _repeated_time(table: Table, roles: Roles, row: int) -> ValueError:
     assert roles.time is not None
     time = table.column(roles.time).iloc[row]
     if roles.ids is None:
-        return table.error(
-            f"the time {time} repeats; pass id=NAME for the column that tells series apart", row
-        )
+        cause = f"the time {time} repeats; pass id=NAME for the column that tells series apart"
+        return table.error(cause, row)
     name = roles.ids.values.item(roles.ids.codes[row])
     return table.error(
         f"series {name!r} has two rows at time {time}; remove one, or list in id= all the columns that"

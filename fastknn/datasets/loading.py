@@ -1,4 +1,4 @@
-"""Turn a file into a collection of series and their labels."""
+"""Turn a file or a frame into a collection of series and their labels."""
 
 import bz2
 import codecs
@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from .arff import read_arff
 from .dataset import Dataset, Name, Request, Series, check_missing, finish
 from .parsing import NO_SERIES, LineError, Record, as_labels, numbered_lines
 from .ts import read_ts
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
 
 _ARFF_KEYWORD = rb"@(relation|attribute)\s"
 _TS_KEYWORD = rb"@(data\s*$|(problem_?name|class_?label|target_?label)\s)"
@@ -95,6 +99,50 @@ def load_series(
     check_missing(missing)
     request = Request.checked(id, time, labels, channels)
     dataset = SeriesFile(path, encoding).read(request, missing)
+    return dataset.X, dataset.y
+
+
+def series_from_frame(
+    frame: "pd.DataFrame | pl.DataFrame",
+    *,
+    id: Name | Sequence[Name] | None = None,
+    time: Name | None = None,
+    labels: Name | None = "auto",
+    channels: Name | Sequence[Name] | None = None,
+    missing: Literal["keep", "interpolate"] = "keep",
+) -> tuple[Series, np.ndarray | None]:
+    """Take time series and their labels from a long or wide frame, or from one of sktime's.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame or polars.DataFrame
+        Named levels of the index count as columns. An index of several levels is (series, time), as in
+        sktime. A frame with a whole series in each cell has a column for each channel.
+    id, time, labels, channels, missing
+        As for `load_series`.
+
+    Returns
+    -------
+    X : ndarray or list of ndarray
+        As from `load_series`. It shares no memory with the frame.
+    y : ndarray of shape (series,) or None
+        The labels, in the type that the frame holds them. None if it has none.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame(
+    ...     {"who": ["b", "a", "a", "b"], "at": [1, 1, 0, 0], "ax": [4, 2, 1, 3], "move": [7, 5, 5, 7]}
+    ... )
+    >>> series_from_frame(frame, id="who", time="at", labels="move")
+    (array([[1., 2.],
+           [3., 4.]]), array([5, 7]))
+    """
+    from ..runtime import subnormals  # Numba and pandas are slow to import
+    from .frames import read_frame
+
+    check_missing(missing)
+    dataset = subnormals.kept(read_frame)(frame, Request.checked(id, time, labels, channels), missing)
     return dataset.X, dataset.y
 
 

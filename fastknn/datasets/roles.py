@@ -30,6 +30,11 @@ class Roles(NamedTuple):
     label: int | Literal["header"] | None
     channels: list[list[int]]  # The columns of each channel. Only a wide table has more than one to each.
 
+    @property
+    def columns(self) -> list[int]:
+        """Those of all the channels."""
+        return [column for channel in self.channels for column in channel]
+
 
 def assign(table: Table, request: Request) -> Roles:
     """Give the columns their roles, or raise an error that says what to pass."""
@@ -48,9 +53,9 @@ class _Assignment:
         timeless = request.time is None or self._is_word(request.time, "none", "rows")
         self.time = None if timeless else self._find(request.time, "time")
         self.channels = self._named_channels()
+        self.channel_columns = [column for group in self.channels for column in group]
         self.label = self._named_label()
-        named = [*self.id, self.time, *(column for group in self.channels for column in group)]
-        taken = [column for column in named if column is not None]
+        taken = [column for column in (*self.id, self.time, *self.channel_columns) if column is not None]
         if self.label is not None and self.label not in self.id:  # An id may serve as the label.
             taken.append(self.label)
         if len(set(taken)) < len(taken):
@@ -76,7 +81,7 @@ class _Assignment:
         if len(found_ids) > 1:
             raise self._doubt("several columns may hold the ids", *self._choices("id", found_ids, joint=True))
         self._take(*found_ids)
-        return self._long(ids or Coded(np.zeros(len(self.table), np.intp), np.zeros(1, int)))
+        return self._long(ids or Coded.alike(len(self.table)))
 
     # What the caller names.
 
@@ -173,7 +178,7 @@ class _Assignment:
         times = self._called(vocabulary.is_time)
         run = self.runs[0] if self.runs else None
         if self.channels:
-            run = next(iter(vocabulary.find_runs(self.names, [c for g in self.channels for c in g])), None)
+            run = next(iter(vocabulary.find_runs(self.names, self.channel_columns)), None)
         counted = run is not None and run.counts_time
         dated = run is not None and all("date" in self.keys[column] for column in times)
         wide = "time='none' if each row is a series"
@@ -245,7 +250,7 @@ class _Assignment:
                 self._refuse_long_rows(label)
             return Roles("wide", ids, None, label, [samples])
         if min(map(len, self.channels)) == 1:
-            return Roles("wide", ids, None, label, [[c for group in self.channels for c in group]])
+            return Roles("wide", ids, None, label, [self.channel_columns])
         if len(set(map(len, self.channels))) > 1:
             raise self.table.error("each range in channels is a channel, so they must have the same length")
         return Roles("wide", ids, None, label, self.channels)
@@ -283,9 +288,7 @@ class _Assignment:
         candidates = [column for column in others if column not in found_ids]
         if self.table.is_file and 0 in self.free:
             repeats = ids is not None and len(ids.values) < len(self.table)
-            if (
-                others == [0] and not candidates
-            ):  # Only a column of ids, which may be what is to be recognised.
+            if others == [0] and not candidates:  # Only a column of ids, which may be the classes.
                 if repeats == self.keys[0].endswith("id"):  # Such as a repeated "id", or a unique "name".
                     raise self._unclear_labels([0])
                 candidates = [0] if repeats else []
@@ -298,9 +301,7 @@ class _Assignment:
         starts_with_sample = 0 in self.free and 0 not in self.unnumbered
         if not candidates and (not self.table.is_file or (settled and not starts_with_sample)):
             return None
-        raise self._unclear_labels(
-            candidates if settled else [c for c in candidates if self.table.is_text(c)]
-        )
+        raise self._unclear_labels([c for c in candidates if settled or self.table.is_text(c)])
 
     def _is_text_in_a_run(self, column: int) -> bool:
         return column not in self.unnumbered and self.table.is_text(column)
@@ -365,7 +366,7 @@ class _Assignment:
                 self._take(label)
             elif candidates and (len(self.free) > 1 or self.channels):
                 raise self._unclear_labels(candidates)
-        channels = [column for group in self.channels for column in group] or self._channels(constant)
+        channels = self.channel_columns or self._channels(constant)
         return Roles("long", ids, self.time, label, [[column] for column in channels])
 
     def _channels(self, constant: list[int]) -> list[int]:
@@ -405,7 +406,7 @@ class _Assignment:
             self._take(*self._row_numbers())
         else:
             self._refuse_header_labels()
-        columns = [column for group in self.channels for column in group] or self.free
+        columns = self.channel_columns or self.free
         by_header = self._is_word(self.request.labels, "header")
         return Roles("columns", None, self.time, "header" if by_header else None, [[c] for c in columns])
 

@@ -18,6 +18,10 @@ class Coded(NamedTuple):
     codes: np.ndarray
     values: np.ndarray
 
+    @classmethod
+    def alike(cls, rows: int) -> "Coded":
+        return cls(np.zeros(rows, np.intp), np.zeros(1, int))
+
 
 class Table:
     """The columns of a frame. Columns and rows are given by position."""

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from .dataset import padded
 from .parsing import (
     Line,
     LineError,
@@ -71,17 +72,12 @@ def read_ts(lines: list[Line]) -> Iterator[Record]:
         if len(series) != channels:
             raise LineError(line, f"expected {channels} channel(s), but found {len(series)}")
         length = length or len(series[0])
-        values = np.full((channels, max(map(len, series))), np.nan)
-        for row, channel in zip(values, series, strict=True):
-            # Stamped series of equal length may still skip different positions.
-            if (
-                header.flags.get("equallength")
-                and not header.flags.get("timestamps")
-                and len(channel) != length
-            ):
-                raise LineError(line, f"expected {length} values (@equalLength), but found {len(channel)}")
-            row[: len(channel)] = channel
-        yield Record(line, values, label)
+        # Stamped series of equal length may still skip different positions.
+        if header.flags.get("equallength") and not header.flags.get("timestamps"):
+            for count in map(len, series):
+                if count != length:
+                    raise LineError(line, f"expected {length} values (@equalLength), but found {count}")
+        yield Record(line, padded(series), label)
 
 
 def _split_label(text: str, line: int, header: _Header) -> tuple[str, str | float | None]:

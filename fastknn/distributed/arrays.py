@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from ..indexes.shards import Chunk
 from ..inputs import checks, layouts
 from ..runtime import capacity, threads
 
-InMemory: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
-Rows: TypeAlias = da.Array | InMemory
+Rows: TypeAlias = da.Array | Chunk
 
 BATCH_BYTES = 2**26  # of one task's queries and results: more would mean fewer tasks, and fuller workers
 SPARSE_VALUES = 1000  # assumed of a sparse row, since counting them would mean reading it
@@ -44,7 +44,7 @@ def checked(values: Any, name: str, series: bool, layout: layouts.Layout) -> Row
     return array
 
 
-def _series_objects(listed: list[Any], name: str, layout: layouts.Layout) -> np.ndarray:
+def _series_objects(listed: list[ArrayLike], name: str, layout: layouts.Layout) -> np.ndarray:
     """The layout is decided for all the series at once, since one chunk's might leave it in doubt.
 
     Dask copies an array that goes into a graph, but not the objects in it.
@@ -65,7 +65,7 @@ def _of_known_shape(array: da.Array, name: str) -> da.Array:
     return array
 
 
-def sample(array: Rows) -> InMemory:
+def sample(array: Rows) -> Chunk:
     """At most one row like the array's, made without computing anything."""
     if not isinstance(array, da.Array):
         return array[:1]
@@ -109,11 +109,9 @@ def rechunked(array: da.Array, sizes: tuple[int, ...]) -> da.Array:
 
 
 def mask_like(data: da.Array, mask: da.Array | np.ndarray) -> da.Array:
-    return (
-        rechunked(mask, data.chunks[0])
-        if isinstance(mask, da.Array)
-        else da.from_array(mask, data.chunks[:1])
-    )
+    if isinstance(mask, da.Array):
+        return rechunked(mask, data.chunks[0])
+    return da.from_array(mask, data.chunks[:1])
 
 
 def in_batches(queries: da.Array, data: da.Array, result_bytes: int) -> da.Array:

@@ -21,8 +21,8 @@ from dask.task_spec import Task, TaskRef
 from dask.typing import Key
 from numpy.typing import DTypeLike
 
-from ..indexes.shards import Batch, Job, Shard, answer, merge
-from .arrays import InMemory, chunk_count, size_in_bytes
+from ..indexes.shards import Batch, Chunk, Job, Shard, answer, merge
+from .arrays import chunk_count, size_in_bytes
 
 Collection: TypeAlias = da.Array | Delayed
 
@@ -43,9 +43,7 @@ def _layer(name: str, tasks: list[Task], *needed: Collection) -> Delayed:
     return Delayed(tasks[0].key, graph, layer=name)
 
 
-def _shard(
-    rows: InMemory, span: tuple[slice, ...], mask: np.ndarray | None, *, job: Job, after: None
-) -> Shard:
+def _shard(rows: Chunk, span: tuple[slice, ...], mask: np.ndarray | None, *, job: Job, after: None) -> Shard:
     return Shard(job, rows, span[0].start, mask)
 
 

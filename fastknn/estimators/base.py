@@ -18,6 +18,7 @@ from ..inputs import checks
 from ..runtime import threads
 from . import state
 from .aliases import Data, Metric, MetricParams, Samples
+from .constructors import SearchParameters
 from .inputs import checked_rows, count_rows, stored_rows
 from .metrics import effective_metric, is_elastic, is_precomputed, kind_of, usable_algorithm
 from .parameters import RULES, Parameters, Rule, owned, same, validate
@@ -31,7 +32,7 @@ def _likely_queries(rows: int) -> int:
     return rows // 2 + min(4 * rows, 2000)
 
 
-class NeighborsBase(BaseEstimator):
+class NeighborsBase(SearchParameters, BaseEstimator):
     """An estimator around one index, `index_`.
 
     A public class lists its scikit-learn namesake as its last base, so that the classes of this folder
@@ -54,10 +55,6 @@ class NeighborsBase(BaseEstimator):
     _needs_fit: ClassVar[tuple[str, ...]] = "metric", "p", "metric_params"
     _derived: ClassVar[tuple[str, ...]] = ()  # lazy attributes, which follow the rows and `_DERIVED_FROM`
     _mask: np.ndarray | None = None  # the rows that may be neighbours, if not all
-
-    def _store_params(self, arguments: Parameters) -> None:
-        """Store a constructor's `locals()` as parameters."""
-        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in self._rules and "_own_params" in self.__dict__:

@@ -1,6 +1,7 @@
 """Turning neighbour lists into labels and probabilities."""
 
 import functools
+from dataclasses import KW_ONLY
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,14 +13,20 @@ from ..kernels.votes import NeighborLists
 from ..runtime.buffers import frozen
 from ..runtime.lazy import lazy
 from . import labels, weighting
-from .aliases import ClassRule, Data, PerOutput
+from .aliases import ClassRule, ClassWeight, Data, PerOutput
+from .constructors import with_constructor
 from .snapshots import on_snapshot
 from .voting import Predictor, can_grow
 from .weighting import Scaled
 
 
+@with_constructor
 class Classifier(Predictor):
     """For each output, `_labels` holds the classes and the rows' class numbers."""
+
+    _: KW_ONLY
+    tie_break: str = "lowest"
+    class_weight: ClassWeight = None
 
     _derived: ClassVar[tuple[str, ...]] = (*Predictor._derived, "_sizes")
 
@@ -144,6 +151,5 @@ class Classifier(Predictor):
 
         With X=None, each training row is voted on by the other rows.
         """
-        return self._probabilities(
-            self._search_and_aggregate(X, self._aggregate_probabilities, self._class_count)
-        )
+        table = self._search_and_aggregate(X, self._aggregate_probabilities, self._class_count)
+        return self._probabilities(table)

@@ -71,16 +71,8 @@ def kneighbors_graph(
     >>> fk.kneighbors_graph([[0], [1], [5]], 1).toarray().tolist()
     [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
     """
-    model, queries = _model_and_queries(
-        X,
-        mode,
-        include_self,
-        n_neighbors=n_neighbors,
-        metric=metric,
-        p=p,
-        metric_params=metric_params,
-        **options,
-    )
+    given = {"n_neighbors": n_neighbors, "metric": metric, "p": p, "metric_params": metric_params}
+    model, queries = _model_and_queries(X, mode, include_self, **given, **options)
     return model.kneighbors_graph(queries, n_neighbors, mode)
 
 
@@ -103,9 +95,8 @@ def radius_neighbors_graph(
     >>> fk.radius_neighbors_graph([[0], [2], [5]], 2, mode="distance").toarray().tolist()
     [[0.0, 2.0, 0.0], [2.0, 0.0, 0.0], [0.0, 0.0, 0.0]]
     """
-    model, queries = _model_and_queries(
-        X, mode, include_self, radius=radius, metric=metric, p=p, metric_params=metric_params, **options
-    )
+    given = {"radius": radius, "metric": metric, "p": p, "metric_params": metric_params}
+    model, queries = _model_and_queries(X, mode, include_self, **given, **options)
     return model.radius_neighbors_graph(queries, radius, mode)
 
 

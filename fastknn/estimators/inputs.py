@@ -4,7 +4,7 @@ Those checks take longer than a small search, so input that would pass them goes
 to the index.
 """
 
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -12,25 +12,23 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..inputs import arrays, checks, frames, layouts
+from .aliases import Data, Samples, Sparse
 from .metrics import is_elastic, is_precomputed
 
-
-def on_host(values: Any, name: str) -> Any:
-    """Labels without a mask or a device, which scikit-learn would drop or refuse. pandas' keep their type."""
-    return values if hasattr(values, "iloc") else arrays.unmasked(values, name)
+T = TypeVar("T", bound=Samples | None)
 
 
-def count_rows(X: Any) -> int:
-    return len(X) if type(X) is np.ndarray or not issparse(X) else X.shape[0]
+def count_rows(X: Samples) -> int:
+    return len(X) if isinstance(X, list) else X.shape[0]
 
 
-def take_rows(X: Any, picks: Any) -> Any:
+def take_rows(X: T, picks: np.ndarray | list[int]) -> T:
     if isinstance(X, list):
-        return [X[pick] for pick in np.arange(len(X))[picks]]
-    return None if X is None else X[picks]
+        return cast(T, [X[pick] for pick in picks])
+    return cast(T, None if X is None else X[picks])
 
 
-def stored_rows(holder: Any) -> Any:
+def stored_rows(holder: object) -> Samples:
     """The rows of a fitted estimator, an index or one of scikit-learn's trees."""
     if isinstance(holder, BaseEstimator):
         check_is_fitted(holder)
@@ -40,7 +38,7 @@ def stored_rows(holder: Any) -> Any:
     return rows
 
 
-def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
+def checked_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Samples:
     """X as an array, a sparse matrix or a list of series. `reset` records its width and feature names."""
     known, metric = vars(estimator), estimator.metric
     array, names = X, None
@@ -72,7 +70,7 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
     return array
 
 
-def _checked_sparse(estimator: Any, X: Any, reset: bool) -> Any:
+def _checked_sparse(estimator: BaseEstimator, X: Sparse, reset: bool) -> Sparse:
     with checks.blaming("X"):
         if is_precomputed(estimator.metric):  # converting it here could lose explicit zeros
             return validate_data(estimator, X, reset=reset, skip_check_array=True)
@@ -80,7 +78,7 @@ def _checked_sparse(estimator: Any, X: Any, reset: bool) -> Any:
         return validate_data(estimator, X, reset=reset, accept_sparse=accepted, ensure_all_finite=False)
 
 
-def _listed_series(X: Any) -> list[Any] | None:
+def _listed_series(X: Data) -> list[Any] | None:
     """The series one by one, if an array would lose their lengths or their labels."""
     series = layouts.as_list(X, "X")
     if not series or isinstance(series[0], layouts.Oriented) or frames.is_frame(series[0]):

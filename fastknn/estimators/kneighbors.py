@@ -1,15 +1,17 @@
 """Classification and regression by the k nearest neighbours."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from dataclasses import KW_ONLY
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn import neighbors
 
 from ..kernels.votes import NeighborLists
 from ..runtime import subnormals
-from .aliases import ClassWeight, Data, Metric, MetricParams, PerOutput, Weighting
+from .aliases import Data, PerOutput, Weighting
 from .classification import Classifier
+from .constructors import with_constructor
 from .inputs import count_rows
 from .queries import KNeighborsMixin
 from .regression import Regressor
@@ -20,7 +22,12 @@ T = TypeVar("T")
 MANY_VOTES = 2**17  # from here on, votes are counted chunk by chunk, while they are in cache
 
 
+@with_constructor
 class KNeighborsPredictor(KNeighborsMixin, Predictor):
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: Weighting = "uniform"
+
     def _search_and_aggregate(self, X: Data | None, aggregate: Aggregate, width: int) -> np.ndarray:
         index, queries = self._queries(X)
         k = self._checked_k(None, queries)
@@ -29,12 +36,11 @@ class KNeighborsPredictor(KNeighborsMixin, Predictor):
         self._check_memory(queries, width, 1 + chunked)
         if type(self).kneighbors is not KNeighborsMixin.kneighbors:  # a subclass chooses the neighbours
             return aggregate(self._first_k(*self.kneighbors(X)))
-        options = {"mask": self._mask, "progress": self.progress}
+        options: dict[str, Any] = {"mask": self._mask, "progress": self.progress}
         if not chunked:
             return aggregate(self._first_k(*index.query(queries, k, **options)))
-        return np.concatenate(
-            index.map_nearest(lambda *found: aggregate(self._first_k(*found)), queries, k, **options)
-        )
+        parts = index.map_nearest(lambda *found: aggregate(self._first_k(*found)), queries, k, **options)
+        return np.concatenate(parts)
 
     def _first_k(self, distances: np.ndarray, indices: np.ndarray, k: int | None = None) -> NeighborLists:
         """The neighbour lists in the first k columns of a search's result, or of them all."""
@@ -43,9 +49,8 @@ class KNeighborsPredictor(KNeighborsMixin, Predictor):
             distances, indices = distances[:, :k], indices[:, :k]
             given = self._weighting(distances.copy())
         width = indices.shape[1]
-        return self._neighbor_lists(
-            distances, indices, np.arange(0, indices.size + 1, width), k or width, given
-        )
+        starts = np.arange(0, indices.size + 1, width)
+        return self._neighbor_lists(distances, indices, starts, k or width, given)
 
     def _stages(
         self, X: Data | None, width: int, aggregate: Aggregate, finish: Callable[[np.ndarray], T]
@@ -73,6 +78,7 @@ class KNeighborsPredictor(KNeighborsMixin, Predictor):
         return self._stages(X, self._outputs, self._aggregate, self._predictions)
 
 
+@with_constructor
 class KNeighborsClassifier(KNeighborsPredictor, Classifier, neighbors.KNeighborsClassifier):
     """Classify by a vote of the k nearest training rows.
 
@@ -124,30 +130,13 @@ class KNeighborsClassifier(KNeighborsPredictor, Classifier, neighbors.KNeighbors
 
     __module__ = "fastknn"
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weighting = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        tie_break: str = "lowest",
-        class_weight: ClassWeight = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
-
     @on_snapshot
     def staged_predict_proba(self, X: Data | None) -> Iterator[PerOutput]:
         """What `predict_proba` gives for k = 1, 2, ... n_neighbors, from one search."""
         return self._stages(X, self._class_count, self._aggregate_probabilities, self._probabilities)
 
 
+@with_constructor
 class KNeighborsRegressor(KNeighborsPredictor, Regressor, neighbors.KNeighborsRegressor):
     """Predict the weighted mean of the targets of the k nearest training rows.
 
@@ -164,19 +153,3 @@ class KNeighborsRegressor(KNeighborsPredictor, Regressor, neighbors.KNeighborsRe
     """
 
     __module__ = "fastknn"
-
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weighting = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())

@@ -45,9 +45,8 @@ def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype.kind == "O":
         items = labels.tolist()
         numbers = {label: number for number, label in enumerate(sorted(set(items)))}
-        return np.array(list(numbers), object), np.fromiter(
-            map(numbers.__getitem__, items), np.intp, len(items)
-        )
+        codes = np.fromiter(map(numbers.__getitem__, items), np.intp, len(items))
+        return np.array(list(numbers), object), codes
     if labels.dtype.kind in "iuf":
         labels = np.ascontiguousarray(labels)
         low, high = int(labels.min()), int(labels.max())

@@ -1,7 +1,9 @@
 """The local outlier factor (Breunig, Kriegel, Ng and Sander, 2000)."""
 
+import functools
 import warnings
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,8 @@ from sklearn.utils.metaestimators import available_if
 
 from ..inputs import checks
 from ..runtime.lazy import lazy
-from .aliases import Data, Metric, MetricParams, Samples
+from .aliases import Data, Samples
+from .constructors import with_constructor
 from .inputs import take_rows
 from .queries import KNeighborsMixin
 from .snapshots import atomic, on_snapshot
@@ -23,16 +26,13 @@ EPSILON = 1e-10
 MODERATE = 2.0**300  # densities are plain floats while the spacing is within this factor of one
 
 
-def _needs_novelty(method: str) -> Callable[["LocalOutlierFactor"], bool]:
-    def check(estimator: "LocalOutlierFactor") -> bool:
-        if not estimator.novelty:
-            raise AttributeError(
-                f"{method} is not available when novelty=False. Pass novelty=True to score new rows; the "
-                "scores of the training rows are in negative_outlier_factor_."
-            )
-        return True
-
-    return check
+def _needs_novelty(method: str, estimator: "LocalOutlierFactor") -> bool:
+    if not estimator.novelty:
+        raise AttributeError(
+            f"{method} is not available when novelty=False. Pass novelty=True to score new rows; the "
+            "scores of the training rows are in negative_outlier_factor_."
+        )
+    return True
 
 
 def _score_type(X: Data) -> type:
@@ -41,6 +41,7 @@ def _score_type(X: Data) -> type:
     return np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64
 
 
+@with_constructor
 class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor):
     """Find rows that are much more isolated than their neighbours are.
 
@@ -72,28 +73,16 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
     array([ 1,  1,  1, -1])
     """
 
+    n_neighbors: int = 20
+    _: KW_ONLY
+    contamination: float | str = "auto"
+    novelty: bool = False
+
     __module__ = "fastknn"
     _needs_fit = (*Searcher._needs_fit, "n_neighbors")
     _derived = ("offset_",)
     _epsilon = EPSILON  # added to mean reachability distances
     _distance_unit = 1.0  # the unit of `_densities` and `_epsilon`; zero if all the rows are equal
-
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        contamination: float | str = "auto",
-        novelty: bool = False,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
 
     @atomic
     def fit(self, X: Data, y: object = None) -> Self:
@@ -126,8 +115,9 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
     @lazy
     def offset_(self) -> float:
         """The score below which a row is an outlier."""
-        scores = self.negative_outlier_factor_
-        return -1.5 if self.contamination == "auto" else np.percentile(scores, 100 * self.contamination)
+        if isinstance(self.contamination, str):  # "auto"
+            return -1.5
+        return np.percentile(self.negative_outlier_factor_, 100 * self.contamination)
 
     def _check_defined(self, distances: np.ndarray) -> None:
         """Refuse rows without enough neighbours at a defined distance. NaN ranks last."""
@@ -201,13 +191,13 @@ class LocalOutlierFactor(KNeighborsMixin, Searcher, neighbors.LocalOutlierFactor
         scores = self.negative_outlier_factor_ if X is None else self.score_samples(X)
         return np.where(scores < self.offset_, -1, 1)
 
-    @available_if(_needs_novelty("decision_function"))
+    @available_if(functools.partial(_needs_novelty, "decision_function"))
     @on_snapshot
     def decision_function(self, X: Data) -> np.ndarray:
         """The score less `offset_`, so negative for an outlier."""
         return self.score_samples(X) - self.offset_
 
-    @available_if(_needs_novelty("score_samples"))
+    @available_if(functools.partial(_needs_novelty, "score_samples"))
     @on_snapshot
     def score_samples(self, X: Data) -> np.ndarray:
         """The negative outlier factor of each new row."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from sklearn.metrics import DistanceMetric
 
-from ..metrics import VALID_METRICS
+from ..metrics import KINDS, VALID_METRICS
 
 try:  # scikit-learn's error for a bad parameter is private, but its own estimators and checks catch it
     from sklearn.utils._param_validation import InvalidParameterError
@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     """A set of allowed values. `|` makes the union of two."""
 
     description: str
-    accepts: Callable[[Any], bool]
+    accepts: Callable[[object], bool]
 
     def __or__(self, other: "Rule") -> "Rule":
         description = f"{self.description} or {other.description}"
@@ -54,10 +54,8 @@ COUNT = _number("an int of at least 1", Integral, 0)
 SPLITTER = Rule("a splitter", lambda value: hasattr(value, "split") and hasattr(value, "get_n_splits"))
 SEQUENCE = Rule("a sequence", lambda value: isinstance(value, Iterable) and not isinstance(value, str))
 _BOOLEAN = instance("a bool", bool, np.bool_)
-_METRIC_NAME = Rule(
-    "a name in VALID_METRICS['brute']",
-    lambda value: isinstance(value, str) and value in VALID_METRICS["brute"],
-)
+_RADIUS = Rule("a float of at least 0", lambda value: isinstance(value, Real) and float(value) >= 0)
+_METRIC_NAME = Rule("a name in VALID_METRICS['brute']", lambda name: isinstance(name, str) and name in KINDS)
 
 RULES = {
     "algorithm": one_of("auto", *VALID_METRICS),
@@ -74,8 +72,7 @@ RULES = {
     "outlier_label": instance("an int or a str", Integral, str) | SEQUENCE | NONE,
     "p": _number("a float above 0", Real, 0) | NONE,
     "progress": _BOOLEAN,
-    "radius": Rule("a float of at least 0", lambda value: isinstance(value, Real) and float(value) >= 0)
-    | NONE,
+    "radius": _RADIUS | NONE,
     "tie_break": one_of("lowest", "nearest"),
     "weights": one_of("uniform", "distance") | CALLABLE | NONE,
 }

@@ -150,12 +150,8 @@ class RadiusNeighborsMixin(NeighborsBase):
         weighted = _wants_distances(mode)
 
         def reduce(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
-            values = distances if weighted else np.ones(indices.size)
-            return (
-                values,
-                indices.astype(np.int32 if self.n_samples_fit_ < 2**31 else np.int64),
-                np.diff(starts),
-            )
+            narrow = indices.astype(np.int32 if self.n_samples_fit_ < 2**31 else np.int64)
+            return distances if weighted else np.ones(indices.size), narrow, np.diff(starts)
 
         flags = weighted, weighted and sort_results
         entry_bytes = 2 * 12  # a value and an index, in a chunk's arrays and again in the graph

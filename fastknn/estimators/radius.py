@@ -1,6 +1,8 @@
 """Classification and regression by the neighbours within a radius."""
 
 import warnings
+from dataclasses import KW_ONLY
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,19 +10,25 @@ from sklearn import neighbors
 
 from ..runtime.lazy import lazy
 from ..searching.searches import split
-from .aliases import ClassWeight, Data, Metric, MetricParams, Weighting
+from .aliases import Data, Weighting
 from .classification import Classifier
+from .constructors import with_constructor
 from .queries import RadiusNeighborsMixin
 from .regression import Regressor
 from .voting import Aggregate, Predictor
 
 
+@with_constructor
 class RadiusPredictor(RadiusNeighborsMixin, Predictor):
+    radius: float = 1.0
+    _: KW_ONLY
+    weights: Weighting = "uniform"
+
     def _search_and_aggregate(self, X: Data | None, aggregate: Aggregate, width: int) -> np.ndarray:
         def reduce(distances: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> np.ndarray:
             given = None
             if callable(self.weights):
-                given = np.concatenate(self.weights(split(distances.copy(), starts)), None)
+                given = np.concatenate(cast(np.ndarray, self.weights(split(distances.copy(), starts))), None)
             return aggregate(self._neighbor_lists(distances, indices, starts, max(indices.size, 1), given))
 
         index, queries = self._queries(X)
@@ -28,6 +36,7 @@ class RadiusPredictor(RadiusNeighborsMixin, Predictor):
         return np.concatenate(self._map_radius(reduce, index, queries))
 
 
+@with_constructor
 class RadiusNeighborsClassifier(RadiusPredictor, Classifier, neighbors.RadiusNeighborsClassifier):
     """Classify by a vote of the training rows within a radius, the boundary included.
 
@@ -48,27 +57,11 @@ class RadiusNeighborsClassifier(RadiusPredictor, Classifier, neighbors.RadiusNei
     array([1, 2])
     """
 
+    _: KW_ONLY
+    outlier_label: ArrayLike | None = None
+
     _derived = (*Classifier._derived, "outlier_label_")
     __module__ = "fastknn"
-
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weighting = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        outlier_label: ArrayLike | None = None,
-        tie_break: str = "lowest",
-        class_weight: ClassWeight = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
 
     @lazy
     def outlier_label_(self) -> list[object] | None:
@@ -101,15 +94,14 @@ class RadiusNeighborsClassifier(RadiusPredictor, Classifier, neighbors.RadiusNei
         return label
 
 
+@with_constructor
 class RadiusNeighborsRegressor(RadiusPredictor, Regressor, neighbors.RadiusNeighborsRegressor):
     """Predict the weighted mean of the targets within a radius, or NaN with a warning if there are none.
 
     Parameters
     ----------
-    radius : float
-        Training rows within this distance vote, the boundary included.
-    weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
-        As for `KNeighborsClassifier`.
+    radius, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
+        As for `RadiusNeighborsClassifier`.
 
     Examples
     --------
@@ -119,22 +111,6 @@ class RadiusNeighborsRegressor(RadiusPredictor, Regressor, neighbors.RadiusNeigh
     """
 
     __module__ = "fastknn"
-
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weighting = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
 
     def _predictions(self, means: np.ndarray) -> np.ndarray:
         if np.isnan(means).any():

@@ -34,15 +34,11 @@ class Regressor(Predictor):
 
     def _aggregate(self, lists: NeighborLists) -> np.ndarray:
         means = np.zeros((len(lists.starts) - 1, self._outputs))
-        self._run_kernel(
-            votes.weighted_means, lists, frozen(self._y.reshape(len(self._y), -1)), means, width=self._outputs
-        )
+        targets = frozen(self._y.reshape(len(self._y), -1))
+        self._run_kernel(votes.weighted_means, lists, targets, means, width=self._outputs)
         return means
 
     def _predictions(self, means: np.ndarray) -> np.ndarray:
-        if self._float32_targets and self._weighting in (
-            "uniform",
-            None,
-        ):  # as scikit-learn's plain mean does
+        if self._float32_targets and self._weighting in ("uniform", None):  # as in scikit-learn
             means = means.astype(np.float32)
         return means.reshape(-1, *self._y.shape[1:])

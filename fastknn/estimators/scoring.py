@@ -46,15 +46,17 @@ class CachedSearch(KNeighborsPredictor):
     _distances: np.ndarray
     _indices: np.ndarray
 
-    def search(self, rows: Samples, max_k: int, leave_one_out: bool) -> None:
+    def search(self, rows: Samples, max_k: int, leave_one_out: bool = False) -> None:
         """Find up to `max_k` neighbours of the validation rows, which may be the training rows."""
         usable = self.n_samples_fit_ if self._mask is None else self._mask.sum()
         k, self._rows = min(max_k, usable - leave_one_out), rows
         queries = None if leave_one_out else rows
         self._distances, self._indices = self.kneighbors(queries, k) if k else np.empty((2, 0, 0))
 
-    def search_other_groups(self, rows: Samples, max_k: int, groups: np.ndarray) -> None:
-        """Find up to `max_k` neighbours of each training row, among the rows of other groups."""
+    def search_training_rows(self, rows: Samples, max_k: int, groups: np.ndarray | None) -> None:
+        """Find up to `max_k` neighbours of each training row, among the others or those of other groups."""
+        if groups is None:
+            return self.search(rows, max_k, leave_one_out=True)
 
         def search(picks: np.ndarray, k: int, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
             return self.index_.query(take_rows(rows, picks), k, mask=mask, progress=self.progress)

@@ -1,19 +1,37 @@
 """Classification and regression of time series under DTW."""
 
+from dataclasses import KW_ONLY
+from typing import ClassVar
+
 import numpy as np
 
 from ..indexes.series.windows import nearest_by_window
 from ..inputs.layouts import Layout
-from .aliases import ClassWeight, MetricParams, Samples, Weighting
+from ..metrics.elastic import DTW
+from .aliases import MetricParams, Samples
+from .constructors import with_constructor
 from .inputs import take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
 from .parameters import SERIES_RULES
 from .weighting import summable
 
 
+@with_constructor
 class SeriesPredictor(KNeighborsPredictor):
-    metric, metric_params, p, algorithm, leaf_size = "dtw", None, 2, "auto", 30
-    layout: Layout = None  # format 1 has none
+    n_neighbors: int = 1
+    _: KW_ONLY
+    window: float | str | None = None
+    band: int | None = None
+    normalize: bool = False
+    layout: Layout = None
+
+    # These are fixed, and so no parameters.
+    metric: ClassVar[str] = DTW.name  # type: ignore[misc]
+    metric_params: ClassVar[None] = None  # type: ignore[misc]
+    p: ClassVar[float] = 2  # type: ignore[misc]
+    algorithm: ClassVar[str] = "auto"  # type: ignore[misc]
+    leaf_size: ClassVar[int] = 30  # type: ignore[misc]
+
     _needs_fit = "window", "band", "normalize", "layout"
     _rules = SERIES_RULES
 
@@ -26,7 +44,7 @@ class SeriesPredictor(KNeighborsPredictor):
             self.window_scores_ = self._score_windows(X)
             self.window_ = int(self.window_scores_.argmax()) / 100
         options = {"window": self.window_, "band": self.band, "normalize": self.normalize}
-        return "dtw", options if self.layout is None else {**options, "layout": self.layout}
+        return self.metric, options if self.layout is None else {**options, "layout": self.layout}
 
     def _score_windows(self, X: Samples) -> np.ndarray:
         """The leave-one-out score at each window from 0 to 100%. Series of weight zero take no part."""
@@ -52,6 +70,7 @@ class SeriesPredictor(KNeighborsPredictor):
         return self._window_scores(predicted, truth, weights)
 
 
+@with_constructor
 class DTWClassifier(SeriesPredictor, KNeighborsClassifier):
     """Classify time series by their nearest training series under dynamic time warping.
 
@@ -92,28 +111,12 @@ class DTWClassifier(SeriesPredictor, KNeighborsClassifier):
 
     __module__ = "fastknn"
 
-    def __init__(
-        self,
-        n_neighbors: int = 1,
-        *,
-        window: float | str | None = None,
-        band: int | None = None,
-        normalize: bool = False,
-        layout: Layout = None,
-        weights: Weighting = "uniform",
-        tie_break: str = "lowest",
-        class_weight: ClassWeight = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
-
     @staticmethod
     def _window_scores(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return np.average((predicted == truth).all(axis=2), axis=1, weights=weights)
 
 
+@with_constructor
 class DTWRegressor(SeriesPredictor, KNeighborsRegressor):
     """Predict the weighted mean target of the nearest training series under dynamic time warping.
 
@@ -128,21 +131,6 @@ class DTWRegressor(SeriesPredictor, KNeighborsRegressor):
     """
 
     __module__ = "fastknn"
-
-    def __init__(
-        self,
-        n_neighbors: int = 1,
-        *,
-        window: float | str | None = None,
-        band: int | None = None,
-        normalize: bool = False,
-        layout: Layout = None,
-        weights: Weighting = "uniform",
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
 
     @staticmethod
     def _window_scores(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

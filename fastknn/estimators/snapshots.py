@@ -51,9 +51,7 @@ def on_snapshot(query: F) -> F:
     @functools.wraps(query)
     def wrapper(self: BaseEstimator, *args: object, **keywords: object) -> object:
         state = self.__dict__
-        while state.get("_own_params") is not state.get(
-            "_checked_params", False
-        ):  # unfitted, or a parameter is new
+        while state.get("_own_params") is not state.get("_checked_params", False):  # unfitted, or changed
             atomic(type(self)._check_new_params)(self)
             state = self.__dict__
         return query(_with_state(self, state), *args, **keywords)

@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
-from ..inputs import checks
-from .inputs import on_host
+from ..inputs import arrays, checks
 
 
 def _is_missing(value: object) -> bool:
@@ -25,13 +24,11 @@ def exact_integers(numbers: list[int]) -> np.ndarray:
 
 def _plain(y: ArrayLike, name: str) -> np.ndarray:
     """Targets as an array. Numbers keep their type, whether pandas or an array of objects held them."""
+    y = y if hasattr(y, "iloc") else arrays.unmasked(y, name)
     array = np.asarray(y)
     rounded = array.dtype == np.float64 and isinstance(y, list | tuple) and (np.abs(array) >= 2**53).any()
-    if (
-        (array.dtype.kind in "biufc" and not rounded)
-        or (array is y and array.dtype.kind in "SU")
-        or not array.ndim
-    ):
+    numeric, text = array.dtype.kind in "biufc", array.dtype.kind in "SU"
+    if (numeric and not rounded) or (text and array is y) or not array.ndim:
         return array
     items = array if array.dtype == object else np.asarray(y, object)  # NumPy makes NaN beside text "nan"
     types = set(map(type, items.ravel().tolist()))
@@ -56,7 +53,7 @@ def _plain(y: ArrayLike, name: str) -> np.ndarray:
 def checked(y: ArrayLike, name: str) -> np.ndarray:
     """Targets with one or two dimensions, none of them missing."""
     with checks.blaming(name):
-        array = y if issparse(y) else _plain(on_host(y, name), name)
+        array = y if issparse(y) else _plain(y, name)
         if type(array) is np.ndarray and array.ndim in (1, 2) and array.size:
             kind = array.dtype.kind
             if kind in "biuUO" or (kind == "f" and checks.is_finite(array)):

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import KW_ONLY
 from numbers import Integral
-from typing import ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,8 @@ from sklearn.base import is_classifier
 from ..inputs import checks
 from . import groups as grouping
 from . import parameters
-from .aliases import ClassWeight, Data, Metric, MetricParams, Samples, Scorer, Splits, Weighting
+from .aliases import Data, Samples, Scorer, Splits, Weighting
+from .constructors import with_constructor
 from .inputs import count_rows, take_rows
 from .kneighbors import KNeighborsClassifier, KNeighborsPredictor, KNeighborsRegressor
 from .metrics import is_precomputed
@@ -23,18 +25,24 @@ from .parameters import Parameters
 from .scoring import CachedClassifier, CachedRegressor, CachedSearch
 from .snapshots import atomic
 
-T = TypeVar("T")
 Split = tuple[np.ndarray, np.ndarray] | tuple[None, None]  # training and validation rows
 Fold = tuple[CachedSearch, np.ndarray, np.ndarray | None]  # a model, and the validation targets and weights
 
 
-def _choices(values: T | Iterable[T], name: str) -> list[T]:
+def _choices(values: Any, name: str) -> list[Any]:
     with checks.blaming(name):
         several = np.iterable(values) and not isinstance(values, str)
-        return list(cast(Iterable[T], values)) if several else [cast(T, values)]
+        return list(values) if several else [values]
 
 
+@with_constructor
 class CrossValidated(KNeighborsPredictor):
+    n_neighbors: int | Iterable[int] = (1, 3, 5, 7, 9)  # type: ignore[assignment]
+    _: KW_ONLY
+    weights: Weighting | Iterable[Weighting] = "uniform"  # type: ignore[assignment]
+    cv: Splits = None
+    scoring: str | Scorer | None = None
+
     _fold_model: ClassVar[Callable[..., CachedSearch]]
     _needs_fit = (*KNeighborsPredictor._needs_fit, "n_neighbors", "weights", "cv", "scoring")
     _rules = parameters.CV_RULES
@@ -143,22 +151,19 @@ class CrossValidated(KNeighborsPredictor):
         weights, X = self._sample_weight, csr_array(X) if issparse(X) else X
         for train, test in self._splits(X, y, groups):
             model = self._fold_model(**{**common, "n_neighbors": max_k, "weights": "uniform"})
-            if test is None:
+            if train is None or test is None:
                 model._partial_fit(X, y, weights)
-                rows, truth = X, (y, weights)
-            else:
-                known, rows = take_rows(X, train), take_rows(X, test)
-                if is_precomputed(self.metric):
-                    known, rows = known[:, train], rows[:, train]
-                model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
-                truth = y[test], take_rows(weights, test)
-            if test is None and groups is not None:
-                model.search_other_groups(rows, max_k, grouping.numbered(groups))
-            else:
-                model.search(rows, max_k, leave_one_out=test is None)
-            yield model, *truth
+                model.search_training_rows(X, max_k, None if groups is None else grouping.numbered(groups))
+                yield model, y, weights
+                continue
+            table = X[:, train] if is_precomputed(self.metric) and not isinstance(X, list) else X
+            known, rows = take_rows(table, train), take_rows(table, test)
+            model._partial_fit(known, y[train], take_rows(weights, train))  # a fold may lack classes
+            model.search(rows, max_k)
+            yield model, y[test], take_rows(weights, test)
 
 
+@with_constructor
 class KNeighborsClassifierCV(CrossValidated, KNeighborsClassifier):
     """A `KNeighborsClassifier` that chooses its k and weighting by cross-validation.
 
@@ -197,27 +202,8 @@ class KNeighborsClassifierCV(CrossValidated, KNeighborsClassifier):
     _fold_model = CachedClassifier
     __module__ = "fastknn"
 
-    def __init__(
-        self,
-        n_neighbors: int | Iterable[int] = (1, 3, 5, 7, 9),
-        *,
-        weights: Weighting | Iterable[Weighting] = "uniform",
-        cv: Splits = None,
-        scoring: str | Scorer | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        tie_break: str = "lowest",
-        class_weight: ClassWeight = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
 
-
+@with_constructor
 class KNeighborsRegressorCV(CrossValidated, KNeighborsRegressor):
     """A `KNeighborsRegressor` that chooses its k and weighting by cross-validation.
 
@@ -233,21 +219,3 @@ class KNeighborsRegressorCV(CrossValidated, KNeighborsRegressor):
 
     _fold_model = CachedRegressor
     __module__ = "fastknn"
-
-    def __init__(
-        self,
-        n_neighbors: int | Iterable[int] = (1, 3, 5, 7, 9),
-        *,
-        weights: Weighting | Iterable[Weighting] = "uniform",
-        cv: Splits = None,
-        scoring: str | Scorer | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())

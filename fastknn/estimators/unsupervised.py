@@ -1,12 +1,14 @@
 """Estimators that only search: for lists of neighbours, or for graphs inside a pipeline."""
 
+from dataclasses import KW_ONLY
 from typing import Self
 
 from sklearn import neighbors
 
 from ..inputs import checks
-from .aliases import Data, Metric, MetricParams, Sparse
+from .aliases import Data, Sparse
 from .base import NeighborsBase
+from .constructors import with_constructor
 from .queries import KNeighborsMixin, RadiusNeighborsMixin
 from .snapshots import atomic
 
@@ -21,6 +23,7 @@ class Searcher(NeighborsBase):
     _fit = fit  # what subclasses written for scikit-learn call
 
 
+@with_constructor
 class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher, neighbors.NearestNeighbors):
     """Find the k nearest training rows, or those within a radius.
 
@@ -43,31 +46,24 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, Searcher, neighbor
     array([1, 2])
     """
 
+    _: KW_ONLY
+    n_neighbors: int = 5
+    radius: float = 1.0
+
     __module__ = "fastknn"
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
 
-
+@with_constructor
 class GraphTransformer(Searcher):
+    _: KW_ONLY
+    mode: str = "distance"
+
     @property
     def _n_features_out(self) -> int:
         return self.n_samples_fit_
 
 
+@with_constructor
 class KNeighborsTransformer(KNeighborsMixin, GraphTransformer, neighbors.KNeighborsTransformer):
     """Turn rows into the sparse graph of their nearest training rows, for ``metric="precomputed"``.
 
@@ -85,23 +81,10 @@ class KNeighborsTransformer(KNeighborsMixin, GraphTransformer, neighbors.KNeighb
     [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 4.0, 0.0]]
     """
 
-    __module__ = "fastknn"
+    _: KW_ONLY
+    n_neighbors: int = 5
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        n_neighbors: int = 5,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
+    __module__ = "fastknn"
 
     def transform(self, X: Data) -> Sparse:
         """A CSR matrix of shape (queries, training rows), each row sorted by distance."""
@@ -109,6 +92,7 @@ class KNeighborsTransformer(KNeighborsMixin, GraphTransformer, neighbors.KNeighb
         return self.kneighbors_graph(X, k, self.mode)
 
 
+@with_constructor
 class RadiusNeighborsTransformer(
     RadiusNeighborsMixin, GraphTransformer, neighbors.RadiusNeighborsTransformer
 ):
@@ -130,23 +114,10 @@ class RadiusNeighborsTransformer(
     array([[0., 2., 2.]])
     """
 
-    __module__ = "fastknn"
+    _: KW_ONLY
+    radius: float = 1.0
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: MetricParams | None = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        progress: bool = False,
-    ) -> None:
-        self._store_params(locals())
+    __module__ = "fastknn"
 
     def transform(self, X: Data) -> Sparse:
         """A CSR matrix of shape (queries, training rows). Distances are sorted within each row."""

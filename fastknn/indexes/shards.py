@@ -9,16 +9,18 @@ import dataclasses
 import re
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..inputs import checks
+from ..inputs.sparse import Matrix
 from ..runtime import subnormals
 from ..searching.results import Nearest
 from .base import Index
 from .choose import index_for_search
 
+Chunk: TypeAlias = np.ndarray | Matrix
 Found = tuple[np.ndarray, np.ndarray]  # what `Nearest` holds; narrower than k while there are too few rows
 
 
@@ -26,7 +28,7 @@ Found = tuple[np.ndarray, np.ndarray]  # what `Nearest` holds; narrower than k w
 class Job:
     """What every step of one search shares."""
 
-    metric: Any
+    metric: str | Callable[..., float]
     options: dict[str, Any]
     queries: int
     k: int
@@ -45,7 +47,7 @@ class Job:
 
 
 class Batch(NamedTuple):
-    queries: Any
+    queries: Chunk
     first: int
 
 
@@ -66,13 +68,13 @@ def _numbered_from(first: int) -> Iterator[None]:
 class Shard:
     """Rows from number `first` on. Each process that uses them builds the index once; it never travels."""
 
-    def __init__(self, job: Job, rows: Any, first: int, mask: np.ndarray | None) -> None:
+    def __init__(self, job: Job, rows: Chunk, first: int, mask: np.ndarray | None) -> None:
         self._job, self.rows, self._first = job, rows, first
         self._mask = None if mask is None else checks.mask(mask, rows.shape[0])
         self._index: Index | None = None
         self._building = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Shard, (self._job, self.rows, self._first, self._mask)
 
     def index(self) -> Index:
@@ -91,16 +93,16 @@ class Shard:
         k = min(self._job.kept, rows if self._mask is None else int(np.count_nonzero(self._mask)))
         if index is None or not k:
             return np.empty((batch.queries.shape[0], 0)), np.empty((batch.queries.shape[0], 0), np.int64)
+        name = "data" if self._job.own else "queries"
         with _numbered_from(batch.first):
-            queries = index.snapshot.queries(
-                batch.queries, "data" if self._job.own else "queries", index.n_jobs
-            )
+            queries = index.snapshot.queries(batch.queries, name, index.n_jobs)
         distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
-        plan = index.snapshot.plan(queries, k, self._mask, index.n_jobs)  # no distance is yet too large
-        plan.run(
-            lambda chunk: Nearest(chunk.stop - chunk.start, k, (distances[chunk], indices[chunk])),
-            lambda *_: None,
-        )
+
+        def begin(chunk: slice) -> Nearest:
+            return Nearest(chunk.stop - chunk.start, k, (distances[chunk], indices[chunk]))
+
+        # Only `answer` may find a distance too large, since nearer rows may be in another shard.
+        index.snapshot.plan(queries, k, self._mask, index.n_jobs).run(begin, lambda *_: None)
         return distances, indices + self._first
 
 

@@ -7,20 +7,25 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from ..estimators.aliases import Data, Samples
 from ..estimators.inputs import count_rows
 from ..indexes.series import series
 from ..inputs import arrays, checks, frames, layouts
 from .canvas import LITERAL, axes_or_new
+
+Panels = np.ndarray | Sequence[Axes] | Sequence[Sequence[Axes]]
 
 MOST_PANELS = 200  # more are unreadable, and take Matplotlib many seconds
 ACROSS = 8  # neighbours on one line
 LONGEST_LABEL = 16  # characters that fit above a panel
 
 
-def _column(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+def _column(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
     if values is None:
         return None
     if np.shape(values) != shape:
@@ -28,7 +33,7 @@ def _column(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray | None
     return np.asarray(values)
 
 
-def _positions(values: Any, name: str, dimensions: int, count: int) -> np.ndarray:
+def _positions(values: ArrayLike, name: str, dimensions: int, count: int) -> np.ndarray:
     array = np.asarray(values)
     if array.ndim != dimensions or not array.size:
         raise ValueError(
@@ -41,7 +46,7 @@ def _positions(values: Any, name: str, dimensions: int, count: int) -> np.ndarra
     return array
 
 
-def _unframed(values: Any, name: str) -> Any:
+def _unframed(values: Any, name: str) -> Samples:
     """A frame's rows, or the series that it holds."""
     if not frames.is_frame(values):
         return values
@@ -63,7 +68,7 @@ def _item(values: Any, i: int, name: str, image_shape: Sequence[int] | None, *re
     return pixels.reshape(image_shape)
 
 
-def _grid(axes: Any, queries: int, k: int, width: float) -> np.ndarray:
+def _grid(axes: Panels | None, queries: int, k: int, width: float) -> np.ndarray:
     """Axes of shape (queries, 1 + k). In a new figure, a query's neighbours may take several lines."""
     if axes is not None:
         given = np.array(axes, object)
@@ -97,7 +102,7 @@ def _draw_series(items: list[np.ndarray], axes: np.ndarray) -> None:
         ax.autoscale_view()
 
 
-def _short(label: Any) -> str:
+def _short(label: object) -> str:
     text = f"{label:.4g}" if isinstance(label, float | np.floating) else " ".join(str(label).split())
     return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 6]}…{text[-5:]}"
 
@@ -109,19 +114,19 @@ def _caption(ax: Axes, lines: list[str], wrong: bool) -> None:
 
 
 def neighbors(
-    data: Any,
-    queries: Any,
-    indices: Any,
+    data: Data,
+    queries: Data,
+    indices: ArrayLike,
     *,
-    only: Any = None,
-    distances: Any = None,
-    labels: Any = None,
-    truth: Any = None,
-    predictions: Any = None,
+    only: ArrayLike | None = None,
+    distances: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    truth: ArrayLike | None = None,
+    predictions: ArrayLike | None = None,
     image_shape: tuple[int, ...] | None = None,
     normalize: bool = False,
     layout: layouts.Layout = None,
-    axes: Any = None,
+    axes: Panels | None = None,
 ) -> np.ndarray:
     """Draw each query beside its neighbours, nearest first, in at most 200 panels.
 
@@ -164,10 +169,10 @@ def neighbors(
     indices = _positions(indices, "indices", 2, rows)
     if len(indices) != count:
         raise ValueError(f"indices has {len(indices)} rows, but there are {count} queries")
-    only = np.arange(count) if only is None else _positions(only, "only", 1, count)
+    drawn = range(count) if only is None else _positions(only, "only", 1, count).tolist()
     distances, labels = _column(distances, "distances", indices.shape), _column(labels, "labels", (rows,))
     truth, predictions = _column(truth, "truth", (count,)), _column(predictions, "predictions", (count,))
-    if (panels := len(only) * (1 + indices.shape[1])) > MOST_PANELS:
+    if (panels := len(drawn) * (1 + indices.shape[1])) > MOST_PANELS:
         raise ValueError(
             f"that is {panels:,} panels, and the most is {MOST_PANELS}; pick queries, as with only=range(5), "
             "or ask for fewer neighbours"
@@ -175,15 +180,15 @@ def neighbors(
     items = [
         [_item(queries, q, "queries", image_shape, normalize, layout)]
         + [_item(data, i, "data", image_shape, normalize, layout) for i in indices[q]]
-        for q in only
+        for q in drawn
     ]
 
     def is_wrong(q: int, answers: np.ndarray | None, at: int) -> bool:
         return truth is not None and answers is not None and answers[at] != truth[q]
 
-    grid = _grid(axes, len(only), indices.shape[1], 1.9 if image_shape is None else 1.3)
-    for q, own, line in zip(only, items, grid, strict=True):
-        (_draw_series if image_shape is None else _draw_images)(own, line)
+    grid = _grid(axes, len(drawn), indices.shape[1], 1.9 if image_shape is None else 1.3)
+    for q, row, line in zip(drawn, items, grid, strict=True):
+        (_draw_series if image_shape is None else _draw_images)(row, line)
         verdict = [] if predictions is None else [f"predicted: {_short(predictions[q])}"]
         named = [] if truth is None else [f"true: {_short(truth[q])}"]
         _caption(line[0], [f"query {q}", *named, *verdict], is_wrong(q, predictions, q))
@@ -195,15 +200,15 @@ def neighbors(
 
 
 def mistakes(
-    model: Any,
-    data: Any,
-    labels: Any,
-    queries: Any,
-    truth: Any,
+    model: BaseEstimator,
+    data: Data,
+    labels: ArrayLike,
+    queries: Data,
+    truth: ArrayLike,
     *,
     most: int = 6,
     image_shape: tuple[int, ...] | None = None,
-    axes: Any = None,
+    axes: Panels | None = None,
 ) -> np.ndarray:
     """Draw the first queries that a classifier gets wrong, each beside the neighbours that voted.
 

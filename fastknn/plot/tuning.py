@@ -1,20 +1,18 @@
 """The scores behind a choice of k or of the window."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 
 from .canvas import LITERAL, axes_or_new
 
 
-def _name(choice: Any) -> str:
+def _name(choice: object) -> str:
     return choice if isinstance(choice, str) else getattr(choice, "__name__", str(choice))
 
 
-def _against_window(model: Any, ax: Axes) -> None:
+def _against_window(model: BaseEstimator, ax: Axes) -> None:
     ax.plot(model.window_scores_)
     percent = round(100 * model.window_)
     ax.plot(percent, model.window_scores_[percent], "ko", label=f"best: {percent}%")
@@ -22,7 +20,7 @@ def _against_window(model: Any, ax: Axes) -> None:
     ax.set(xlabel="window, % of the length", ylabel=f"leave-one-out {merit}")
 
 
-def _against_k(model: Any, ax: Axes) -> None:
+def _against_k(model: BaseEstimator, ax: Axes) -> None:
     results = model.cv_results_
     ks, means, spreads = (results[key] for key in ("param_n_neighbors", "mean_test_score", "std_test_score"))
     for weights in dict.fromkeys(results["param_weights"]):
@@ -38,7 +36,7 @@ def _against_k(model: Any, ax: Axes) -> None:
     ax.locator_params("x", integer=True)
 
 
-def scores(model: Any, *, ax: Axes | None = None) -> Axes:
+def scores(model: BaseEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw a fitted model's score against k, or against the window, and mark its choice.
 
     Against k there is a line for each weighting, shaded by one standard deviation over the splits.

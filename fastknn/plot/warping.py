@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike
 
 from ..indexes.series import series
 from ..indexes.series.pairs import dtw_path
@@ -25,17 +25,17 @@ def _spread(count: int, most: int) -> np.ndarray:
 
 
 def _warped(
-    a: Any, b: Any, normalize: bool, layout: Layout, **limits: Any
+    a: ArrayLike, b: ArrayLike, normalize: bool, layout: Layout, window: float | None, band: int | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
     """Both series as DTW sees them, their path, and a title that gives the distance."""
-    path, distance = dtw_path(a, b, normalize=normalize, layout=layout, **limits)
+    path, distance = dtw_path(a, b, normalize=normalize, layout=layout, window=window, band=band)
     title = f"DTW distance {distance:.4g}"
     return *series.pair(a, b, normalize, layout), np.array(path), title
 
 
 def alignment(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     window: float | None = None,
     band: int | None = None,
@@ -68,7 +68,7 @@ def alignment(
     >>> plot.alignment([0, 0, 0, 3, 1, 0, 0, 0], [0, 2, 1, 0, 0, 0, 0, 0], band=1).get_title()
     'DTW distance 3'
     """
-    a, b, path, title = _warped(a, b, normalize, layout, window=window, band=band)
+    a, b, path, title = _warped(a, b, normalize, layout, window, band)
     if checks.whole_number(channel, "channel", 0) >= len(a):
         raise ValueError(f"channel must be below the number of channels, {len(a)}, not {channel}")
     upper, lower = a[channel] - a[channel].min(), b[channel] - b[channel].max()
@@ -87,8 +87,8 @@ def alignment(
 
 
 def warping_path(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     window: float | None = None,
     band: int | None = None,
@@ -116,7 +116,7 @@ def warping_path(
     >>> plot.warping_path([1, 2, 3], [1, 2, 2, 3]).lines[0].get_xydata().tolist()
     [[0.0, 0.0], [1.0, 1.0], [1.0, 2.0], [2.0, 3.0]]
     """
-    a, b, path, title = _warped(a, b, normalize, layout, window=window, band=band)
+    a, b, path, title = _warped(a, b, normalize, layout, window, band)
     (n, m), (across, up) = (a.shape[1], b.shape[1]), names
     xs, ys = a[:, _spread(n, PIXELS)], b[:, _spread(m, PIXELS)]
     gaps = functools.reduce(np.hypot, (x - y[:, None] for x, y in zip(xs, ys, strict=True)), np.zeros(1))

@@ -8,6 +8,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 ADVICE = "device='cuda' needs an NVIDIA GPU, its driver and fastknn's extra 'cuda': pip install '.[cuda]'"
 
 Array = Any  # on the device
+Kernel = Any  # or a device function, as numba.cuda makes them
 _STAGE_BYTES = 2**22
 _BLOCK = 128
 _CUDA_R_32I = 10  # from CUDA's library_types.h; CuPy does not export it
@@ -25,7 +27,7 @@ _lock = threading.RLock()
 
 
 @functools.cache
-def arrays() -> Any:
+def arrays() -> ModuleType:
     """The module that makes device arrays, or an error that says what is missing."""
     if SIMULATED:
         return np
@@ -97,7 +99,7 @@ def at_once(wanted: int) -> int:
     return max(1, min(wanted, 2) if SIMULATED else wanted)
 
 
-def launch(kernel: Any, items: int, *args: Any) -> None:
+def launch(kernel: Kernel, items: int, *args: object) -> None:
     """Run a kernel whose threads stride over `items` items, so that any number of threads will do."""
     if not items:
         return
@@ -129,7 +131,7 @@ def products(a: Array, b: Array) -> Array:
     return out
 
 
-def function(python_function: Callable[..., Any]) -> Any:
+def function(python_function: Callable[..., object]) -> Kernel:
     """Make a function that device code calls."""
     from numba import cuda
 

@@ -13,6 +13,8 @@ import fastknn as fk
 from fastknn import distributed
 from fastknn.distributed import arrays
 from fastknn.indexes import shards
+from fastknn.indexes.scan.snapshot import Scan
+from fastknn.metrics.base import Metric
 from fastknn.runtime import threads
 from tests.distributed.support import assert_same, check, chunked
 
@@ -53,7 +55,7 @@ class Source:
 )
 def test_both_results_take_one_index_a_chunk_and_one_search_a_batch(monkeypatch, queries, batches):
     built = calls_of(monkeypatch, shards, "index_for_search")
-    searched = calls_of(monkeypatch, fk.BruteForce, "_nearest")
+    searched = calls_of(monkeypatch, Scan, "plan")
     lazy = distributed.search(DATA, queries, 2)
     assert not built
     dask.compute(*lazy)
@@ -61,13 +63,13 @@ def test_both_results_take_one_index_a_chunk_and_one_search_a_batch(monkeypatch,
 
 
 def test_part_of_the_result_searches_only_its_own_queries(monkeypatch):
-    searched = calls_of(monkeypatch, fk.BruteForce, "_nearest")
+    searched = calls_of(monkeypatch, Scan, "plan")
     distributed.search(DATA, SINGLY)[1][4].compute()
     assert len(searched) == 3
 
 
 def test_a_shard_travels_without_its_index_and_has_the_size_of_its_rows():
-    job = shards.Job("euclidean", {}, 12, 2, False, False, fk.BruteForce._restore)
+    job = shards.Job("euclidean", {}, 12, 2, False, False, Metric.restore)
     shard, batch = shards.Shard(job, ROWS, 100, None), shards.Batch(QUERIES, 0)
     before, found = pickle.dumps(shard), shard.search(batch)
     assert pickle.dumps(shard) == before
@@ -91,7 +93,7 @@ def test_the_larger_side_is_read_once_and_never_held_whole(monkeypatch, data, qu
 @pytest.mark.parametrize(("most", "batches"), [(12, [11, 1]), (4, [2, 3, 3, 4])])
 def test_results_are_chunked_as_the_queries_however_they_are_batched(monkeypatch, most, batches):
     monkeypatch.setattr(arrays, "BATCH_BYTES", most * (40 + 32))
-    queries, searched = chunked(QUERIES, 1, 0, 1, 9), calls_of(monkeypatch, fk.BruteForce, "_nearest")
+    queries, searched = chunked(QUERIES, 1, 0, 1, 9), calls_of(monkeypatch, Scan, "plan")
     check(DATA, queries, 2)
     assert sorted(len(call[1]) for call in searched) == sorted(batches * 3)
     assert {part.chunks for part in distributed.search(DATA, queries, 2)} == {(queries.chunks[0], (2,))}

@@ -48,7 +48,7 @@ def test_a_filter_that_passes_too_many_rows_gives_way_to_the_next(monkeypatch):
     data = rng.standard_normal((300, 8)) + 1e4 * rng.standard_normal((3, 8)).repeat(100, axis=0)
     tile = vectors._Tile
     monkeypatch.setattr(
-        vectors, "_Tile", lambda first, *rest: tried.append(type(first.filter).__name__) or tile(first, *rest)
+        vectors, "_Tile", lambda first, *rest: tried.append(type(first).__name__) or tile(first, *rest)
     )
     check_nearest(fk.BruteForce(data, device="cuda"), data[::100], table(data[::100], data, {}), 1)
     assert tried == ["Int8Euclidean", "Float32Euclidean"]

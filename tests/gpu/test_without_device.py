@@ -61,7 +61,7 @@ def test_vector_kernels_compile_and_keep_their_tiles_in_registers(ptx, kind):
     from fastknn.kernels.gpu import vectors
 
     filter = getattr(quantised, kind).bounding(3.0, 16, 1.0, 0.0)
-    own = vectors.kernels(type(filter))
+    own = vectors.kernels_for(filter)
     words, table = ("b2", "i2") if kind == "Int8Euclidean" else ("f2", "f2")
     compiled = [
         ptx(own.encode, filter, vectors.Limits(True, 1.0), *arrays("d1", "d1", "B2", words, "f2")),

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.gpu.vectors import TILE, Limits, kernels
-from ...kernels.scan.quantised import Int8Euclidean
+from ...kernels.gpu.vectors import TILE, Limits, kernels_for
+from ...kernels.scan.quantised import Int8Euclidean, Quantised
 from ...metrics.vector import VectorMetric
 from ...runtime import gpu, threads
 from ...runtime.gpu import Array
 from ...runtime.threads import Progress
+from ...runtime.vector import Lanes
 from ...searching import costs
 from ...searching.plans import Plan, Queries
 from ...searching.results import ResultSet
@@ -40,23 +41,17 @@ def _encode(quantiser: Quantiser, vectors: Array) -> _Codes:
     limits = Limits(affine.unit, affine.limit)
     transform = gpu.upload(affine.centre), gpu.upload(affine.factors)
     out = words if products else words.T, numbers
-    gpu.launch(kernels(type(filter)).encode, count, filter, limits, *transform, vectors, *out)
+    gpu.launch(kernels_for(filter).encode, count, filter, limits, *transform, vectors, *out)
     return _Codes(words, numbers)
 
 
 class _Tile:
-    """The scores of some queries against a segment, and the groups of rows that are within each query's threshold."""
+    """The scores of some queries against a segment, and the groups of rows that may pass for each."""
 
     def __init__(
-        self,
-        quantiser: Quantiser,
-        rows: _Codes,
-        queries: _Codes,
-        part: slice,
-        thresholds: Array,
-        k: int,
+        self, filter: Quantised, rows: _Codes, queries: _Codes, part: slice, thresholds: Array, k: int
     ) -> None:
-        xp, own, filter = gpu.arrays(), kernels(type(quantiser.filter)), quantiser.filter
+        xp, compiled = gpu.arrays(), kernels_for(filter)
         padded = slice(part.start, part.stop + -part.stop % TILE)
         numbers, count = xp.ascontiguousarray(queries.numbers[:, padded]), part.stop - part.start
         if type(filter) is Int8Euclidean:
@@ -64,7 +59,7 @@ class _Tile:
         else:
             table = xp.empty((numbers.shape[1], rows.numbers.shape[1]), np.float32)
             words = xp.ascontiguousarray(queries.words[:, padded])
-            gpu.launch(own.differences, table.size // 32, filter, rows.words, words, table)
+            gpu.launch(compiled.differences, table.size // 32, filter, rows.words, words, table)
 
         places = table.shape[1]
         self.groups = max(min(places, 2048), min(places, 4 * k), places // MEMBERS) // PADDING * PADDING
@@ -72,12 +67,12 @@ class _Tile:
         lowers = xp.empty((len(table), self.groups), np.float32)
         uppers = xp.full((len(table), min(4 * k + 24, self.groups) if k <= places else 1), np.inf, np.float32)
         bounding = filter, table, rows.numbers, numbers, lowers, uppers
-        gpu.launch(own.bound_groups, lowers.size // TILE, *bounding)
+        gpu.launch(compiled.bound_groups, lowers.size // TILE, *bounding)
         if k <= uppers.shape[1]:
             kth = xp.sort(uppers[:count], axis=1)[:, k - 1]
             thresholds = xp.minimum(thresholds, filter.threshold_from(kth, numbers[0, :count]))
         self.live = xp.flatnonzero(lowers[:count] <= thresholds[:, None])
-        self._collect, self._arguments = own.collect, (filter, table, rows.numbers, numbers, thresholds)
+        self._collect, self._arguments = compiled.collect, (filter, table, rows.numbers, numbers, thresholds)
         self._pieces = threads.spans(len(self.live), 16 * CANDIDATES // self.members)
         self._first = self._passed(self._pieces[0]) if self._pieces else xp.empty(0)
 
@@ -140,7 +135,7 @@ class DeviceScan:
         results: ResultSet,
         advance: Progress,
     ) -> None:
-        """Go through the queries a tile at a time, and to the next filter once one lets too many rows pass."""
+        """Go through the queries a tile at a time, and to the next filter once too many rows pass."""
         (rows, *first_codes), k = self._resident.fetch(segment, self._send), results.k
 
         def measure(part: slice, indices: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -152,11 +147,12 @@ class DeviceScan:
             if mask is not None:
                 codes = _Codes(codes.words, codes.numbers.copy())
                 codes.numbers[0, : len(rows)][gpu.upload(~mask[segment])] = np.nan
-            errors = gpu.download(query_codes.numbers[0])[: len(queries)]
+            farthest: Lanes = results.thresholds()
+            errors: Lanes = gpu.download(query_codes.numbers[0])[: len(queries)]
             with np.errstate(over="ignore", under="ignore"):
-                on_host = quantiser.filter.threshold_for(self._metric, results.thresholds(), errors)
-                thresholds = gpu.upload(on_host.astype(np.float32))
-            return lambda part: _Tile(quantiser, codes, query_codes, part, thresholds[part], k)
+                on_host = quantiser.filter.threshold_for(self._metric, farthest, errors)
+                thresholds = gpu.upload(np.asarray(on_host, np.float32))
+            return lambda part: _Tile(quantiser.filter, codes, query_codes, part, thresholds[part], k)
 
         cost = 500 + costs.candidate(self._metric)
         candidates = Candidates(len(queries), measure, cost, results, self._n_jobs, advance)

@@ -2,7 +2,6 @@
 
 import math
 import types
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,16 @@ from numba import cuda
 
 from ...runtime import gpu
 
+Float32 = np.float32 | float
+
 
 @gpu.function
-def minimum(a: float, b: float) -> Any:
+def minimum(a: float, b: float) -> Float32:
     return np.float32(a) if np.float32(a) < np.float32(b) else np.float32(b)
 
 
 @gpu.function
-def maximum(a: float, b: float) -> Any:
+def maximum(a: float, b: float) -> Float32:
     return np.float32(a) if np.float32(a) > np.float32(b) else np.float32(b)
 
 
@@ -30,7 +31,7 @@ _power = pow if gpu.SIMULATED else cuda.libdevice.fast_powf
 
 
 @gpu.function
-def _rough_power(x: float, p: float) -> Any:
+def _rough_power(x: float, p: float) -> Float32:
     """The hardware's exp2(p * log2(x)), which is far closer than ROUGH_FACTOR."""
     return np.float32(_power(np.float32(x), np.float32(p)))
 
@@ -44,7 +45,7 @@ _SCALARS = {
 }
 
 
-def on_device(vector_code: Any, **callees: Any) -> Callable[..., Any]:
+def on_device(vector_code: Any, **callees: object) -> gpu.Kernel:
     """The same source, with the vector functions that it calls bound to float32 ones."""
     source = getattr(vector_code, "py_func", vector_code)
     return gpu.function(types.FunctionType(source.__code__, {**source.__globals__, **_SCALARS, **callees}))

@@ -7,18 +7,17 @@ the groups within it are read again.
 `numbers` holds the errors, steps and norms of `encode.Codes` as three rows.
 """
 
-import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import cuda
 
-from ...runtime.gpu import Array, function
+from ...runtime.gpu import Array, Kernel, function
 from ..scan import encode as encoding
 from ..scan import quantised
 from ..scan.quantised import Quantised
-from .scalars import maximum, minimum, on_device
+from .scalars import Float32, maximum, minimum, on_device
 
 TILE = 8  # queries that share a thread, and so each load of a row
 ROWS = 4  # rows that share a thread in a table of differences
@@ -28,10 +27,13 @@ _product_error, _error_bound = on_device(quantised.product_error), on_device(enc
 
 
 class Kernels(NamedTuple):
-    encode: Any
-    differences: Any
-    bound_groups: Any
-    collect: Any
+    encode: Kernel
+    differences: Kernel
+    bound_groups: Kernel
+    collect: Kernel
+
+
+_compiled: dict[type, Kernels] = {}
 
 
 class Limits(NamedTuple):
@@ -42,7 +44,7 @@ class Limits(NamedTuple):
 
 
 @function
-def _transformed(value: float, scale: float, centre: float, factor: float) -> Any:
+def _transformed(value: float, scale: float, centre: float, factor: float) -> Float32:
     return np.float32((np.float64(value) * scale - centre) * factor)
 
 
@@ -59,14 +61,28 @@ def _scale_and_peak(limits: Limits, vector: Array, centre: Array, factors: Array
     return scale, np.float64(peak)
 
 
-@functools.cache
-def kernels(kind: type[Quantised]) -> Kernels:
-    """The kernels for one class of filter."""
+@function
+def _from_product(entry: int, step: float, norm: float, own_step: float, own_norm: float) -> Float32:
+    return np.float32(entry) * step * (np.float32(-2) * own_step) + (norm + own_norm)
+
+
+@function
+def _from_sum(entry: float, step: float, norm: float, own_step: float, own_norm: float) -> Float32:
+    return entry
+
+
+def kernels_for(filter: Quantised) -> Kernels:
+    if type(filter) not in _compiled:
+        _compiled[type(filter)] = _kernels(type(filter))
+    return _compiled[type(filter)]
+
+
+def _kernels(kind: type[Quantised]) -> Kernels:
     step, finish, root, transform_error = map(
         on_device, (kind.step, kind.finish, kind.root, kind.transform_error)
     )
     products = kind is quantised.Int8Euclidean
-    entry_type = np.int32 if products else np.float32
+    entry_type, score = (np.int32, _from_product) if products else (np.float32, _from_sum)
 
     @cuda.jit
     def encode(
@@ -114,21 +130,6 @@ def kernels(kind: type[Quantised]) -> Kernels:
                 for i in range(ROWS):
                     table[q + t, r + i * across] = finish(filter, totals[t, i], 0, 0, 0)
 
-    if products:
-
-        @function
-        def distance(
-            filter: Quantised, entry: int, step: float, norm: float, own_step: float, own_norm: float
-        ) -> Any:
-            return root(filter, np.float32(entry) * step * (np.float32(-2) * own_step) + (norm + own_norm))
-    else:
-
-        @function
-        def distance(
-            filter: Quantised, entry: int, step: float, norm: float, own_step: float, own_norm: float
-        ) -> Any:
-            return root(filter, entry)
-
     @cuda.jit
     def bound_groups(
         filter: Quantised, table: Array, rows: Array, queries: Array, lowers: Array, uppers: Array
@@ -147,7 +148,7 @@ def kernels(kind: type[Quantised]) -> Kernels:
                 for t in range(TILE):
                     entries[t] = table[q + t, r]
                 for t in range(TILE):
-                    a = distance(filter, entries[t], row_step, norm, own[0, t], own[1, t])
+                    a = root(filter, score(entries[t], row_step, norm, own[0, t], own[1, t]))
                     least[0, t] = minimum(a - error, least[0, t])
                     least[1, t] = minimum(a + error, least[1, t])
             rival = group % uppers.shape[1]
@@ -173,7 +174,7 @@ def kernels(kind: type[Quantised]) -> Kernels:
             pair, member = item // members, item % members
             q, r = live[pair] // groups, live[pair] % groups + member * groups
             passed[pair, member] = r < table.shape[1] and (
-                distance(filter, table[q, r], rows[1, r], rows[2, r], queries[1, q], queries[2, q])
+                root(filter, score(table[q, r], rows[1, r], rows[2, r], queries[1, q], queries[2, q]))
                 - rows[0, r]
                 <= thresholds[q]
             )
