@@ -37,6 +37,10 @@ def _metric_for(name: str, rows: "np.ndarray") -> "VectorMetric | None":
     return metric
 
 
+def _narrow_rows(name: str, dtype: str) -> "np.ndarray":
+    return _rows(3 if _metric_for(name, _rows(3, dtype)) else 2, dtype)
+
+
 def _ask(index: "Index", queries: "np.ndarray") -> None:
     """Every result set: few neighbours, many, and a radius in either order."""
     import numpy as np
@@ -57,7 +61,7 @@ def _scan(name: str, dtype: str) -> None:
     from ..indexes.scan.pca import fitting_cost
 
     tied, copies = np.tile(np.eye(256, dtype=dtype), (16, 1)), np.tile(_rows(16, dtype, 8), (512, 1))
-    for rows in _rows(2, dtype), _rows(64, dtype), tied, copies:
+    for rows in _narrow_rows(name, dtype), _rows(64, dtype), tied, copies:
         if metric := _metric_for(name, rows):
             _ask(fk.BruteForce(rows, name, **metric.options), rows[:500])
             fk.pairwise_distances(rows[:100], rows[:100], name, **metric.options)
@@ -68,8 +72,10 @@ def _scan(name: str, dtype: str) -> None:
 
 def _tree(name: str, dtype: str) -> None:
     """The kind of tree that `build_index` would choose."""
-    if (metric := _metric_for(name, rows := _rows(2, dtype))) and metric.trees:
-        _ask(fk.build_index(rows, name, algorithm=metric.trees[0], **metric.options), rows[:100])
+    rows = _narrow_rows(name, dtype)
+    if (metric := _metric_for(name, rows)) and metric.trees:
+        kind = fk.KDTree if "kd_tree" in metric.trees else fk.BallTree
+        _ask(kind(rows, name, **metric.options), rows[:100])
 
 
 def _sparse(name: str, dtype: str) -> None:

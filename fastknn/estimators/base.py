@@ -145,20 +145,20 @@ class NeighborsBase(SearchParameters, BaseEstimator):
     def _tree(self) -> Index | None:
         return None if self._fit_method == "brute" else self.index_
 
-    def _queries(self, X: Data | None) -> tuple[Index, Samples | None]:
-        """The index to search, and X as it takes it. X may be None, for the training rows."""
-        index = self.index_
-        if index.n_jobs != self.n_jobs:  # it may be set after `fit`
+    def _queries(self, X: Data | None) -> Samples | None:
+        """X as the index takes it. It may be None, for the training rows."""
+        if self.index_.n_jobs != self.n_jobs:  # it may be set after `fit`
             threads.check_jobs(self.n_jobs)
-            index.n_jobs = self.n_jobs
-        if X is None:
-            return index, None
-        X = checked_rows(self, X, reset=False)
-        if type(X) is not np.ndarray and self._needs_densifying(X) and self.algorithm.endswith("tree"):
+            self.index_.n_jobs = self.n_jobs
+        rows = None if X is None else checked_rows(self, X, reset=False)
+        if type(rows) is not np.ndarray and self._needs_densifying(rows) and self.algorithm.endswith("tree"):
             raise ValueError(f"{self.algorithm} does not work with sparse matrices; use algorithm='auto'")
-        return index, X
+        return rows
 
-    def _needs_densifying(self, X: Samples) -> bool:
+    def _count(self, queries: Samples | None) -> int:
+        return self.n_samples_fit_ if queries is None else count_rows(queries)
+
+    def _needs_densifying(self, X: Samples | None) -> bool:
         return issparse(X) and not self._fitted_on_sparse
 
     def _training_rows(self, X: Data) -> Samples:

@@ -12,7 +12,6 @@ from ..runtime import subnormals
 from .aliases import Data, PerOutput, Weighting
 from .classification import Classifier
 from .constructors import with_constructor
-from .inputs import count_rows
 from .queries import KNeighborsMixin
 from .regression import Regressor
 from .snapshots import on_snapshot
@@ -29,9 +28,9 @@ class KNeighborsPredictor(KNeighborsMixin, Predictor):
     weights: Weighting = "uniform"
 
     def _search_and_aggregate(self, X: Data | None, aggregate: Aggregate, width: int) -> np.ndarray:
-        index, queries = self._queries(X)
+        index, queries = self.index_, self._queries(X)
         k = self._checked_k(None, queries)
-        votes = k * (self.n_samples_fit_ if X is None else count_rows(queries))
+        votes = k * self._count(queries)
         chunked = votes > MANY_VOTES and k >= width and not callable(self._weighting)
         self._check_memory(queries, width, 1 + chunked)
         if type(self).kneighbors is not KNeighborsMixin.kneighbors:  # a subclass chooses the neighbours
@@ -140,10 +139,7 @@ class KNeighborsClassifier(KNeighborsPredictor, Classifier, neighbors.KNeighbors
 class KNeighborsRegressor(KNeighborsPredictor, Regressor, neighbors.KNeighborsRegressor):
     """Predict the weighted mean of the targets of the k nearest training rows.
 
-    Parameters
-    ----------
-    n_neighbors, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
-        As for `KNeighborsClassifier`.
+    Its parameters are those of `KNeighborsClassifier`, without `tie_break` and `class_weight`.
 
     Examples
     --------

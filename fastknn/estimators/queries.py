@@ -1,22 +1,15 @@
 """The two kinds of query, as lists of neighbours and as sparse graphs."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 
-from ..indexes.base import Index
 from ..inputs import checks
 from ..runtime import capacity
 from .aliases import Data, Neighbors, Samples, Sparse
 from .base import NeighborsBase
-from .inputs import count_rows
 from .snapshots import on_snapshot
-
-T = TypeVar("T")
 
 
 def _wants_distances(mode: str) -> bool:
@@ -58,9 +51,9 @@ class KNeighborsMixin(NeighborsBase):
         >>> fk.KNeighborsRegressor(1).fit([[0], [4], [5]], [1, 2, 3]).kneighbors([[1]], 2)
         (array([[1., 3.]]), array([[0, 1]]))
         """
-        index, queries = self._queries(X)
+        queries = self._queries(X)
         k = self._checked_k(n_neighbors, queries)
-        return index.query(
+        return self.index_.query(
             queries, k, mask=self._mask, return_distance=return_distance, progress=self.progress
         )
 
@@ -71,10 +64,9 @@ class KNeighborsMixin(NeighborsBase):
         if k < 1:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
         if k > self.n_samples_fit_ - (X is None):
-            count = self.n_samples_fit_ if X is None else count_rows(X)
             raise ValueError(
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
-                f"n_samples_fit = {self.n_samples_fit_}, n_samples = {count}"
+                f"n_samples_fit = {self.n_samples_fit_}, n_samples = {self._count(X)}"
             )
         if self._mask is not None and k > (usable := np.count_nonzero(self._mask) - (X is None)):
             raise ValueError(f"n_neighbors is {k}, but only {usable} rows to choose from have any weight")
@@ -110,12 +102,10 @@ class RadiusNeighborsMixin(NeighborsBase):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or None
-            The queries. None searches each training row against the others.
+        X, return_distance
+            As for `NearestNeighbors.kneighbors`.
         radius : float or array-like, optional
             One radius, or one for each query. The default is the estimator's.
-        return_distance : bool
-            If False, return the indices alone.
         sort_results : bool
             Sort by (distance, index), not by index. Needs `return_distance`.
 
@@ -124,8 +114,8 @@ class RadiusNeighborsMixin(NeighborsBase):
         distances, indices : ndarray of objects
             An array for each query.
         """
-        index, queries = self._queries(X)
-        found = index.query_radius(
+        queries = self._queries(X)
+        found = self.index_.query_radius(
             queries,
             self._radii(radius, queries),
             return_distance,
@@ -153,9 +143,17 @@ class RadiusNeighborsMixin(NeighborsBase):
             narrow = indices.astype(np.int32 if self.n_samples_fit_ < 2**31 else np.int64)
             return distances if weighted else np.ones(indices.size), narrow, np.diff(starts)
 
-        flags = weighted, weighted and sort_results
-        entry_bytes = 2 * 12  # a value and an index, in a chunk's arrays and again in the graph
-        parts = self._map_radius(reduce, *self._queries(X), radius, *flags, row_bytes=entry_bytes)
+        queries = self._queries(X)
+        parts = self.index_.map_radius(
+            reduce,
+            queries,
+            self._radii(radius, queries),
+            weighted,
+            weighted and sort_results,
+            mask=self._mask,
+            progress=self.progress,
+            row_bytes=2 * 12,  # a value and an index, in a chunk's arrays and again in the graph
+        )
         values, indices, counts = map(np.concatenate, zip(*parts, strict=True))
         return _graph(values, indices, np.concatenate([[0], np.cumsum(counts)]), self.n_samples_fit_)
 
@@ -164,18 +162,4 @@ class RadiusNeighborsMixin(NeighborsBase):
         radius = self.radius if radius is None else radius
         if type(radius) is float and radius >= 0:
             return radius
-        return checks.radii(radius, self.n_samples_fit_ if queries is None else count_rows(queries), "radius")
-
-    def _map_radius(
-        self,
-        reduce: Callable[[np.ndarray, np.ndarray, np.ndarray], T],
-        index: Index,
-        queries: Samples | None,
-        radius: ArrayLike | None = None,
-        *flags: bool,
-        row_bytes: int = 0,
-    ) -> list[T]:
-        radius = self._radii(radius, queries)
-        return index.map_radius(
-            reduce, queries, radius, *flags, mask=self._mask, progress=self.progress, row_bytes=row_bytes
-        )
+        return checks.radii(radius, self._count(queries), "radius")

@@ -31,9 +31,11 @@ class RadiusPredictor(RadiusNeighborsMixin, Predictor):
                 given = np.concatenate(cast(np.ndarray, self.weights(split(distances.copy(), starts))), None)
             return aggregate(self._neighbor_lists(distances, indices, starts, max(indices.size, 1), given))
 
-        index, queries = self._queries(X)
+        queries = self._queries(X)
         self._check_memory(queries, width, copies=2)
-        return np.concatenate(self._map_radius(reduce, index, queries))
+        radii = self._radii(None, queries)
+        parts = self.index_.map_radius(reduce, queries, radii, mask=self._mask, progress=self.progress)
+        return np.concatenate(parts)
 
 
 @with_constructor
@@ -98,10 +100,7 @@ class RadiusNeighborsClassifier(RadiusPredictor, Classifier, neighbors.RadiusNei
 class RadiusNeighborsRegressor(RadiusPredictor, Regressor, neighbors.RadiusNeighborsRegressor):
     """Predict the weighted mean of the targets within a radius, or NaN with a warning if there are none.
 
-    Parameters
-    ----------
-    radius, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, device, progress
-        As for `RadiusNeighborsClassifier`.
+    Its parameters are those of `RadiusNeighborsClassifier`, without the three about classes.
 
     Examples
     --------

@@ -96,13 +96,13 @@ class Predictor(NeighborsBase):
             raise TypeError("X must hold the rows to add, not None")
         if self._own_params is not self._checked_params:
             self._check_new_params()
-        index, rows = self._queries(X)
+        rows = cast(Samples, self._queries(X))
         if self._needs_densifying(rows):
             matrix = csr_array(rows)
             capacity.require(8.0 * math.prod(matrix.shape), "X as dense rows", "fit on sparse rows instead")
             rows = matrix.toarray()
         self._store(self.n_samples_fit_, count_rows(rows), y, sample_weight, classes)
-        self.index_ = cast(ExtensibleIndex, index).with_rows(rows)
+        self.index_ = cast(ExtensibleIndex, self.index_).with_rows(rows)
         return self
 
     def _store(
@@ -215,8 +215,8 @@ class Predictor(NeighborsBase):
         threads.each(lambda part: run(part.start, part.stop), parts, n_threads)
 
     def _check_memory(self, queries: Samples | None, width: int, copies: int = 1) -> None:
-        count = self.n_samples_fit_ if queries is None else count_rows(queries)
-        capacity.require(8.0 * copies * count * width, "the table of predictions", "predict in batches")
+        size = 8.0 * copies * self._count(queries) * width
+        capacity.require(size, "the table of predictions", "predict in batches")
 
     @on_snapshot
     def predict(self, X: Data | None) -> np.ndarray:

@@ -30,7 +30,7 @@ def test_arff_matches_scipy(data_folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "twin"),
+    ("name", "other"),
     [
         ("ts_univariate_GunPoint_TRAIN.ts", "ucr/GunPoint/GunPoint_TRAIN.tsv"),
         ("arff_univariate_GunPoint_TRAIN.arff", "ucr/GunPoint/GunPoint_TRAIN.tsv"),
@@ -38,9 +38,9 @@ def test_arff_matches_scipy(data_folder):
         ("ts_missing_CONVERTED_DodgerLoopGame_TRAIN.ts", "formats/ucr2018_missing_DodgerLoopGame_TRAIN.tsv"),
     ],
 )
-def test_formats_agree(data_folder, name, twin):
+def test_formats_agree(data_folder, name, other):
     X, y = load_series(data_folder / "formats" / name)
-    expected, labels = load_series(data_folder / twin)
+    expected, labels = load_series(data_folder / other)
     assert_allclose(X, expected, atol=1e-6)
     assert_array_equal(y, labels)
 

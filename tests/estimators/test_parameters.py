@@ -1,6 +1,7 @@
 """Parameters that change after `fit`: by `set_params`, by assignment, or by an edit in place."""
 
 import copy
+import dataclasses
 import pickle
 import runpy
 import sys
@@ -200,3 +201,16 @@ def test_a_loaded_model_maps_nothing_but_its_index(model, tmp_path):
     state = vars(joblib.load(tmp_path / "model", mmap_mode="r"))
     values = [*state.values(), *(array for pair in state.get("_labels", ()) for array in pair)]
     assert not any(isinstance(value, np.memmap) for value in values)
+
+
+def test_constructors_take_only_their_own_parameters_and_make_no_dataclass():
+    assert not dataclasses.is_dataclass(fk.KNeighborsClassifier())
+    assert fk.RadiusNeighborsRegressor(2).radius == fk.LocalOutlierFactor(2).n_neighbors == 2
+    for call in (
+        lambda: fk.KNeighborsRegressor(3, "distance"),
+        lambda: fk.KNeighborsRegressor(tie_break="nearest"),
+        lambda: fk.NearestNeighbors(3),
+        lambda: fk.DTWClassifier(metric="cosine"),
+    ):
+        with pytest.raises(TypeError, match="argument"):
+            call()
