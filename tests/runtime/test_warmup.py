@@ -4,6 +4,9 @@ import re
 
 import pytest
 
+from fastknn import metrics
+from fastknn.cli import main, warmup
+
 COMMAND = "from fastknn.cli import main; raise SystemExit(main({!r}))"
 
 # A kernel that is loaded or compiled adds a signature, so this holds whatever the cache has in it.
@@ -71,3 +74,13 @@ def test_info_follows_the_environment(run, tmp_path):
     assert (facts["CPU"], facts["Threads"]) == ("generic", "1")
     assert facts["Instructions"] in ("128-bit vectors, no 8-bit products", "NEON, no 8-bit products")
     assert facts["Cache"] == f"{tmp_path / 'fastknn'} (0 kernels, 0.0 MB)"
+
+
+def test_warmup_takes_every_registered_metric_that_has_kernels(monkeypatch, capsys):
+    monkeypatch.setitem(metrics.KINDS, "blocks", metrics.minkowski.Manhattan)
+    monkeypatch.setitem(metrics.KINDS, "warped", metrics.elastic.DTW)
+    steps = [name for name, _ in warmup.steps(["blocks", "warped"], ["uint8"], sparse=True)]
+    assert steps[:4] == [*(f"blocks, uint8: {s}" for s in ("scan", "tree", "sparse rows")), "warped, uint8"]
+    with pytest.raises(SystemExit, match="2"):
+        main(["warmup", "--metric", "blocks", "warped", "precomputed"])
+    assert re.search(r"'precomputed' is not one of euclidean, .*blocks, warped", capsys.readouterr().err)
