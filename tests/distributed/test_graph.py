@@ -93,8 +93,10 @@ def test_the_larger_side_is_read_once_and_never_held_whole(monkeypatch, data, qu
 @pytest.mark.parametrize(("most", "batches"), [(12, [11, 1]), (4, [2, 3, 3, 4])])
 def test_results_are_chunked_as_the_queries_however_they_are_batched(monkeypatch, most, batches):
     monkeypatch.setattr(arrays, "BATCH_BYTES", most * (40 + 32))
-    queries, searched = chunked(QUERIES, 1, 0, 1, 9), calls_of(monkeypatch, Scan, "plan")
+    queries = chunked(QUERIES, 1, 0, 1, 9)
     check(DATA, queries, 2)
+    searched = calls_of(monkeypatch, Scan, "plan")
+    dask.compute(*distributed.search(DATA, queries, 2))
     assert sorted(len(call[1]) for call in searched) == sorted(batches * 3)
     assert {part.chunks for part in distributed.search(DATA, queries, 2)} == {(queries.chunks[0], (2,))}
 
