@@ -91,7 +91,6 @@ class Index:
         snapshot, checked, wanted, allowed = self._checked(queries, ... if k is None else k, mask)
         return snapshot.route(checked, None if k is None else wanted + (queries is None), allowed)
 
-    @subnormals.kept
     def query(
         self,
         queries: Any = None,
@@ -127,12 +126,18 @@ class Index:
         >>> fk.BruteForce([[0], [1], [2], [9]]).query([[0]], k=2, mask=[False, False, True, True])
         (array([[2., 9.]]), array([[2, 3]]))
         """
-        own = queries is None
-        snapshot, queries, k, allowed = self._checked(queries, k, mask)
-        found = searches.nearest(snapshot, queries, k, own, allowed, self.n_jobs, progress)
-        if snapshot.metric.signed:
-            snapshot.metric.restore(found[0])
+        found = None if progress or mask is not None else searches.as_before(self.snapshot.brief, queries, k)
+        found = found or self._nearest(queries, k, mask, progress)
         return found if return_distance else found[1]
+
+    @subnormals.kept
+    def _nearest(
+        self, values: Any, k: int, mask: ArrayLike | None, progress: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        snapshot, queries, k, allowed = self._checked(values, k, mask)
+        found = searches.nearest(snapshot, queries, k, values is None, allowed, self.n_jobs, progress)
+        snapshot.metric.restore(found[0])
+        return found
 
     @subnormals.kept
     def map_nearest(

@@ -9,19 +9,18 @@ from numpy.typing import ArrayLike
 
 from .. import metrics
 from ..inputs import checks, files, frames
-from ..inputs import rows as inputs
 from ..metrics.elastic import ElasticMetric
 from ..metrics.functions import FunctionMetric, Precomputed
 from ..metrics.vector import VectorMetric
 from ..runtime import subnormals
 from ..searching.plans import Snapshot
-from ..searching.results import Nearest
+from ..searching.searches import as_before
 from ..searching.storage import Rows
 from . import auto
 from .base import Index
 from .scan.brute import BruteForce
 from .scan.snapshot import Scan
-from .scan.stages import NotFinite, Runner
+from .scan.stages import NotFinite
 
 ALGORITHMS = "auto", "brute", "kd_tree", "ball_tree"
 _INDEX_OPTIONS = "copy", "n_jobs", "device"
@@ -144,6 +143,7 @@ def _length(values: Any) -> int | None:
     return shape[0] if shape else len(values) if isinstance(values, list | tuple) else None
 
 
+@subnormals.kept
 def index_for_search(
     data: Any,
     metric: Any,
@@ -162,7 +162,6 @@ def index_for_search(
     return _choose(data, metric, own.pop("algorithm", "auto"), k * sparseness, queries, own, once)
 
 
-@subnormals.kept
 def search(
     data: Any,
     queries: Any = None,
@@ -203,30 +202,27 @@ def search(
     >>> fk.search([[1], [-1], [1], [-1], [0]], [[0]], k=3)
     (array([[0., 1., 1.]]), array([[4, 0, 1]]))
     """
-    briefs = None
+    calls: list[Callable[..., bool]] = []
     if type(data) is type(queries) is np.ndarray and mask is None and not progress and checks.is_usable(data):
         try:
-            briefs = _briefs(data.shape, data.dtype, queries.shape, k, metric, **options)
-            if briefs:
-                runner, found = briefs[0], Nearest(len(queries), k)
-                exact = inputs.queries(queries, "queries", runner.metric, 1)
-                runner.run(data, None, exact, slice(0, len(data)), found, float)
-                return found.answer(0, False)
-        except (TypeError, NotFinite):  # an option has no hash, or a row must be named
-            pass
+            calls = _calls(data.shape, data.dtype, queries.shape, k, metric, **options)
+        except TypeError:  # an option has no hash
+            calls = []
+        if calls and (found := as_before((queries.shape, k, functools.partial(calls[0], data)), queries, k)):
+            return found
     count, k = _length(data if queries is None else queries), checks.whole_number(k, "k")
     index = index_for_search(data, metric, count, k, mask, options, once=bool(count) and queries is not None)
     try:
-        answer = index.query(queries, k, mask=mask, progress=progress)
+        found = index.query(queries, k, mask=mask, progress=progress)
     except NotFinite:
         index.snapshot.check(1)  # type: ignore[attr-defined]
         raise
-    if briefs is not None and isinstance(index.snapshot, Scan) and index.snapshot.brief_runner:
-        briefs.append(index.snapshot.brief_runner)
-    return answer
+    if isinstance(index.snapshot, Scan) and index.snapshot.brief:
+        calls[:] = [index.snapshot.brief[2].func]  # type: ignore[attr-defined]
+    return found
 
 
 @functools.lru_cache(64, typed=True)
-def _briefs(*sizes: object, **options: object) -> list[Runner]:
-    """Where `search` keeps a brief plan for the next call of these sizes, as a snapshot does."""
+def _calls(*sizes: object, **options: object) -> list[Callable[..., bool]]:
+    """Where `search` keeps a scan's `brief` call, without its rows, for the next search of these sizes."""
     return []

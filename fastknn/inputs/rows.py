@@ -1,18 +1,22 @@
 """Dense rows under a vector metric: those that an index stores, adds or is asked about."""
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..kernels.finite import all_finite
+from ..kernels import finite
 from ..runtime.buffers import frozen
 from ..runtime.jit import entry
 from . import arrays, checks
 
 FEW_VALUES = 2**12  # so few queries are converted whole, and more a chunk at a time
-_all_finite: Callable[[np.ndarray], bool] | None = None
+
+
+def all_finite(table: np.ndarray) -> bool:
+    """For float64 in C order. The first call puts the compiled code in this function's place."""
+    globals()["all_finite"] = entry(finite.all_finite, frozen(table))
+    return all_finite(table)
 
 
 class Domain(Protocol):
@@ -52,7 +56,6 @@ def added(values: ArrayLike, metric: Domain, n_jobs: int | None) -> np.ndarray:
 
 
 def queries(values: Any, name: str, metric: Domain, n_jobs: int | None) -> np.ndarray | Densified:
-    global _all_finite
     if type(values) is not np.ndarray and hasattr(values, "tocsr"):
         from .sparse import finite_csr  # dense rows do without SciPy
 
@@ -64,8 +67,7 @@ def queries(values: Any, name: str, metric: Domain, n_jobs: int | None) -> np.nd
     if array.size > FEW_VALUES:
         return stored(array, name, metric, False, n_jobs)
     exact = arrays.as_float64(array, name)
-    _all_finite = _all_finite or entry(all_finite, frozen(exact))
-    if not _all_finite(exact):
+    if not all_finite(exact):
         raise checks.not_finite(exact, name)
     if metric.has_domain:
         metric.check_domain(exact, name)

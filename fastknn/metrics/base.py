@@ -23,6 +23,7 @@ class Metric:
     trees: Trees = ()  # those whose bounds hold for it
     listed_trees: ClassVar[Trees | None] = None  # in VALID_METRICS, where scikit-learn's differ
     takes_sparse: ClassVar[bool] = False
+    has_domain = False  # whether it refuses some finite rows
     takes_nan: ClassVar[bool] = False
     in_python = False  # whether it holds the interpreter lock, and can be given sparse rows
     signed: ClassVar[bool] = False  # whether result sets hold keys, which `restore` turns into distances

@@ -48,7 +48,6 @@ class VectorMetric(CompiledMetric, Distance):
     normalises: ClassVar[bool] = False  # whether it only makes unit vectors, which filters do by themselves
     sparse_form: ClassVar[int]  # with `takes_sparse`: how `kernels.sparse` bounds it
 
-    has_domain = False  # whether `check_domain` refuses anything
     zero_only_for_copies = False  # if so, a tree's search ends when it has k rows at distance 0
     has_means: ClassVar[bool] = True  # if not, balls are centred on rows
 
@@ -94,7 +93,7 @@ class VectorMetric(CompiledMetric, Distance):
         return rows
 
     def check_domain(self, rows: np.ndarray, name: str, first: int = 0) -> None:
-        """Refuse finite rows that have no distance. Errors number them from `first`."""
+        """With `has_domain`: refuse finite rows that have no distance. Errors number them from `first`."""
 
     def measure(
         self, queries: np.ndarray, rows: np.ndarray, indices: np.ndarray, counts: np.ndarray

@@ -21,7 +21,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 FLUSHING = 1 << 24 if cpu.ARM else 1 << 15 | 1 << 6  # FPCR's FZ, or MXCSR's FTZ and DAZ
-LEAST_NORMAL = sys.float_info.min
+LEAST_NORMAL = sys.float_info.min  # half of it is 0 on a thread that flushes
 
 
 @primitive

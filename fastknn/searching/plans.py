@@ -29,16 +29,17 @@ class Queries(Protocol):
 # stopped.
 Task = Callable[[Any, slice, Any, Progress], object]
 
-# The last `Plan.brief` task, after the number of queries and the k that it is for, and before its rows.
-# Planning takes as long as a small search, so the next such call does without. It must not refer to its
-# snapshot, whose rows would then wait for the garbage collector.
-Brief = tuple[int, int | None, Task, slice]
+# A task that is usually one compiled call, for float64 queries and no mask. It returns whether that sufficed.
+Call = Callable[[np.ndarray, Any], bool]
+# Planning takes longer than such a call, so a snapshot keeps the last one, after the shape of the queries and
+# the k that it serves. It must not refer to the snapshot, or the rows would wait for the garbage collector.
+Brief = tuple[tuple[int, ...], int | None, Call]
 
 
 class Plan:
     """The tasks of one call. Each takes up to `chunk` queries, in multiples of `multiple` where it can."""
 
-    __slots__ = "brief", "chunk", "multiple", "queries", "row_parts", "rows", "task", "threads"
+    __slots__ = "call", "chunk", "multiple", "queries", "row_parts", "rows", "task", "threads"
 
     def __init__(
         self, task: Task, queries: Queries, rows: int, threads: int, chunk: int, multiple: int = 1
@@ -46,7 +47,7 @@ class Plan:
         self.task, self.queries, self.rows = task, queries, slice(0, rows)
         self.threads, self.chunk, self.multiple = threads, chunk, multiple
         self.row_parts: list[slice] | None = None
-        self.brief = False  # whether the task alone, on one thread, serves any call of this size with no mask
+        self.call: Call | None = None  # the whole plan, if it is that small
 
     def split_rows(self, multiple: int) -> Self:
         """Give each thread some of the rows, where the queries are too few to keep them all busy."""
@@ -110,7 +111,7 @@ class Snapshot(abc.ABC):
     device = "cpu"
     cheap_queries = False  # whether a query costs as little alone as in a batch
     requested: Mapping[str, Any] = {}  # fields of the route that replace the planner's choice
-    brief: Brief = 0, 0, None, ALL  # type: ignore[assignment]
+    brief: Brief | None = None
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
@@ -138,7 +139,7 @@ class Snapshot(abc.ABC):
     def requesting(self, **fields: Any) -> Self:
         """A snapshot of the same rows whose routes have these fields. The answers are the same."""
         other = copy.copy(self)
-        other.brief, other.requested = Snapshot.brief, {**self.requested, **fields}
+        other.brief, other.requested = None, {**self.requested, **fields}
         return other
 
 

@@ -9,14 +9,16 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..inputs import rows
 from ..metrics.base import Metric
-from ..runtime import capacity, threads
-from .plans import Plan, Queries, Snapshot
-from .results import Crowded, Nearest, Within, too_large
+from ..runtime import capacity, subnormals, threads
+from .plans import Brief, Plan, Queries, Snapshot
+from .results import Nearest, Within, too_large
 
 T = TypeVar("T")
 Mask = np.ndarray | None
 
+_FLOAT64 = np.dtype(np.float64)
 CROWDED = 2**22  # rows found at which a chunk of radius queries is given up for shorter ones
 CHUNK_ROWS = 2**17, 2**19  # how many a chunk should find: so few reuse their memory
 SAMPLE = 32  # queries whose counts decide the length of the chunks
@@ -48,20 +50,29 @@ def _map(
 
 def _plan(snapshot: Snapshot, queries: Queries, k: int | None, mask: Mask, n_jobs: int | None) -> Plan:
     plan = snapshot.plan(queries, k, mask, n_jobs)
-    if plan.brief and mask is None:
-        snapshot.brief = len(queries), k, plan.task, plan.rows
+    if plan.call and mask is None and type(queries) is np.ndarray and not snapshot.metric.has_domain:
+        snapshot.brief = queries.shape, k, plan.call
     return plan
+
+
+def as_before(brief: Brief | None, queries: object, k: object) -> tuple[np.ndarray, np.ndarray] | None:
+    """The nearest rows by an earlier call's plan, if this call is like that one and nothing is amiss."""
+    if not (brief and type(queries) is np.ndarray and type(k) is int and subnormals.LEAST_NORMAL * 0.5):
+        return None
+    shape, planned_k, call = brief
+    if k != planned_k or queries.shape != shape or queries.dtype.char not in "fd":
+        return None
+    exact, found = np.ascontiguousarray(queries, _FLOAT64), Nearest(shape[0], k)
+    return found.answer(0, False) if rows.all_finite(exact) and call(exact, found) else None
 
 
 def nearest(
     snapshot: Snapshot, queries: Queries, k: int, own: bool, mask: Mask, n_jobs: int | None, progress: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances, or a signed metric's keys, and the indices."""
-    count, (planned, planned_k, task, rows) = len(queries), snapshot.brief
-    if count == planned and k == planned_k and mask is None and not (own or progress):
-        found = Nearest(count, k)
-        task(queries, rows, found, float)
-        return found.answer(0, False)
+    if mask is None and not (own or progress) and (answer := as_before(snapshot.brief, queries, k)):
+        return answer
+    count = len(queries)
     if count * k > capacity.SMALL // 16:
         capacity.require(16.0 * count * k, f"{k:,} neighbours of {count:,} queries", "search in batches")
     distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
@@ -70,9 +81,9 @@ def nearest(
         return Nearest(chunk.stop - chunk.start, k + own, None if own else (distances[chunk], indices[chunk]))
 
     def finish(chunk: slice, found: Nearest) -> None:
-        answer = found.answer(chunk.start, own)
+        final = found.answer(chunk.start, own)
         if own:
-            distances[chunk], indices[chunk] = answer
+            distances[chunk], indices[chunk] = final
 
     if count:
         _run(_plan(snapshot, queries, k + own, mask, n_jobs), begin, finish, progress)
@@ -110,16 +121,13 @@ def map_within(
     row_bytes: int,
 ) -> list[T]:
     """`columns` is as for `Within`. The digests take `row_bytes` for each row found."""
-    count, (planned, planned_k, task, rows) = len(radii), snapshot.brief
-    if not count:
+    if not len(radii):
         return []
-    if count == planned and planned_k is None and mask is None and not (own or progress):
-        found = Within(radii, columns, None, CHUNK_ROWS[0])
-        try:
-            task(queries, rows, found, float)
-            return [digest(slice(0, count), found)]
-        except Crowded:
-            pass
+    brief = snapshot.brief if mask is None and not (own or progress) else None
+    if brief and type(queries) is np.ndarray and queries.shape == brief[0] and brief[1] is None:
+        found = Within(radii, columns, None)
+        if brief[2](np.ascontiguousarray(queries, _FLOAT64), found):
+            return [digest(slice(0, len(radii)), found)]
     plan = _plan(snapshot, queries, None, mask, n_jobs)
     if columns and snapshot.cheap_queries:
         _shorten_chunks(plan, radii)

@@ -54,7 +54,7 @@ def test_without_proc_no_limit_is_known(tmp_path, monkeypatch):
 def test_under_a_ulimit_what_is_called_free_can_be_allocated_and_no_more(run, kind, used):
     code = f"""
         import resource, numpy as np, psutil, pytest
-        from fastknn.indexes import room
+        from fastknn.runtime import capacity
 
         limit = psutil.Process().memory_info().{used} + 500_000_000
         resource.setrlimit(resource.{kind}, (limit, limit))

@@ -52,7 +52,6 @@ class Scan(Extensible):
     metric: VectorMetric
     _rates: tuple[pca.PassRate, ...] = ()
     _on_device: Any = None
-    brief_runner: stages.Runner | None = None  # the whole of the last brief plan, for any rows of this shape
 
     def __init__(
         self,
@@ -181,11 +180,6 @@ class Scan(Extensible):
         if len(route.stages) > 1:
             route = self._with_components(route, queries, k, mask, n_jobs)
             runners, encoded_rows, cycles = self._encoded_runners(route, wanted, n_jobs)
-        elif cycles < 2 * threads.WAKING and count <= route.chunk:
-            plan = Plan(functools.partial(direct.run, rows, mask), queries, len(rows), 1, route.chunk)
-            plan.brief = not (self._data.mapped or route.duplicates or self.device != "cpu")
-            self.brief_runner = direct if plan.brief and not self.metric.has_domain else None
-            return plan
 
         def task(chunk: Queries, part: slice, results: ResultSet, advance: Progress) -> None:
             exact, start = np.ascontiguousarray(chunk, np.float64), part.start
@@ -195,6 +189,9 @@ class Scan(Extensible):
             direct.run(rows, mask, exact, slice(start, part.stop), results, advance)
 
         plan = Plan(task, queries, len(rows), threads.count(n_jobs, min(cycles, 1e18)), route.chunk, TILE)
+        small = len(route.stages) == 1 and cycles < 2 * threads.WAKING and count <= route.chunk
+        if small and self.device == "cpu" and not self._data.mapped:
+            plan.call = functools.partial(direct.call, rows)
         if (
             plan.threads > 1
             and count < (4 * TILE if runners else BATCH) * plan.threads

@@ -96,6 +96,19 @@ class Runner:
         buffers.give_back(space)
         return stop
 
+    def call(self, rows: np.ndarray, queries: np.ndarray, results: ResultSet) -> bool:
+        """The first kernel call of `run` in place, on all the rows. Returns whether it was the only one."""
+        if not (scan := self._entries.get(results.kind)):
+            return False
+        task = 0, len(rows), self._stage.block, self._capacity, self._costly, self._budget, True, True
+        metric, space = self.metric.compiled, buffers.borrow()
+        reached, measured = scan(
+            metric, self._filter, self._zero, rows, _EVERY_ROW, queries, results.fields, task, space
+        )
+        buffers.give_back(space)
+        work.add("exact distances", measured)
+        return reached == task[1]
+
 
 @functools.lru_cache(256)
 def in_place(metric: VectorMetric, stage: Stage, capacity: int, k: int, dtype: np.dtype) -> Runner:

@@ -20,7 +20,7 @@ from ...searching.plans import Extensible, Plan, Queries
 from ...searching.results import ResultSet
 from ...searching.storage import Rows
 from .geometry import Geometry
-from .tree import BuiltTree
+from .tree import SORTED_QUERIES, BuiltTree
 
 TAIL = 1024
 MOST_ROWS = 2**31 - 1  # a tree's order is int32
@@ -113,5 +113,6 @@ class Forest(Extensible):
                 )
 
         plan = Plan(task, queries, self._count, threads.count(n_jobs, route.cycles), route.chunk)
-        plan.brief = route.cycles < 2 * threads.WAKING and len(queries) <= route.chunk
+        if len(queries) <= SORTED_QUERIES and route.cycles < 2 * threads.WAKING and not metric.transforms:
+            plan.call = trees[0].call if len(trees[0]) == self._count else None
         return plan

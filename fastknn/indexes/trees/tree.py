@@ -87,3 +87,24 @@ class BuiltTree:
         buffers.give_back(scratch)
         work.add("tree nodes", reads)
         return reads
+
+    def call(self, queries: np.ndarray, results: ResultSet) -> bool:
+        """The first kernel call of `search`, for a few untransformed queries. Returns whether it sufficed."""
+        if not (code := self._entries.get(kinds.FewNearest if results.k <= kinds.FEW else results.kind)):
+            return False
+        space, scratch = self.geometry.space, buffers.borrow(space_bytes(queries.shape[1], results.k))
+        stop, reads = code(
+            space,
+            self.nodes,
+            self.arrays,
+            results.fields,
+            queries,
+            queries,
+            _UNSORTED,
+            0,
+            _EVERY_ROW,
+            scratch,
+        )
+        buffers.give_back(scratch)
+        work.add("tree nodes", reads)
+        return stop == len(queries)
