@@ -81,5 +81,8 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
         return joblib.load(os.fspath(path), mmap_mode="r" if mmap else None)
     except (EOFError, LookupError, pickle.UnpicklingError) as error:
         raise ValueError(f"{os.fspath(path)} is not a saved model, or has been cut short") from error
+    except ValueError as error:  # joblib's, for a file that ends within an array
+        error.add_note(f"It was raised while opening {os.fspath(path)}.")
+        raise
     finally:
         files.keep_mapped.reset(token)

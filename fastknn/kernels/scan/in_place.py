@@ -28,7 +28,9 @@ from ...runtime.simd import (
     maximum,
     minimum,
     ramp,
+    rows_of,
     sqrt,
+    stacked,
     sum_lanes,
     transpose,
     view,
@@ -260,6 +262,17 @@ def _score_along(
     return sum_lanes(everything)
 
 
+@inline
+def _accumulate_tile(filter: InPlace, metric: Distance, total: Lanes, values: Lanes, column: Lanes) -> Lanes:
+    """One query after another. LLVM keeps this order, and the whole tile at once would spill registers."""
+    totals, queries = rows_of(total), rows_of(values)
+    a = filter.accumulate(metric, totals[0], queries[0], column)
+    b = filter.accumulate(metric, totals[1], queries[1], column)
+    c = filter.accumulate(metric, totals[2], queries[2], column)
+    d = filter.accumulate(metric, totals[3], queries[3], column)
+    return stacked((a, b, c, d))
+
+
 @piece
 def _score_across(
     filter: InPlace,
@@ -285,9 +298,9 @@ def _score_across(
         for q in range(0, count, TILE):
             total, norms, own = zeros, blank, minimum(ramp(full(0, 1, TILE)) + q, count - 1) * _padded(width)
             for j in range(width):
-                b = load(panel, j * members, zeros)
-                total = filter.accumulate(metric, total, load_each(lines, own, j, 1, 1), b)
-                norms = filter.accumulate_norms(norms, b)
+                column = load(panel, j * members, zeros)
+                total = _accumulate_tile(filter, metric, total, load_each(lines, own, j, 1, 1), column)
+                norms = filter.accumulate_norms(norms, column)
             scores = cast(filter.to_scores(total, norms), np.float32)
             store_rows(block.scores, q * block.pitch + at, scores, block.pitch)
         everything = everything + load(block.scores, at, zeros)

@@ -75,7 +75,7 @@ def _row_errors(filter: Filter, data: Any, allowed: np.ndarray, block: Block) ->
 
 @inline
 def _passing(filter: Filter, scores: Lanes, errors: Lanes, threshold: float) -> int:
-    return ~bits(scores > filter.power(errors + threshold)) & bits(errors == errors)
+    return bits(maximum(scores, -np.inf) <= filter.power(errors + threshold))  # a score of NaN passes
 
 
 @inline
