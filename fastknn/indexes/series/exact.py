@@ -1,8 +1,7 @@
 """Exact distances between series: which kernel warps which pairs, and rescaling where squares would fail."""
 
 import copy
-from collections.abc import Callable
-from math import inf, sqrt
+from math import inf, isnan, sqrt
 from typing import Self
 
 import numpy as np
@@ -32,7 +31,6 @@ def workspace(longest: int, channels: int, dtype: type, allocate: Allocator = al
 
 
 def align(
-    kernel: Callable[..., float],
     metric: ElasticMetric,
     a: np.ndarray,
     b: np.ndarray,
@@ -42,9 +40,11 @@ def align(
     progress: bool = False,
     scale: float = 1.0,
 ) -> float:
-    """One pair's distance, by `diagonals.align` or an entry to it. Infinity if it is too large."""
-    total = kernel(metric.compiled, a, b, channels, radius, scale, 0, 0, NO_SPACE, path)
-    if (total < 0.0 or progress or work.tallies) and total == total:
+    """One pair's distance, or infinity if it is too large. The arguments are those of `diagonals.align`."""
+    given = metric.compiled, a, b, channels, radius, scale
+    if isnan(total := diagonals.align(*given, 0, 0, NO_SPACE, path)):
+        return total
+    if total < 0 or progress or work.tallies:
         n, m, size = len(a) // channels, len(b) // channels, int(max(-total, 0))
         corner = max(min(n, m) - 1 - radius, 0)  # the side of each triangle outside the band
         cells, strips = n * m - corner * (corner + 1), -(-n // diagonals.ROWS)
@@ -52,15 +52,15 @@ def align(
         advice = "narrow the band, or use dtw() for the distance"
         capacity.require(8.0 * size * bool(path.size), f"the path through {cells:,} cells", advice)
         stages = threads.spans(strips, TASK_CELLS // ((cells // strips + diagonals.ROWS**2) * channels))
-        given, space = (metric.compiled, a, b, channels, radius, scale), np.empty(size)
+        space = np.empty(size)
         with threads.bar(progress, len(stages)) as advance:
             for stage in stages if size else ():
-                total = kernel(*given, stage.start, stage.stop, space, path)
+                total = diagonals.align(*given, stage.start, stage.stop, space, path)
                 advance(1)
-    if (total <= SAFE or total == inf) and scale == 1 and metric.is_dtw:
-        scale = RESCALING if total <= SAFE else 1 / RESCALING
-        return align(kernel, metric, a, b, channels, radius, path, progress, scale)
-    return sqrt(total) / scale if metric.rooted else total / scale / scale
+    if SAFE < total < inf or scale != 1 or not metric.is_dtw:
+        return sqrt(total) / scale if metric.rooted else total / scale / scale
+    scale = RESCALING if total <= SAFE else 1 / RESCALING
+    return align(metric, a, b, channels, radius, path, progress, scale)
 
 
 class Pairs:
@@ -112,7 +112,7 @@ class Pairs:
         distances = np.empty(len(qs))
         for i, radius in enumerate(radii.tolist()):
             a, b = self.queries.flat(qs[i]), self.rows.flat(rs[i])
-            distances[i] = align(diagonals.align, self.metric, a, b, self.rows.channels, radius)
+            distances[i] = align(self.metric, a, b, self.rows.channels, radius)
         return distances
 
     def _doubtful(self, distances: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from math import inf
+from math import inf, sqrt
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from ...inputs import checks
 from ...inputs.layouts import Layout
+from ...kernels.distance import SAFE
 from ...kernels.elastic import diagonals
 from ...metrics.elastic import DTW
-from ...runtime import capacity, subnormals, threads
+from ...runtime import capacity, subnormals, threads, work
 from ...runtime.jit import entry
 from ...searching import costs
 from . import series
@@ -49,7 +50,10 @@ def _align(
     if radius is None:
         radius = metric.sakoe_chiba.radius_for((len(x) if len(x) > len(y) else len(y)) // channels)
     path = np.empty((2, (len(x) + len(y)) // channels), np.int64) if traced else NO_PATH
-    distance = align(kernel, metric, x, y, channels, radius, path, progress, 1.0)
+    total = kernel(metric.compiled, x, y, channels, radius, 1.0, 0, 0, NO_SPACE, path)
+    if SAFE < total < inf and not (progress or work.tallies):  # `align` would have nothing to add
+        return path, sqrt(total) if metric.rooted else total
+    distance = align(metric, x.copy(), y.copy(), channels, radius, path, progress)
     if distance < inf:
         return path, distance
     if read or distance == inf:

@@ -72,15 +72,19 @@ def pair(a: object, b: object, normalize: bool, layout: Layout) -> tuple[np.ndar
 
 def flat_pair(a: Any, b: Any, metric: ElasticMetric, read: bool) -> tuple[np.ndarray, np.ndarray, int]:
     """`pair` as kernels take it, and its channels. Without `read`, they check an array's values."""
-    shaped = type(a) is type(b) is ndarray and (
-        a.ndim == b.ndim == 1 or (a.ndim == b.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1])
-    )
-    if read or metric.normalize or metric.layout or not shaped:
+    if read or metric.normalize or metric.layout or not type(a) is type(b) is ndarray:
         a, b = pair(a, b, metric.normalize, metric.layout)
-    if not (a.dtype is b.dtype is _FLOAT64 and a.flags.carray and b.flags.carray):
-        a = arrays.as_float64(arrays.real_array(a, "a", missing=True), "a").copy()
-        b = arrays.as_float64(arrays.real_array(b, "b", missing=True), "b").copy()
-    return (a, b, 1) if a.ndim == 1 else (a.ravel(), b.ravel(), len(a))
+    elif a.strides == b.strides == (8,) and a.dtype is b.dtype is _FLOAT64:
+        return a, b, 1
+    elif not (a.ndim == b.ndim == 1 or (a.ndim == b.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1])):
+        return flat_pair(a, b, metric, True)
+    return _flat(a, "a"), _flat(b, "b"), len(a) if a.ndim == 2 else 1
+
+
+def _flat(array: np.ndarray, name: str) -> np.ndarray:
+    if array.dtype.char not in "df":
+        array = arrays.as_float64(arrays.real_array(array, name, missing=True), name)
+    return array.astype(np.float64, copy=False).ravel()
 
 
 def _from_list(series: list[Oriented], name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:
