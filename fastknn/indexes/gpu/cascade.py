@@ -51,21 +51,22 @@ class _Tile:
 
     def __init__(self, search: _Search, part: slice) -> None:
         xp, count, rows = gpu.arrays(), part.stop - part.start, search.rows
-        self._search, self._errors, self._reaches = search, search.query_errors[part], search.thresholds[part]
+        self._search, self._errors = search, search.query_errors[part]
+        self._thresholds = search.thresholds[part]
         self._a = Sent(search.queries.planes, xp.ascontiguousarray(search.queries.places[:, part]))
         self._b = Sent(rows.planes, rows.places)
         own = xp.ascontiguousarray(search.queries.paa[:, :, part.start : part.stop + -count % TILE])
         lowers, priority = xp.empty((2, own.shape[2], rows.peaks.size), np.float32)
         span = np.float32(search.span)
         gpu.launch(lb_paa, lowers.size // TILE, own, rows.paa, span, lowers, priority)
-        self._lowers, self._promise = lowers[:count], priority[:count]
+        self._lowers, self._priority = lowers[:count], priority[:count]
         # Row r is in group r % groups, and the least upper bound of each group competes for the threshold.
         self._groups = min(max(4 * search.k, SEEDS), rows.peaks.size) if search.k <= rows.peaks.size else 0
         self._uppers = xp.full((count, self._groups), np.inf, np.float32)
         self._found: list[tuple[Array, Array, Array]] = []
 
     def _threshold(self, qs: Array, rs: Array) -> Array:
-        return self._reaches[qs] + self._search.row_errors[rs]
+        return self._thresholds[qs] + self._search.row_errors[rs]
 
     def _wave(self, qs: Array, rs: Array, sums: Array) -> None:
         """Warp the pairs whose bounds, `sums`, are still within their thresholds, and tighten those."""
@@ -81,13 +82,13 @@ class _Tile:
         if self._groups and len(qs):
             xp.minimum.at(self._uppers, (qs, rs % self._groups), found + search.row_errors[rs])
             kth = xp.sort(self._uppers, axis=1)[:, search.k - 1]
-            self._reaches = xp.minimum(self._reaches, search.filter.threshold_from(kth, self._errors))
+            self._thresholds = xp.minimum(self._thresholds, search.filter.threshold_from(kth, self._errors))
 
     def _seed(self) -> None:
         """Warp each query against the row of each group that has the best priority."""
         xp, errors, groups = gpu.arrays(), self._search.row_errors, self._groups
-        count, whole = len(self._reaches), len(errors) // groups * groups
-        priority = xp.where(errors[:whole] >= 0, self._promise[:, :whole], np.float32(np.inf))
+        count, whole = len(self._thresholds), len(errors) // groups * groups
+        priority = xp.where(errors[:whole] >= 0, self._priority[:, :whole], np.float32(np.inf))
         rs = (priority.reshape(count, -1, groups).argmin(axis=1) * groups + xp.arange(groups)).ravel()
         wanted = xp.flatnonzero(errors[rs] >= 0)
         qs, rs = wanted // groups, rs[wanted]
@@ -99,7 +100,7 @@ class _Tile:
         xp, errors = gpu.arrays(), self._search.row_errors
         if self._groups:
             self._seed()
-        passed = xp.flatnonzero(self._lowers <= xp.square(self._reaches[:, None] + errors))
+        passed = xp.flatnonzero(self._lowers <= xp.square(self._thresholds[:, None] + errors))
         qs, rs = divmod(passed, len(errors))
         sums = self._search.warper.bounds(self._a, self._b, qs, rs)
         if self._groups and len(qs) > THREADS:  # the likeliest thirty-second first

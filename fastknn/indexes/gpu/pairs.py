@@ -39,7 +39,7 @@ class Warper:
     def bounds(self, a: Sent, b: Sent, qs: Array, rs: Array) -> Array:
         """Two rows: each pair's LB_Webb, and LB_Keogh on its rows."""
         sums = gpu.arrays().zeros((2, len(qs)), np.float32)
-        gpu.launch(kernels.lb_webb, len(qs) * kernels.TEAM, *a, *b, self._channels, qs, rs, sums)
+        gpu.launch(kernels.lb_webb, len(qs) * kernels.PAIR_THREADS, *a, *b, self._channels, qs, rs, sums)
         return sums
 
     def totals(self, a: Sent, b: Sent, *pairs: Array) -> Array:

@@ -98,10 +98,8 @@ class Pairs:
         if not self.in_lanes or (len(qs) < FEWEST_IN_LANES and self.cells > 10_000):
             return self._one_by_one(qs, rs, radii)
         space, trusted = workspace(self.longest, self.rows.channels, np.float64), True
-        given, distances = (
-            (self.metric.compiled, self.queries.in_float64, self.rows.series),
-            np.empty(len(qs)),
-        )
+        given = self.metric.compiled, self.queries.in_float64, self.rows.series
+        distances = np.empty(len(qs))
         for part in threads.spans(len(qs), TASK_CELLS // (self.cells + 20 * self.longest), 1, exact.GROUP):
             listed = qs[part], rs[part], radii[part], thresholds[part]
             trusted &= exact.measure(*given, *listed, space, distances[part])
@@ -148,24 +146,16 @@ class Pairs:
         metric, rows, table = self.metric, self.rows, np.empty((len(self), len(indices)))
         # Like lengths share lanes.
         order = rows.series.lengths[indices].argsort(kind="stable") if rows.shortest < rows.longest else None
-        given = (
-            metric.compiled,
-            self.queries.in_float64,
-            rows.series,
-            indices if order is None else indices[order],
-        )
+        ordered = indices if order is None else indices[order]
+        given = metric.compiled, self.queries.in_float64, rows.series, ordered
         space = workspace(self.longest, rows.channels, np.float64)
         if self.warped:
-            trusted = exact.tabulate(
-                *given, metric.sakoe_chiba.by_length(self.longest), thresholds.copy(), space, table
-            )
+            radii = metric.sakoe_chiba.by_length(self.longest)
+            trusted = exact.tabulate(*given, radii, thresholds.copy(), space, table)
         else:
-            trusted, space.state[0] = (
-                exact.tabulate_unwarped(*given, space.b, table),
-                table.size * self.longest,
-            )
+            trusted = exact.tabulate_unwarped(*given, space.b, table)
         work.add("exact distances", table.size)
-        work.add("DTW cells", space.state[0])
+        work.add("DTW cells", space.state[0] if self.warped else table.size * self.longest)
         if order is not None:
             table[:, order] = table.copy()
         if not trusted:

@@ -1,11 +1,11 @@
 """DTW between given series: one distance, its path, or a whole table."""
 
 import functools
-from collections.abc import Callable
 from math import inf, sqrt
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from ...inputs import checks
@@ -28,37 +28,42 @@ def _metric(window: float | None, band: int | None, squared: bool, normalize: bo
     return metric
 
 
-@functools.lru_cache(256, typed=True)
-def _prepared(*options: Any) -> tuple[DTW, Callable[..., float], int | None]:
-    """The metric with these options, the entry to its kernel, and a radius if one suits every length."""
-    metric = _metric(*options)
-    kernel = entry(diagonals.align, metric.compiled, NO_SPACE, NO_SPACE, 1, 0, 1.0, 0, 0, NO_SPACE, NO_PATH)
-    return metric, kernel, metric.sakoe_chiba.radius_for(2**40) if metric.window is None else None
+class _Aligner:
+    """Aligns users' pairs under one set of options. In a short pair, each call that Python makes shows."""
+
+    def __init__(self, *options: Any) -> None:
+        metric = self._metric = _metric(*options)
+        self._compiled, self._as_given = metric.compiled, not (metric.normalize or metric.layout)
+        self._radius = metric.sakoe_chiba.radius_for(2**40) if metric.window is None else None
+        examples = metric.compiled, NO_SPACE, NO_SPACE, 1, 0, 1.0, 0, 0, NO_SPACE, NO_PATH
+        self._kernel = entry(diagonals.align, *examples)
+
+    def align(self, a: Any, b: Any, paths: list[ndarray] | None, progress: bool, read: bool = False) -> float:
+        """The distance, with its path appended to `paths`. Arrays are `read` once the kernel refuses them."""
+        if not (subnormals.LEAST_NORMAL * 0.5 or read):
+            return subnormals.kept(self.align)(a, b, paths, progress, True)
+        unread = type(a) is type(b) is ndarray and self._as_given and not read
+        if unread and a.strides == b.strides == (8,) and a.dtype is b.dtype is series.FLOAT64:
+            x, y, channels = a, b, 1
+        else:
+            x, y, channels = series.flat_pair(a, b, self._metric, unread)
+        radius, path = self._radius, NO_PATH
+        if radius is None:
+            radius = self._metric.sakoe_chiba.radius_for((len(x) if len(x) > len(y) else len(y)) // channels)
+        if paths is not None:
+            paths.append(path := np.empty((2, (len(x) + len(y)) // channels), np.int64))
+        total = self._kernel(self._compiled, x, y, channels, radius, 1.0, 0, 0, NO_SPACE, path)
+        if SAFE < total < inf and not (progress or work.tallies):  # `exact.align` would have nothing to add
+            return sqrt(total) if self._metric.rooted else total
+        distance = align(self._metric, x.copy(), y.copy(), channels, radius, path, progress)
+        if distance < inf:
+            return distance
+        if read or distance == inf:
+            raise ValueError(f"the distance from a to b is {_TOO_LARGE}")
+        return self.align(a, b, paths, progress, True)  # which drops padding, or says what is wrong
 
 
-def _align(
-    a: ArrayLike, b: ArrayLike, options: tuple, traced: bool, progress: bool, read: bool = False
-) -> tuple[np.ndarray, float]:
-    """The path if it is `traced`, and the distance. Values are `read` only if the kernel refuses them."""
-    if not (read or subnormals.LEAST_NORMAL * 0.5):  # as a decorator, `kept` would show in a short pair
-        return subnormals.kept(_align)(a, b, options, traced, progress, True)
-    try:
-        metric, kernel, radius = _prepared(*options)
-    except TypeError:  # an option may be unhashable
-        metric, kernel, radius = _prepared.__wrapped__(*options)
-    x, y, channels = series.flat_pair(a, b, metric, read)
-    if radius is None:
-        radius = metric.sakoe_chiba.radius_for((len(x) if len(x) > len(y) else len(y)) // channels)
-    path = np.empty((2, (len(x) + len(y)) // channels), np.int64) if traced else NO_PATH
-    total = kernel(metric.compiled, x, y, channels, radius, 1.0, 0, 0, NO_SPACE, path)
-    if SAFE < total < inf and not (progress or work.tallies):  # `align` would have nothing to add
-        return path, sqrt(total) if metric.rooted else total
-    distance = align(metric, x.copy(), y.copy(), channels, radius, path, progress)
-    if distance < inf:
-        return path, distance
-    if read or distance == inf:
-        raise ValueError(f"the distance from a to b is {_TOO_LARGE}")
-    return _align(a, b, options, traced, progress, True)  # which drops padding, or says what is wrong
+_aligner = functools.lru_cache(256, typed=True)(_Aligner)
 
 
 def dtw(
@@ -99,7 +104,11 @@ def dtw(
     >>> fk.dtw([0, 0, 0, 3, 1, 0, 0, 0], [0, 2, 1, 0, 0, 0, 0, 0], band=1)
     3.0
     """
-    return _align(a, b, (window, band, squared, normalize, layout), False, progress)[1]
+    try:
+        aligner = _aligner(window, band, squared, normalize, layout)
+    except TypeError:  # an option may be unhashable
+        aligner = _Aligner(window, band, squared, normalize, layout)
+    return aligner.align(a, b, None, progress)
 
 
 def dtw_path(
@@ -129,7 +138,12 @@ def dtw_path(
     >>> fk.dtw_path([1, 2, 3], [1, 2, 2, 3])
     ([(0, 0), (1, 1), (1, 2), (2, 3)], 0.0)
     """
-    path, distance = _align(a, b, (window, band, squared, normalize, layout), True, progress)
+    try:
+        aligner = _aligner(window, band, squared, normalize, layout)
+    except TypeError:  # an option may be unhashable
+        aligner = _Aligner(window, band, squared, normalize, layout)
+    paths: list[np.ndarray] = []
+    distance, path = aligner.align(a, b, paths, progress), paths[-1]
     return list(zip(*path[:, path.item(0) :].tolist())), distance  # noqa: B905
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy import ndarray  # looking it up in `np` shows in a short pair
 from numpy.typing import ArrayLike
 
 from ...inputs import arrays, checks, frames, layouts
@@ -12,7 +11,7 @@ from ...inputs.layouts import Layout, Oriented
 from ...metrics.elastic import ElasticMetric
 from .collection import Collection, pack
 
-_FLOAT64 = np.dtype(np.float64)
+FLOAT64 = np.dtype(np.float64)
 
 
 def _trimmed(
@@ -70,21 +69,17 @@ def pair(a: object, b: object, normalize: bool, layout: Layout) -> tuple[np.ndar
     return a, b
 
 
-def flat_pair(a: Any, b: Any, metric: ElasticMetric, read: bool) -> tuple[np.ndarray, np.ndarray, int]:
-    """`pair` as kernels take it, and its channels. Without `read`, they check an array's values."""
-    if read or metric.normalize or metric.layout or not type(a) is type(b) is ndarray:
+def flat_pair(a: Any, b: Any, metric: ElasticMetric, unread: bool) -> tuple[np.ndarray, np.ndarray, int]:
+    """`pair` as kernels take it, and its channels. Arrays that may stay `unread` are only converted."""
+    alike = unread and a.ndim == b.ndim
+    if not (alike and (a.ndim == 1 or (a.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1]))):
         a, b = pair(a, b, metric.normalize, metric.layout)
-    elif a.strides == b.strides == (8,) and a.dtype is b.dtype is _FLOAT64:
-        return a, b, 1
-    elif not (a.ndim == b.ndim == 1 or (a.ndim == b.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1])):
-        return flat_pair(a, b, metric, True)
     return _flat(a, "a"), _flat(b, "b"), len(a) if a.ndim == 2 else 1
 
 
 def _flat(array: np.ndarray, name: str) -> np.ndarray:
-    if array.dtype.char not in "df":
-        array = arrays.as_float64(arrays.real_array(array, name, missing=True), name)
-    return array.astype(np.float64, copy=False).ravel()
+    array = arrays.real_array(array, name, missing=True)
+    return (array if array.dtype is FLOAT64 else arrays.as_float64(array, name)).ravel()
 
 
 def _from_list(series: list[Oriented], name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:

@@ -41,13 +41,8 @@ class SeriesScan(Extensible):
 
     def arguments(self) -> dict[str, Any]:
         values, _, lengths, channels = self.rows.series
-        data = values[: lengths.sum() * channels], lengths, channels
-        return {
-            "data": data,
-            "channel_names": self.rows.names,
-            "metric": self.metric.name,
-            **self.metric.options,
-        }
+        data, metric = (values[: lengths.sum() * channels], lengths, channels), self.metric
+        return {"data": data, "channel_names": self.rows.names, "metric": metric.name, **metric.options}
 
     def queries(self, values: object, name: str, n_jobs: int | None) -> Pairs:
         return Pairs(self.metric, series.collection(values, name, self.metric, self.rows, n_jobs), self.rows)
@@ -65,14 +60,10 @@ class SeriesScan(Extensible):
         return longer
 
     def route(self, queries: Pairs, k: int | None, mask: np.ndarray | None) -> Route:
-        rows, bounded = self.rows, queries.in_lanes and self.metric.above_dtw
-        stored, allowed = (
-            rows.longest * rows.channels,
-            len(rows) if mask is None else int(np.count_nonzero(mask)),
-        )
-        sizes = routes.Sizes(
-            queries.values, queries.cells, queries.warped, stored, bounded, self.metric.is_dtw
-        )
+        rows, metric = self.rows, self.metric
+        allowed = len(rows) if mask is None else int(np.count_nonzero(mask))
+        stored, bounded = rows.longest * rows.channels, queries.in_lanes and metric.above_dtw
+        sizes = routes.Sizes(queries.values, queries.cells, queries.warped, stored, bounded, metric.is_dtw)
         route = routes.choose(sizes, len(rows), allowed, len(queries) or 1, k)
         return route._replace(**self.requested) if self.requested else route
 
@@ -80,10 +71,12 @@ class SeriesScan(Extensible):
         route, rows = self.route(queries, k, mask), len(self)
         if route.cascade and self.device == "cuda" and self.metric.is_dtw:
             return self._device_cascade(queries.widest, n_jobs).plan(queries, k, mask)
-        stage, encoded = route.scan, 0
+        stage, scan, encoded = route.scan, route.scan, 0
         if route.cascade and route.gain > 0:
             encoder, (segments, encoded) = self._codes(route, queries.widest, n_jobs)
-            stage = route.cascade if encoded else stage
+            if encoded:  # series that were added later have no codes yet, and are scanned in the same chunks
+                stage = route.cascade
+                scan = scan._replace(block=min(scan.block, scan.block * scan.chunk // stage.chunk + 1))
 
         def task(chunk: Pairs, part: slice, results: ResultSet, advance: Progress) -> None:
             if part.start < encoded:
@@ -91,9 +84,6 @@ class SeriesScan(Extensible):
                 tasks.filter_and_refine(encoder, segments, stage, mask, chunk, head, results, advance)
             tasks.scan(scan, mask, chunk, slice(max(part.start, encoded), part.stop), results, advance)
 
-        scan = route.scan
-        if encoded:  # series that were added later have no codes yet, and are scanned in the cascade's chunks
-            scan = scan._replace(block=min(scan.block, scan.block * scan.chunk // stage.chunk + 1))
         plan = Plan(task, queries, rows, threads.count(n_jobs, stage.cycles), stage.chunk)
         if plan.threads > 1 and len(queries) < 2 * plan.threads and rows >= 4 * LANES * plan.threads:
             plan.split_rows(LANES)

@@ -81,6 +81,7 @@ def _sweep(
     n, m, strip = a.size // channels, b.size // channels, lanes_of(far)
     (low, high), (size, pitch) = _band(n, m, radius), _sizes(n, m, channels, radius)
     above, lanes, totals, zero = size - m - ROWS, ramp(far), far, like(far, 0)
+    longer = like(far, greatest(n, m))
     if start == 0:
         _begin(b, m, work, size)
     for i in range(start * strip, least(stop * strip, n), strip):
@@ -102,11 +103,9 @@ def _sweep(
                 y, y_before = load(work, column - c * m, far), load(work, column - c * m + 1, far)
                 cost = metric.join(cost, metric.local_cost(zero, (x - y) * scale, x, y, x_before, y_before))
             up = _behind(totals, load(work, above + s, 1))
-            shared, by_both, by_a, by_b = metric.moves(
-                cost, corner, up, totals, lanes + i, s - lanes, zero + greatest(n, m)
-            )
+            shared, by_both, by_a, by_b = metric.moves(cost, corner, up, totals, lanes + i, s - lanes, longer)
             if strip == ROWS and steps.size:
-                store_rows(steps, at, (by_both <= by_a) & (by_both <= by_b), 0)
+                store_rows(steps, at, by_both <= minimum(by_a, by_b), 0)
                 store_rows(steps, at + _BYTES, by_a <= by_b, 0)
                 at += 2 * _BYTES
             totals, corner = best_move(shared, by_both, by_b, by_a), up  # the shifted total is ready last
@@ -180,9 +179,7 @@ def align(
         space, start, stop = local(_STACK, np.float64), 0, n
     steps = alias(space, size, step_bytes, np.uint8)
     if short and not path.size and least(2 * radius, n) < ROWS:  # most of a tall strip would be masked
-        return _sweep(
-            metric, a, b, channels, radius, scale, start, stop, space, steps, full(np.inf, 1, _FEW_ROWS)
-        )
+        return _sweep(metric, a, b, channels, radius, scale, 0, n, space, steps, full(np.inf, 1, _FEW_ROWS))
     total = _sweep(metric, a, b, channels, radius, scale, start, stop, space, steps, far)
     if path.size and stop >= strips and total < np.inf:
         _trace(steps, n, m, radius, pitch, path)

@@ -20,8 +20,8 @@ from ..elastic.recurrence import Recurrence, best_move
 from .scalars import maximum, on_device
 
 STRIP = 16
-TILE = 4  # queries that term each load of a sketch
-TEAM = 8  # threads that term a pair's bound, so that together they read whole sectors
+TILE = 4  # queries that share each load of a PAA
+PAIR_THREADS = 8  # that share a pair's bound, so that together they read whole sectors
 START, LENGTH = 0, 1  # the rows of a collection's `places`
 ZERO = np.float32(0)
 
@@ -61,13 +61,13 @@ def lb_webb(
     out: Array,
 ) -> None:
     """Sum to out[0][pair] LB_Webb, and to out[1][pair] LB_Keogh on the rows."""
-    for item in range(cuda.grid(1), qs.size * TEAM, cuda.gridsize(1)):
-        pair, member = item // TEAM, item % TEAM
+    for item in range(cuda.grid(1), qs.size * PAIR_THREADS, cuda.gridsize(1)):
+        pair, member = item // PAIR_THREADS, item % PAIR_THREADS
         a, n = a_places[START, qs[pair]], a_places[LENGTH, qs[pair]]
         b, m = b_places[START, rs[pair]], b_places[LENGTH, rs[pair]]
         both = rows = ZERO
         for c in range(channels):
-            for j in range(member, min(n, m), TEAM):
+            for j in range(member, min(n, m), PAIR_THREADS):
                 x, y = np.uint64(a + c * n + j), np.uint64(b + c * m + j)
                 value, low, high = mine[VALUE, x], theirs[LOW, y], theirs[HIGH, y]
                 both += _keogh_term(theirs[VALUE, y], mine[LOW, x], mine[HIGH, x])
