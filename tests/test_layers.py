@@ -83,6 +83,5 @@ def compared_metrics(tree):
 
 def test_only_the_metrics_compare_their_names():
     others = {path: tree for path, tree in MODULES.items() if path.parts[0] != "metrics"}
-    del others[Path("cli/warmup.py")]  # it makes up rows to suit each metric
     assert not {(str(path), name) for path, tree in others.items() for name in compared_metrics(tree)}
     assert compared_metrics(ast.parse("name in ('l1', 'dtw') or name == 'auto'")) == ["l1", "dtw"]
