@@ -12,7 +12,6 @@ import numpy as np
 from ..inputs import rows as inputs
 from ..metrics.vector import VectorMetric
 from ..searching import costs
-from ..searching.results import Nearest
 from .scan import routes
 
 if TYPE_CHECKING:
@@ -29,12 +28,12 @@ def _spread(array: np.ndarray, count: int) -> np.ndarray:
 def intrinsic_dimension(sample: np.ndarray, metric: VectorMetric) -> float:
     """Levina and Bickel's estimate, from how fast the distances to a row's neighbours grow."""
     probes, indices = sample[:PROBES].astype(np.float64), np.arange(len(sample))[None]
-    counts, found = np.full(len(probes), len(sample)), Nearest(len(probes), NEIGHBOURS)
-    distances = metric.measure(probes, sample, indices, counts)
+    distances = metric.measure(probes, sample, indices, np.full(len(probes), len(sample)))
     distances[distances == 0] = np.inf  # copies say nothing of the dimension
-    found.admit(distances, indices, counts)
+    distances.partition(NEIGHBOURS - 1)
+    nearest = distances[:, :NEIGHBOURS]
     with np.errstate(all="ignore"):
-        near = np.where(found.distances < np.inf, metric.proper_distance(found.distances), np.inf)
+        near = np.where(nearest < np.inf, metric.proper_distance(nearest), np.inf)
         growth = np.log(near[:, -1:] / near[:, :-1])
     growth = growth[np.isfinite(growth)]
     return min(sample.shape[1], growth.size / max(float(growth.sum()), 1e-9))

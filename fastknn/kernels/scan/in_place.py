@@ -292,7 +292,11 @@ def _score_across(
         for half in range(0, members, lanes_of(places)):
             starts = minimum(places + (at + half), size - 1) * width
             for j in range(0, width, lanes_of(places)):
-                _fetch(rows, (at + half + members) * width + j * lanes_of(places), lanes_of(places) ** 2)
+                _fetch(
+                    rows,
+                    (at + half + members) * width + j * lanes_of(places),
+                    lanes_of(places) * lanes_of(places),
+                )
                 square = cast(load_each(rows, starts, j, width - j, places), lines)
                 store_rows(panel, j * members + half, transpose(square), members)
         for q in range(0, count, TILE):
