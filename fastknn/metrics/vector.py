@@ -101,7 +101,8 @@ class VectorMetric(CompiledMetric, Distance):
         """distances[q, i] from float64 query q to row indices[q, i], for i < counts[q]."""
         distances, stride = np.empty((len(queries), indices.shape[1])), indices.shape[1]
         work.add("exact distances", counts)
-        distance.measure(self.compiled, frozen(queries), rows, indices, counts, distances.reshape(-1), stride)
+        queries, rows = frozen(queries), frozen(rows)  # writable ones would compile the kernel again
+        distance.measure(self.compiled, queries, rows, indices, counts, distances.reshape(-1), stride)
         return distances
 
     def tabulate(self, queries: np.ndarray, rows: np.ndarray, out: np.ndarray, stride: int) -> bool:

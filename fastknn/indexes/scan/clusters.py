@@ -51,7 +51,7 @@ def _homes(
 
     def assign(part: slice) -> None:
         table = np.empty((len(centres), part.stop - part.start))
-        metric.tabulate(exact, vectors[part], table.reshape(-1), table.shape[1])
+        metric.tabulate(exact, frozen(vectors[part]), table.reshape(-1), table.shape[1])
         bits = table.view(np.int64)  # they order as the distances do, and the lowest can carry the centre
         bits &= -256
         bits |= np.arange(len(centres))[:, None]
