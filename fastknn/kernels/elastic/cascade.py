@@ -45,7 +45,7 @@ class Search(NamedTuple):
     span: int
     k: int  # or 0, to leave the thresholds as they are
     query_errors: np.ndarray
-    row_errors: np.ndarray  # padded with NaN to whole groups
+    stored_errors: np.ndarray  # padded with NaN to whole groups
     thresholds: np.ndarray
     uppers: np.ndarray  # [query][k]: a heap of the least values of A + e(row) so far, the greatest first
 
@@ -64,15 +64,15 @@ class Scratch(NamedTuple):
 
 @inline
 def _limit(search: Search, q: int, r: int) -> float:
-    threshold = search.thresholds[q] + search.row_errors[r]
+    threshold = search.thresholds[q] + search.stored_errors[r]
     return threshold * threshold
 
 
 @inline
 def _bound_all(queries: Codes, rows: Codes, search: Search, q: int, scratch: Scratch) -> None:
-    for group in range(search.row_errors.size // LANES):
+    for group in range(search.stored_errors.size // LANES):
         lower, shapes = lb_paa(queries, q, rows, group, search.span)
-        wanted = load(search.row_errors, group * LANES, LANES) >= 0
+        wanted = load(search.stored_errors, group * LANES, LANES) >= 0
         priority = where(wanted, minimum(fma(shapes, SHAPE_WEIGHT, lower), np.inf), np.inf)
         store(scratch.lowers[q], group * LANES, lower)
         store(scratch.priority[q], group * LANES, view(priority, np.int32))
@@ -127,15 +127,15 @@ def _warp_group(queries: Codes, rows: Codes, search: Search, size: int, scratch:
             q, r = pairs[0, slot], pairs[1, slot]
             scratch.found[q, r] = math.sqrt(lane(totals, slot))
             if search.k:
-                _tighten(search, q, scratch.found[q, r] + search.row_errors[r])
+                _tighten(search, q, scratch.found[q, r] + search.stored_errors[r])
 
 
 @inline
 def _list_candidates(search: Search, scratch: Scratch) -> int:
     size = 0
     for q in range(search.thresholds.size):
-        for at in range(0, search.row_errors.size, LANES):
-            threshold = load(search.row_errors, at, LANES) + search.thresholds[q]
+        for at in range(0, search.stored_errors.size, LANES):
+            threshold = load(search.stored_errors, at, LANES) + search.thresholds[q]
             passed = bits(load(scratch.found[q], at, LANES) <= threshold)
             while passed:
                 scratch.pairs[0, size], scratch.pairs[1, size] = q, at + lowest_bit(passed)
@@ -149,7 +149,7 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> tu
 
     Returns how many there are, and how many passed LB_PAA.
     """
-    count, places, bounded = search.thresholds.size, search.row_errors.size, 0
+    count, places, bounded = search.thresholds.size, search.stored_errors.size, 0
     for q in range(count):
         _bound_all(queries, rows, search, q, scratch)
         scratch.waves[q] = -1
@@ -162,7 +162,7 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> tu
             )
             for at in range(0, places, LANES):
                 threshold, keys = (
-                    load(search.row_errors, at, LANES) + search.thresholds[q],
+                    load(search.stored_errors, at, LANES) + search.thresholds[q],
                     load(priority, at, LANES),
                 )
                 in_wave = (keys > served) & (keys <= scratch.waves[q])
