@@ -1,6 +1,6 @@
 """Data that breaks careless searches, and the metrics to try on it.
 
-A generator takes (rng, rows, columns). One added here reaches every index, screen and referee.
+A generator takes (rng, rows, columns). One added here reaches every index, filter and exact distance.
 """
 
 import numpy as np

@@ -37,7 +37,7 @@ def haversine(a, b):
 
 
 def ordered_sum(terms):
-    """The referees' sum along the last axis: eight running sums, joined in pairs."""
+    """The exact distances' sum along the last axis: eight running sums, joined in pairs."""
     sums = np.zeros((8, *terms.shape[:-1]))
     for j in range(terms.shape[-1]):
         sums[j % 8] += terms[..., j]
@@ -45,7 +45,7 @@ def ordered_sum(terms):
 
 
 def ordered_table(queries, rows, metric):
-    """The very bits that a referee must give on any CPU, for values of moderate size."""
+    """The very bits that an exact distance must have on any CPU, for values of moderate size."""
     a, b = np.broadcast_arrays(np.asarray(queries, float)[:, None], np.asarray(rows, float)[None])
     return {
         "euclidean": lambda: np.sqrt(ordered_sum((a - b) ** 2)),

@@ -5,7 +5,7 @@ Column j goes into partial sum j % 8, in order, and the eight are joined as ((0 
 is measured against GROUP rows at once, which fills eight registers at any vector width.
 """
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -29,6 +29,8 @@ from ..runtime.simd import (
     where,
 )
 from ..runtime.vector import Lanes
+
+Floats = TypeVar("Floats", float, np.ndarray)
 
 SUMS = 8
 GROUP = cpu.DOUBLES
@@ -67,7 +69,7 @@ class Distance:
         """The inverse of `root`, to within rounding."""
         return distance
 
-    def proper_distance(self, distance: Any) -> Any:
+    def proper_distance(self, distance: Floats) -> Floats:
         """A concave function of the distance that obeys the triangle inequality. Python passes it arrays."""
         return distance
 

@@ -1,4 +1,4 @@
-"""x ** p as vector code, for x >= 0: to float64 accuracy for the referee, and roughly for the screen."""
+"""x ** p as vector code, for x >= 0: to float64 accuracy for exact distances, and roughly for a filter."""
 
 import math
 

@@ -1,13 +1,12 @@
 """Cosine and haversine distances. Both order pairs as the chords between unit vectors do."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..kernels import sparse
-from ..kernels.distance import GROUP, SAFE, remeasured
+from ..kernels.distance import GROUP, SAFE, Floats, remeasured
 from ..kernels.scan import in_place, quantised
 from ..runtime.jit import inline
 from ..runtime.memory import load_some
@@ -91,7 +90,7 @@ class Cosine(_Angle):
             ab, aa, bb = ab + x * y, aa + x * x, bb + y * y
         return lane(_cosine(full(ab, 1, GROUP), full(aa, 1, GROUP), full(bb, 1, GROUP)), 0)
 
-    def proper_distance(self, distance: Any) -> Any:
+    def proper_distance(self, distance: Floats) -> Floats:
         return np.sqrt(2 * distance)
 
     def transform(self, rows: np.ndarray, query: bool) -> np.ndarray:
@@ -146,7 +145,7 @@ class Haversine(_Angle):
         square = (north * scale) * (north * scale) + circles * (east * scale) * (east * scale)
         return 2 * math.asin(least(math.sqrt(greatest(square, 0.0)) / scale, 1.0))
 
-    def proper_distance(self, distance: Any) -> Any:
+    def proper_distance(self, distance: Floats) -> Floats:
         return 2 * np.sin(np.minimum(distance, np.pi) / 2)
 
     def transform(self, rows: np.ndarray, query: bool) -> np.ndarray:

@@ -1,10 +1,10 @@
 """Hamming's distance."""
 
 import math
-from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..kernels.distance import Floats
 from ..kernels.scan import in_place, quantised
 from ..runtime.simd import where
 from ..runtime.vector import Lanes
@@ -34,5 +34,5 @@ class Hamming(VectorMetric):
     def power(self, distance: float) -> float:
         return distance * self.total_weight
 
-    def proper_distance(self, distance: Any) -> Any:
+    def proper_distance(self, distance: Floats) -> Floats:
         return distance * self.total_weight

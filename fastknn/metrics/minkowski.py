@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..kernels import powers, sparse
-from ..kernels.distance import SAFE, SUMS
+from ..kernels.distance import SAFE, SUMS, Floats
 from ..kernels.scan import in_place, quantised
 from ..runtime.jit import inline, piece
 from ..runtime.memory import load_some
@@ -85,7 +85,7 @@ class SquaredEuclidean(_Norm):
     def add(self, total: Lanes, a: Lanes, b: Lanes, weight: Lanes) -> Lanes:
         return total + _weigh(a - b, weight) * where(weight > 0, a - b, 0.0)
 
-    def proper_distance(self, distance: Any) -> Any:
+    def proper_distance(self, distance: Floats) -> Floats:
         return np.sqrt(distance)
 
 
@@ -159,7 +159,7 @@ class Minkowski(_Norm):
     def power(self, distance: float) -> float:
         return distance**self.p
 
-    def proper_distance(self, distance: Any) -> Any:
+    def proper_distance(self, distance: Floats) -> Floats:
         return distance**self.p if self.p < 1 else distance
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:

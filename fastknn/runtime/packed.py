@@ -1,19 +1,19 @@
 """The two instructions on packed bytes that LLVM does not reach from portable code."""
 
 from collections.abc import Callable
-from typing import Any
 
 from llvmlite import binding, ir
 
 from . import cpu
-from .vector import Vector, call, elementwise, primitive, shuffle
+from .internals import TypingContext
+from .vector import Builder, Intrinsic, Operand, Vector, call, elementwise, primitive, shuffle
 
 _BITS = cpu.REGISTER_BYTES * 8
 _BYTES = ir.VectorType(ir.IntType(8), cpu.REGISTER_BYTES)
 
 
 def _by_register(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
-    def split_and_join(builder: Any, vector: Vector, *rows: ir.Value) -> ir.Value:
+    def split_and_join(builder: Builder, vector: Vector, *rows: ir.Value) -> ir.Value:
         step = _BITS // vector.dtype.bitwidth
         parts = [
             emit(builder, *(shuffle(builder, row, row, range(at, at + step)) for row in rows))
@@ -31,7 +31,7 @@ def _x86(instruction: str) -> str:
     return f"llvm.x86.avx512.{instruction}.512" if _BITS == 512 else f"llvm.x86.avx2.{instruction}"
 
 
-def _sdot(builder: Any, *operands: ir.Value) -> ir.Value:
+def _sdot(builder: Builder, *operands: ir.Value) -> ir.Value:
     """In assembly, because LLVM aborts on the intrinsic unless its target has `dotprod`.
 
     Numba's target may lack the feature where the CPU has it, and is shared with the user's own code.
@@ -42,7 +42,7 @@ def _sdot(builder: Any, *operands: ir.Value) -> ir.Value:
     return builder.call(code, operands, attrs=("nounwind", "readnone"))
 
 
-def _dot(builder: Any, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
+def _dot(builder: Builder, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
     as_bytes = builder.bitcast(a, _BYTES), builder.bitcast(b, _BYTES)
     if cpu.DOT == "sdot":
         return _sdot(builder, total, *as_bytes)
@@ -55,12 +55,12 @@ def _dot(builder: Any, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
     return builder.add(total, call(builder, _x86(names[1]), total.type, pairs, shorts([1] * shorts.count)))
 
 
-def _sum_gaps(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
+def _sum_gaps(builder: Builder, a: ir.Value, b: ir.Value) -> ir.Value:
     return call(builder, _x86("psad.bw"), a.type, builder.bitcast(a, _BYTES), builder.bitcast(b, _BYTES))
 
 
 @primitive
-def dot(_: Any, total: Any, a: Any, b: Any) -> Any:
+def dot(_: TypingContext, total: Vector, a: Operand, b: Vector) -> Intrinsic:
     """Add to each int32 lane the products of its four bytes in `a` and `b`. Needs `cpu.DOT`.
 
     The bytes of `b` are signed. Those of `a` are within `cpu.DOT_LEVELS` of `cpu.DOT_OFFSET`.
@@ -69,6 +69,6 @@ def dot(_: Any, total: Any, a: Any, b: Any) -> Any:
 
 
 @primitive
-def sum_gaps(_: Any, a: Any, b: Any) -> Any:
+def sum_gaps(_: TypingContext, a: Operand, b: Vector) -> Intrinsic:
     """For each int64 lane, the sum of |a - b| over its eight unsigned bytes. Needs `cpu.HAS_BYTE_GAPS`."""
     return elementwise(_by_register(_sum_gaps), a, b)

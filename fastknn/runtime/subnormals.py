@@ -8,14 +8,15 @@ the right mode.
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from llvmlite import ir
 from numba import types
 
 from . import cpu
+from .internals import Context, Signature, TypingContext
 from .jit import jit
-from .vector import call, primitive
+from .vector import Builder, Intrinsic, Values, call, primitive
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,8 +26,8 @@ LEAST_NORMAL = sys.float_info.min  # half of it is 0 on a thread that flushes
 
 
 @primitive
-def _exchange(_: Any, bits: Any) -> Any:
-    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, args: list[ir.Value]) -> ir.Value:
+def _exchange(_: TypingContext, bits: types.Integer) -> Intrinsic:
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         word, half = ir.IntType(64), ir.IntType(32)
         if cpu.ARM:
             old = call(builder, "llvm.aarch64.get.fpcr", word)

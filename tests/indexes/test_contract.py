@@ -246,12 +246,12 @@ def test_numpy_error_settings_do_not_matter(build, options):
 def test_a_clone_answers_alike_and_grows_apart(build, clone):
     data, queries = hard.draw("gaussian", 0, 300, 9, 7)
     index = build(data[:200], **minkowski(3), w=np.arange(9)).add(data[200:])
-    expected, twin = index.query(queries, 3), clone(index)
-    assert_same(twin.query(queries, 3), expected)
-    twin.add(queries)
+    expected, other = index.query(queries, 3), clone(index)
+    assert_same(other.query(queries, 3), expected)
+    other.add(queries)
     index.add(queries + 100)
     assert_same(index.query(queries, 3), expected)
-    assert not twin.query(queries)[0].any()
+    assert not other.query(queries)[0].any()
 
 
 def test_a_pickle_has_a_public_name_and_a_format(build):

@@ -106,7 +106,7 @@ def check_history(rng, build, rows, count, queries, tabulate):
 
 
 def refereed(rng, rows, options, queries):
-    """The referee's table, which filters nothing, with a few entries held to the definition."""
+    """The table of exact distances, which filters nothing, with a few entries held to the definition."""
     distances = table(queries, rows, options)
     if distances is not None and rows.shape[1] <= 100:
         error = (rows.shape[1] / 8 + 8) * 2.0**-52 / min(options.get("p", 1), 1)
@@ -169,8 +169,8 @@ def structured(rng, size):
         rng, count + asked, width
     )
     both = pick(rng, both, both, flat + both * pick(rng, 0, 1e-3, 0.1))
-    strays = rng.integers(len(both), size=pick(rng, 0, 5, len(both) // 10))
-    both[strays] = pick(rng, both[strays[::-1]], 100 * shapes.gaussian(rng, len(strays), width))
+    outliers = rng.integers(len(both), size=pick(rng, 0, 5, len(both) // 10))
+    both[outliers] = pick(rng, both[outliers[::-1]], 100 * shapes.gaussian(rng, len(outliers), width))
     both = pick(rng, both, both.round(), both * np.float64(pick(rng, 1e-150, 1e120)), both + np.float64(1e7))
     rows, queries = np.split(both, [count])
     metric = pick(rng, "euclidean", "euclidean", "sqeuclidean", "cosine", "manhattan")

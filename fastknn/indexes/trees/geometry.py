@@ -23,7 +23,7 @@ class Geometry:
         margin = math.exp(rounding * max(p, 2)) if rounding * p < 700 else math.inf
         # A root that underflows is off by up to 2**-1074. Below p = 1, that is far more as a total.
         floor = max(SAFE, 2.0 ** (-1070 * min(p, 1)))
-        self.space: spaces.Direct | spaces.Transformed = spaces.Direct(metric.compiled, margin, floor)
+        self.space: spaces.Space = spaces.Direct(metric.compiled, margin, floor)
         self.scales = frozen(metric.column_scales if metric.p >= 1 else metric.weights)  # to choose a cut
         if metric.transforms:
             error = float(metric.proper_distance(metric.absolute_error)) + 2.0**-23  # leaves are float32

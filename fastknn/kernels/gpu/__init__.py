@@ -1,1 +1,1 @@
-"""CUDA kernels. They only filter: the CPU's referee measures whatever they let through."""
+"""CUDA kernels. They only filter: the CPU refines whatever they let through."""

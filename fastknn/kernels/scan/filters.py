@@ -16,7 +16,7 @@ which never does.
 `quantised` has the filters that read codes, and `in_place` those that read the rows themselves.
 """
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -30,6 +30,7 @@ WORDS = 32
 # The most rows scored at a time: more find a first threshold sooner, and leave the cache.
 BLOCK = WORD * WORDS
 NOT_FINITE = -1
+Data: TypeAlias = Any  # what one class of filter needs beside the rows
 
 
 class Block(NamedTuple):
@@ -53,7 +54,7 @@ class Bounds(NamedTuple):
 
 @methods
 class Filter(Bounds):
-    """`data` is whatever the filter needs beside the rows, and `space` holds its form of the queries."""
+    """In its methods, `space` holds its form of the queries."""
 
     # For quantised filters: the columns in a word of codes, and its size.
     columns: ClassVar[int] = 1
@@ -78,11 +79,11 @@ class Filter(Bounds):
         """How many queries are scored together."""
         raise NotImplementedError
 
-    def space_bytes(self, data: Any, count: int, width: int) -> int:
+    def space_bytes(self, data: Data, count: int, width: int) -> int:
         raise NotImplementedError
 
     def prepare(
-        self, metric: Distance, data: Any, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
+        self, metric: Distance, data: Data, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
     ) -> None:
         """Write the float64 queries to `space`, in the filter's form, and each one's e to `errors`."""
 
@@ -90,13 +91,13 @@ class Filter(Bounds):
         """Whether any e(row) is above 0."""
         return False
 
-    def row_errors(self, data: Any, start: int, out: np.ndarray) -> None:
+    def row_errors(self, data: Data, start: int, out: np.ndarray) -> None:
         """Write e(row) for the rows from `start`, if the filter `has_row_errors`."""
 
     def score(
         self,
         metric: Distance,
-        data: Any,
+        data: Data,
         rows: np.ndarray,
         queries: np.ndarray,
         q: int,

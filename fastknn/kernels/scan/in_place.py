@@ -11,7 +11,7 @@ T / MOVED + (MOVED + 1) * m * m. The factors hold the first term, and e(query) t
 A score of infinity stands for a total beyond float32.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -40,7 +40,7 @@ from ...runtime.vector import Lanes
 from ..distance import GROUP, Distance, measure_rows
 from ..finite import is_finite
 from .encode import inverse_length
-from .filters import BLOCK, LANES, NOT_FINITE, Block, Filter
+from .filters import BLOCK, LANES, NOT_FINITE, Block, Data, Filter
 
 MOVED = 2.0**12
 MOST_COLUMNS = 2**17  # beyond this, rounding errors would no longer add up as they are bounded here
@@ -65,12 +65,12 @@ class InPlace(Filter):
     def batch(self) -> int:
         return BATCH
 
-    def space_bytes(self, data: Any, count: int, width: int) -> int:
+    def space_bytes(self, data: Data, count: int, width: int) -> int:
         """For the queries in the type of the sums, each padded with zeros, and then for a panel of rows."""
         return 8 * (count + PANEL) * _padded(width)
 
     def prepare(
-        self, metric: Distance, data: Any, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
+        self, metric: Distance, data: Data, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
     ) -> None:
         (count, width), zeros = queries.shape, full(0.0, 1, LANES)
         lines = alias(space, 0, count * _padded(width), full(data, 1, 1))
@@ -86,7 +86,7 @@ class InPlace(Filter):
     def score(
         self,
         metric: Distance,
-        data: Any,
+        data: Data,
         rows: np.ndarray,
         queries: np.ndarray,
         q: int,
@@ -190,11 +190,11 @@ class Exact(Filter):
     def batch(self) -> int:
         return 1
 
-    def space_bytes(self, data: Any, count: int, width: int) -> int:
+    def space_bytes(self, data: Data, count: int, width: int) -> int:
         return 16 * BLOCK
 
     def prepare(
-        self, metric: Distance, data: Any, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
+        self, metric: Distance, data: Data, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
     ) -> None:
         for q in range(len(queries)):
             errors[q] = self.floor
@@ -202,7 +202,7 @@ class Exact(Filter):
     def score(
         self,
         metric: Distance,
-        data: Any,
+        data: Data,
         rows: np.ndarray,
         queries: np.ndarray,
         q: int,

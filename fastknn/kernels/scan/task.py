@@ -7,7 +7,7 @@ is full of rows that the filter cannot tell apart, since later rows may yet rule
 All state is in the workspace, so a call can return when its work budget is spent, and the next one resume.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from ...runtime.vector import Lanes
 from ..distance import GROUP, Distance, measure_rows
 from ..results import UNLIMITED, Results, work_size
 from ..selection import FARTHEST_32, as_float32, bound_kth, minima_bound
-from .filters import BLOCK, LANES, NOT_FINITE, WORD, WORDS, Block, Filter
+from .filters import BLOCK, LANES, NOT_FINITE, WORD, WORDS, Block, Data, Filter
 
 TOO_SMALL = -2
 LIKELIEST = 7  # the fewest that are refined first; with their ties, one group of exact distances
@@ -62,7 +62,7 @@ class Candidates(NamedTuple):
 
 
 @inline
-def _row_errors(filter: Filter, data: Any, allowed: np.ndarray, block: Block) -> None:
+def _row_errors(filter: Filter, data: Data, allowed: np.ndarray, block: Block) -> None:
     """Fill the block's errors, with NaN for padding and for the rows that are not allowed."""
     filter.row_errors(data, block.start, block.errors)
     for i in range(0, block.errors.size, LANES):
@@ -215,7 +215,7 @@ def _take_likeliest(
 def scan(
     metric: Distance,
     filter: Filter,
-    data: Any,
+    data: Data,
     rows: np.ndarray,
     allowed: np.ndarray,
     queries: np.ndarray,

@@ -25,7 +25,7 @@ from ...runtime.simd import (
 from ...runtime.vector import Lanes
 from ..distance import SAFE, totals_across
 from . import FAN, FAN_BITS, LEAF
-from .spaces import Direct, Transformed, rounded_up
+from .spaces import Space, rounded_up
 
 
 @inline
@@ -44,7 +44,7 @@ class Boxes(NamedTuple):
     planes: np.ndarray
     strict: bool  # whether only a copy is at distance 0
 
-    def enclose(self, space: Direct, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
+    def enclose(self, space: Space, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
         for j in range(leaves.shape[1]):
             low = high = _column(leaves, 0, j)
             for leaf in range(1, leaves.shape[0]):
@@ -52,7 +52,7 @@ class Boxes(NamedTuple):
             self.planes[node, 1 + 2 * j, child] = min_lanes(low)
             self.planes[node, 2 + 2 * j, child] = max_lanes(high)
 
-    def lower_bounds(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
+    def lower_bounds(self, space: Space, query: np.ndarray, at: int) -> Lanes:
         """A lower bound for each child, to compare with `cutoff`."""
         total = full(0.0, 1, FAN)
         for j in range(query.size):
@@ -81,7 +81,7 @@ class Balls(NamedTuple):
     planes: np.ndarray
     on_row: bool  # centre on a row, not on the mean: for metrics to which an average means nothing
 
-    def enclose(self, space: Direct, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
+    def enclose(self, space: Space, leaves: np.ndarray, node: int, child: int, row: np.ndarray) -> None:
         count, zeros = leaves.shape[0], full(0.0, 1, LEAF)
         weight = 0.5 / (count * LEAF)  # halved, so that the sum cannot overflow
         for j in range(row.size):
@@ -98,7 +98,7 @@ class Balls(NamedTuple):
         farthest = full(rounded_up(space, max_lanes(largest)), 1, 1)
         self.planes[node, 1, child] = lane(space.metric.root(farthest), 0)
 
-    def lower_bounds(self, space: Direct, query: np.ndarray, at: int) -> Lanes:
+    def lower_bounds(self, space: Space, query: np.ndarray, at: int) -> Lanes:
         total = totals_across(space.metric, query, self.planes, at + 2 * FAN, full(0.0, 1, FAN))
         total = minimum(maximum(total, 0.0), 1 / SAFE) * (1 / space.margin)
         return space.metric.root(total) - load(self.planes, at + FAN, FAN)
@@ -113,7 +113,7 @@ class Balls(NamedTuple):
 @jit
 def describe(
     nodes: Boxes | Balls,
-    space: Direct | Transformed,
+    space: Space,
     leaves: np.ndarray,
     copies_before: np.ndarray,
     levels: np.ndarray,

@@ -103,3 +103,6 @@ class Transformed(NamedTuple):
             distances = self.original.measure_group(query, rows, starts * rows.shape[1])
             for i in range(count_bits(taken ^ passed)):
                 out[lowest_bit(taken)], taken = lane(distances, i), taken & (taken - 1)
+
+
+Space = Direct | Transformed
