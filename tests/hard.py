@@ -133,7 +133,7 @@ def draw(name, seed, rows, columns, queries):
 
 METRICS = {
     **{name: {"metric": name} for name in ("euclidean", "sqeuclidean", "manhattan", "chebyshev")},
-    **{name: {"metric": name} for name in ("cosine", "hamming")},
+    **{name: {"metric": name} for name in ("cosine", "hamming", "canberra")},
     **{f"p={p}": {"metric": "minkowski", "p": p} for p in (0.2, 0.4, 1.01, 1.5, 3, 12, 13, 400)},
 }
 

@@ -16,6 +16,9 @@ def distance(a, b, metric="euclidean", p=None, w=None):
         pairs = list(zip(a, b, strict=True))
         if metric == "hamming":
             return sum(x != y for x, y in pairs) / len(pairs)
+        if metric == "canberra":
+            shares = (abs(x - y) / (abs(x) + abs(y)) if x or y else 0 for x, y in pairs)
+            return float(sum(weight * share for weight, share in zip(w, shares, strict=True)))
         if metric == "cosine":
             lengths = (sum(x * x for x in a) * sum(y * y for y in b)).sqrt()
             return float(1 - sum(x * y for x, y in pairs) / lengths) if lengths else 1.0

@@ -66,6 +66,8 @@ def grown(model, y, **options):
 
 OUTPUTS = np.c_[np.arange(12) % 3, np.arange(12) % 2]
 MAKERS |= {
+    "canberra_FunctionIndex": lambda: fk.FunctionIndex(X, "canberra", w=[1, 1e-200, 0, 2]),
+    "canberra_grown": lambda: grown(fk.KNeighborsRegressor(metric="canberra"), TARGETS),
     "unfitted": lambda: fk.KNeighborsClassifierCV([2, 4], class_weight={"a": 2}, metric_params={"w": X[1]}),
     "annotated": lambda: annotated(fk.NearestNeighbors().fit(X)),
     "column_names": lambda: fk.KNeighborsRegressor().fit(pd.DataFrame(X, columns=list("abcd")), TARGETS),

@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from ..inputs import checks
-from . import angles, elastic, functions, hamming, minkowski
+from . import angles, canberra, elastic, functions, hamming, minkowski
 from .base import Metric
 from .vector import VectorMetric
 
@@ -35,6 +35,7 @@ register(
     angles.Cosine,
     angles.Haversine,
     hamming.Hamming,
+    canberra.Canberra,
     elastic.DTW,
     *functions.KINDS,
 )

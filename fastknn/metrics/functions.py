@@ -169,7 +169,6 @@ KINDS = (
     StandardisedEuclidean,
     Mahalanobis,
     _from_scipy("braycurtis"),
-    _from_scipy("canberra"),
     _from_scipy("correlation", listed_trees=(), option_names=("w", "centered")),
     _from_scipy("dice", boolean=True),
     _from_scipy("jaccard", boolean=True),

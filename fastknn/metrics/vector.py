@@ -38,6 +38,7 @@ class VectorMetric(CompiledMetric, Distance):
     p = 1.0
     takes_p: ClassVar[bool] = False  # whether users may state it
     takes_weights: ClassVar[bool] = True
+    weight_range: ClassVar[tuple[float, float]] = distance.WEIGHT_RANGE  # of the weights that are not 0
     operations = 1.0  # for each register of columns, in units of the Euclidean distance's
     fixed_operations = 0.0  # and for each pair
 
@@ -57,7 +58,7 @@ class VectorMetric(CompiledMetric, Distance):
         if w is not None and not self.takes_weights:
             raise ValueError(f"w does not apply to metric {self.name!r}")
         self.width, self.weighted = width, w is not None
-        self.weights = frozen(np.ones(width) if w is None else _checked_weights(w, width))
+        self.weights = frozen(np.ones(width) if w is None else _checked_weights(w, width, *self.weight_range))
         if self.weighted:
             self.in_place, self.zero_only_for_copies = Exact, False
 
@@ -137,11 +138,10 @@ def checked_order(p: object) -> float:
     return math.inf if order > 1e20 else order  # from there on, float64 cannot tell the two apart
 
 
-def _checked_weights(w: ArrayLike, width: int) -> np.ndarray:
+def _checked_weights(w: ArrayLike, width: int, low: float, high: float) -> np.ndarray:
     weights = arrays.real_array(w, "w").astype(np.float64)
     if weights.shape != (width,):
         raise ValueError(f"w must have shape ({width},), one weight for each column, not {weights.shape}")
-    low, high = distance.WEIGHT_RANGE
     bad = np.flatnonzero(~((weights == 0) | ((weights >= low) & (weights <= high))))
     if bad.size:
         raise ValueError(f"w[{bad[0]}] is {weights[bad[0]]}, but a weight must be 0, or from {low} to {high}")

@@ -136,7 +136,7 @@ def test_a_distance_too_large_is_an_error_only_if_it_is_returned():
     ("value", "options", "match"),
     [
         (np.inf, {}, "infinity in row 41, column 0"),
-        (np.nan, {"metric": "canberra"}, "NaN in row 41"),
+        (np.nan, {"metric": "braycurtis"}, "NaN in row 41"),
         (2, {"metric": "haversine"}, "latitude 2.0 in row 41"),
         (np.nan, {"metric": "dtw"}, "series 41 of .* contains NaN at position 0"),
     ],

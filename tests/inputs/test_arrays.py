@@ -24,7 +24,7 @@ TAKE_ROWS = {
     "tree": lambda rows: fk.KDTree(rows),
     "tree queries": lambda rows: fk.KDTree(ROWS).query(rows),
     "radius": lambda rows: fk.BruteForce(ROWS).query_radius(rows, 1.0),
-    "function": lambda rows: fk.FunctionIndex(rows, "canberra"),
+    "function": lambda rows: fk.FunctionIndex(rows, "braycurtis"),
     "nan_euclidean": lambda rows: fk.search(rows, metric="nan_euclidean"),
     "sparse": lambda rows: fk.SparseIndex(sparse.csr_array(ROWS)).query(rows),
     "table": lambda rows: fk.pairwise_distances(rows),
@@ -155,7 +155,7 @@ BUILDERS = {
     "auto": fk.build_index,
     "brute": fk.BruteForce,
     "tree": fk.KDTree,
-    "function": lambda rows: fk.FunctionIndex(rows, "canberra"),
+    "function": lambda rows: fk.FunctionIndex(rows, "braycurtis"),
     "pickled": lambda rows: pickle.loads(pickle.dumps(fk.BruteForce(rows).add(rows))),
 }
 
@@ -180,7 +180,9 @@ def test_an_index_remembers_its_columns(build, library):
             call(places, swapped)
 
 
-@pytest.mark.parametrize("kind", [fk.BruteForce, fk.KDTree, lambda rows: fk.FunctionIndex(rows, "canberra")])
+@pytest.mark.parametrize(
+    "kind", [fk.BruteForce, fk.KDTree, lambda rows: fk.FunctionIndex(rows, "braycurtis")]
+)
 def test_an_index_widens_only_for_values_that_need_it(kind):
     index = kind(np.float32([[0.5, 1]])).add([[0.25, 3]]).add(np.float64([[7, 8]]))
     assert index.data.dtype == np.float32
@@ -194,7 +196,7 @@ def test_a_broadcast_array_beyond_memory_is_refused(call, dtype):
         call(np.broadcast_to(np.ones(2, dtype), (10**12, 2)))
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "dtw", "canberra", "precomputed", lambda a, b: 0])
+@pytest.mark.parametrize("metric", ["euclidean", "dtw", "braycurtis", "precomputed", lambda a, b: 0])
 def test_a_wrong_option_is_named_with_the_right_one(metric):
     with pytest.raises(TypeError, match=r"^n_neighbors is not an option .* did you mean k\?"):
         fk.search(ROWS, metric=metric, n_neighbors=2)

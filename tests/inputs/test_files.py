@@ -17,7 +17,7 @@ from fastknn.inputs import files
 ROWS = np.random.default_rng(0).random((40, 40))
 BUILDERS = {
     "scan": fk.BruteForce,
-    "function": lambda rows, **options: fk.FunctionIndex(rows, "canberra", **options),
+    "function": lambda rows, **options: fk.FunctionIndex(rows, "braycurtis", **options),
     "precomputed": fk.PrecomputedIndex,
 }
 each_kind = pytest.mark.parametrize("build", BUILDERS.values(), ids=BUILDERS)

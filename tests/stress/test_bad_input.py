@@ -99,7 +99,7 @@ for dense in (fk.BruteForce, fk.KDTree, fk.BallTree):
     add_index(dense, QUERIES, data=X, **METRIC)
 add_index(fk.DTWIndex, QUERIES, data=X, **WARPING)
 add_index(fk.SparseIndex, QUERIES, data=sparse.csr_array(X), metric="cosine")
-add_index(fk.FunctionIndex, QUERIES, data=X, metric="canberra")
+add_index(fk.FunctionIndex, QUERIES, data=X, metric="braycurtis")
 add_index(fk.PrecomputedIndex, TABLE[:4], data=TABLE)
 for voter in (fk.KNeighborsClassifier, fk.KNeighborsRegressor, fk.DTWClassifier, fk.DTWRegressor):
     add_estimator(voter, "predict")

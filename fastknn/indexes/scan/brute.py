@@ -23,12 +23,12 @@ class BruteForce(ExtensibleIndex):
     data : array-like, shape (rows, columns)
         Finite numbers of any real or boolean type.
     metric : str
-        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "hamming" or
-        "haversine".
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "hamming", "canberra"
+        or "haversine".
     p : float, optional
         The order of "minkowski", above 0. The default is 2.
     w : array-like, shape (columns,), optional
-        Weights, which multiply the powered differences of the Minkowski family, or Hamming's mismatches.
+        Weights, which multiply each column's term: for the Minkowski family, its powered difference.
     copy : bool
         False lets the index use `data` itself, which must then never change. Either way, a read-only file
         mapping above 64 MB stays in its file, and a change to that file is an error at the next call.

@@ -117,9 +117,10 @@ class FunctionIndex(ExtensibleIndex):
     data : array-like, shape (rows, columns)
         A sparse matrix too, if `metric` is a Python function.
     metric : str or callable
-        "braycurtis", "canberra", "correlation", "mahalanobis", "seuclidean", or one of SciPy's boolean
-        metrics; "nan_euclidean", which allows NaN in the rows; scikit-learn's `DistanceMetric`; or a function
-        of two float64 rows. One compiled with Numba is called from compiled code, on several threads.
+        "braycurtis", "correlation", "mahalanobis", "seuclidean", or one of SciPy's boolean metrics;
+        "nan_euclidean", which allows NaN in the rows; scikit-learn's `DistanceMetric`; or a function of two
+        float64 rows. One compiled with Numba is called from compiled code, on several threads. The metrics of
+        `BruteForce` work too, though more slowly than there.
     copy, n_jobs
         As for `BruteForce`.
     **options

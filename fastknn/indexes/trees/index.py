@@ -160,7 +160,8 @@ class KDTree(TreeIndex):
     ----------
     data : array-like, shape (rows, columns)
     metric : str
-        "euclidean", "sqeuclidean", "manhattan", "chebyshev" or, by default, "minkowski", whose `p` is 2.
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "canberra" or, by default, "minkowski", whose
+        `p` is 2.
     p, w, copy, n_jobs
         As for `BruteForce`. The leaves are always a copy.
     leaf_size : int
@@ -184,8 +185,8 @@ class BallTree(TreeIndex):
     ----------
     data : array-like, shape (rows, columns)
     metric : str
-        "euclidean", "manhattan", "chebyshev", "minkowski" with p of 1 or more, "hamming", "cosine" or
-        "haversine", which takes (latitude, longitude) in radians.
+        "euclidean", "manhattan", "chebyshev", "minkowski" with p of 1 or more, "canberra", "hamming",
+        "cosine" or "haversine", which takes (latitude, longitude) in radians.
     p, w, copy, n_jobs, leaf_size
         As for `KDTree`.
 

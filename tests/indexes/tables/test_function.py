@@ -96,7 +96,7 @@ def test_an_undefined_distance_ranks_last_and_is_within_no_radius():
         ([[1, 2]], "mahalanobis", ValueError, "'VI' parameter is required"),
         ([[1, 2]], "euclidian", ValueError, "not one of euclidean"),
         ([[1, 2]], 3, TypeError, "metric must be"),
-        ([[1, np.nan]], "canberra", ValueError, "NaN in row 0, column 1"),
+        ([[1, np.nan]], "braycurtis", ValueError, "NaN in row 0, column 1"),
         ([[np.nan, np.inf]], "nan_euclidean", ValueError, "infinity in row 0, column 1"),
     ],
 )
