@@ -62,6 +62,14 @@ def check_same(given: Names | None, known: Names | None, name: str, against: str
     raise ValueError(f"{name} {fault}; select the same columns in the same order, or pass an array")
 
 
+def check_order(values: object, known: Names | None, name: str, against: str = "the data") -> None:
+    """`check_same` for a frame of series, whose lengths are free: only the names that both have count."""
+    if known and is_frame(values) and (given := column_names(values, name)):
+        shared = set(given) & set(known)
+        orders = (tuple(dict.fromkeys(filter(shared.__contains__, names))) for names in (given, known))
+        check_same(next(orders), next(orders), name, against)
+
+
 def _listed(names: Names, differing: set[str] | None = None) -> str:
     """The names, or of many only the first few that differ."""
     shown = names if len(names) <= 8 else [name for name in names if not differing or name in differing][:8]

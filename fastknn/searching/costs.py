@@ -28,7 +28,8 @@ IN_PLACE_QUERY = 500.0
 MERGING = 6.0  # for each neighbour and each block
 
 # Scans of encoded rows.
-ENCODED_CALL = 600_000.0  # in Python
+ENCODED_CALL = 200_000.0  # in Python
+FITTING = 700_000.0  # in Python, once, to fit a quantiser and start encoding
 ENCODED_QUERY = 1300.0  # to select among its scores
 SCORE, INSTRUCTION = 5.0, 1.0  # for a register of scores, and for each instruction on a register of codes
 ENCODING_ROW, ENCODING_BYTE, ENCODING_FLOAT = 50.0, 1.2, 1.8  # for a row, and for a column of each type

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
+from fastknn.searching import searches
 from tests import hard, naive
 from tests.indexes.support import assert_same, check_nearest, check_within, each_metric, table
 
@@ -301,3 +302,27 @@ def test_progress(build, capsys):
     for call in (index.query, index.query_radius):
         call(None, 1, progress=True)
         assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_crowded_chunks_are_searched_again_in_pieces(build, monkeypatch, own):
+    monkeypatch.setattr(searches, "CROWDED", 500)
+    data, queries = hard.draw("gaussian", 0, 400, 9, 100)
+    distances = table(data if own else queries, data, {})
+    radii = np.linspace(0, 6, len(distances))
+    check_within(build(data, n_jobs=2), None if own else queries, distances, radii)
+
+
+def test_a_call_like_the_last_is_checked_and_answered_as_that_was(build):
+    """Small calls reuse their plan."""
+    data, queries = hard.draw("gaussian", 0, 300, 3, 6)
+    index, distances = build(data), table(queries, data, {})
+    for q in range(6):
+        check_nearest(index, queries[q : q + 1], distances[q : q + 1], 1)
+    for bad, k, error in [(queries[:1] * np.nan, 1, ValueError), (queries[:1], True, TypeError)]:
+        with pytest.raises(error):
+            index.query(bad, k)
+    check_nearest(index, queries[:1], distances[:1], 1, distances[0] > distances[0].min())
+    assert index.add(queries[:1] + 50).query(queries[:1] + 50)[1].item() == 300
+    for q, radius in enumerate([1.0, 0.0, 1e9, 0.5]):
+        check_within(index, queries[q : q + 1], table(queries[q : q + 1], index.data, {}), radius)

@@ -96,3 +96,16 @@ def test_a_frame_that_may_hold_more_than_samples_is_refused(frame, message):
 
 def test_names_that_only_resemble_those_are_samples():
     assert len(fk.DTWIndex(pd.DataFrame(SERIES[0, :, :3], columns=["time_0", "humid", "ACID"]))) == 3
+
+
+def test_a_wide_frame_may_have_other_times_but_not_in_another_order():
+    wide = pd.DataFrame({"t0": [1.0, 5], "t1": [5.0, 1], "t2": [5.0, 1]})
+    index = pickle.loads(pickle.dumps(fk.DTWIndex(wide)))
+    assert index.query(wide[["t0", "t1"]])[1].tolist() == [[0], [1]]
+    for call in (index.query, index.add, lambda frame: fk.dtw_matrix(frame, wide)):
+        with pytest.raises(ValueError, match=r"columns in the order \('t1', 't0'\)"):
+            call(wide[["t1", "t0"]])
+
+
+def test_a_recording_may_be_a_frame_of_one_column():
+    assert fk.search_subsequences(pd.DataFrame({"a": [1, 2, 9, 1, 2, 4]}), [1, 2, 4])[1].tolist() == [3]

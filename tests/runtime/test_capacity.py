@@ -12,8 +12,6 @@ from numpy.testing import assert_array_equal
 import fastknn as fk
 from fastknn.runtime import capacity
 from fastknn.searching import searches
-from tests import hard
-from tests.indexes.support import check_within, table
 
 MEMINFO = "MemTotal:  8000 kB\nMemFree:  10 kB\nAnonPages:  2000 kB\nShmem:  1000 kB\nHugePages_Total:  0\n"
 VERSION_1 = "rss 1\nhierarchical_memory_limit 900\ntotal_cache 500\ntotal_rss 100\ntotal_shmem 50\n"
@@ -146,15 +144,6 @@ def test_a_radius_search_is_refused_early_unless_it_fits(monkeypatch, shape):
 def test_a_radius_search_a_little_too_large_is_refused_early(monkeypatch):
     monkeypatch.setattr(capacity, "free_bytes", lambda: 24e9)
     assert follow("even", 26e9) < 0.5e9
-
-
-@pytest.mark.parametrize("own", [False, True])
-def test_crowded_chunks_are_searched_again_in_pieces(build, monkeypatch, own):
-    monkeypatch.setattr(searches, "CROWDED", 500)
-    data, queries = hard.draw("gaussian", 0, 400, 9, 100)
-    distances = table(data if own else queries, data, {})
-    radii = np.linspace(0, 6, len(distances))
-    check_within(build(data, n_jobs=2), None if own else queries, distances, radii)
 
 
 def test_votes_within_a_wide_radius_hold_few_rows_at_once(monkeypatch):

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 import fastknn as fk
+from fastknn import metrics
 from fastknn.runtime import internals, jit
 
 # The least that uses a kernel, a piece, a method, a field, a vector and `entry`. It is never cached.
@@ -197,7 +198,7 @@ print("fast" in kernel.inspect_llvm(kernel.signatures[0]).split())
 def test_no_field_is_named_as_a_method():
     """Without the hook for attributes, the method would hide the field."""
     assert all(getattr(fk, name) for name in fk.__all__)
-    homes = "fastknn.kernels", "fastknn.metrics"
-    ours = [cls for cls in tuple.__subclasses__() if cls.__module__.startswith(homes)]
+    ours = [cls for cls in tuple.__subclasses__() if cls.__module__.startswith("fastknn.kernels")]
+    ours += [kind.Compiled for kind in metrics.KINDS.values() if hasattr(kind, "Compiled")]
     assert ours
     assert not {field for cls in ours for field in cls._fields} & jit._registered

@@ -134,7 +134,8 @@ def _cascade(data: Data, queries: int, k: int, chunk: int, pca: tuple[PassRate, 
         if place == 0:
             if cycles >= direct:
                 return (stages[-1],)
-            stages.insert(0, stage._replace(cycles=cycles, gain=direct - cycles, saving=pair - score))
+            stage = stage._replace(cycles=cycles, gain=direct - cycles, saving=pair - score)
+            stages.insert(0, stage._replace(encoding=stage.encoding + costs.FITTING / rows))
         elif (saving := pair - score - stage.encoding / chunk) > 0.2 * score:  # each task makes its own codes
             stages.insert(0, stage._replace(gain=0, saving=saving))
             pair = score

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ... import metrics
-from ...inputs import checks
+from ...inputs import checks, frames
 from ...inputs.layouts import Layout
 from ...metrics.elastic import ElasticMetric
 from ...runtime import subnormals
@@ -72,6 +72,10 @@ class DTWIndex(ExtensibleIndex):
         resolved = kind(window=window, band=band, normalize=normalize, layout=layout, **options)
         self.snapshot = SeriesScan(resolved, series.collection(data, "data", resolved, n_jobs=n_jobs))
         self.snapshot.device = device
+        self.columns = frames.column_names(data, "data") if frames.is_frame(data) else None
+
+    def _check_columns(self, values: object, name: str) -> None:
+        frames.check_order(values, self.columns, name)
 
     def __repr__(self) -> str:
         rows = self.snapshot.rows

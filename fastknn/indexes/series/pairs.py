@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from ...inputs import checks
+from ...inputs import checks, frames
 from ...inputs.layouts import Layout
 from ...kernels.distance import SAFE
 from ...kernels.elastic import diagonals
@@ -214,6 +214,7 @@ def dtw_matrix(
     metric, name = _metric(window, band, squared, normalize, layout), "A" if B is None else "B"
     rows = series.collection(A if B is None else B, name, metric)
     pairs = Pairs(metric, rows if B is None else series.collection(A, "A", metric, rows), rows)
+    frames.check_order(A, frames.column_names(B, "B") if frames.is_frame(B) else None, "A", "B")
     m, n = len(pairs), len(rows)
     capacity.require(8.0 * m * n, f"a table of {m:,} by {n:,} distances", "DTWIndex needs no table")
     table = np.empty((m, n))

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from ...inputs import arrays, checks
+from ...inputs import arrays, checks, frames
 from ...kernels.elastic import sliding
 from ...kernels.elastic.codes import HIGH, LOW, VALUE
 from ...metrics.elastic import DTW
@@ -193,6 +193,8 @@ def search_subsequences(
     """
     threads.check_jobs(n_jobs)
     samples, k = arrays.real_array(recording, "recording", missing=True), checks.whole_number(k, "k")
+    if frames.is_frame(recording) and samples.shape[1] == 1:
+        samples = samples[:, 0]
     metric = DTW(window, band, normalize)
     shape = series.single(pattern, "pattern", normalize)
     if samples.ndim != 1 or len(shape) != 1:

@@ -148,9 +148,8 @@ class TreeIndex(ExtensibleIndex):
         exact = np.ascontiguousarray(forest.queries(queries, "queries", self.n_jobs), np.float64)
         capacity.require(16.0 * len(exact) * k, f"k = {k:,} neighbours of each query", "lower k")
         points, found = forest.geometry.points(exact, True), Nearest(len(exact), k)
-        return sum(tree.search(points, exact, None, found, float) for tree in forest.trees) / max(
-            len(exact), 1
-        )
+        reads = sum(tree.search(points, exact, None, found, float) for tree in forest.trees)
+        return reads / max(len(exact), 1)
 
 
 class KDTree(TreeIndex):

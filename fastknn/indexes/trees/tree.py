@@ -32,7 +32,8 @@ class BuiltTree:
         """The rows' indices start at `offset`. The tree keeps `rows` only if its metric transforms them."""
         self.geometry, (self.arrays, self.nodes) = geometry, build(geometry, rows, offset, n_jobs, layout)
         self._count = len(rows)
-        self._entries = _compiled.setdefault((type(geometry.metric), geometry.boxes, rows.dtype.type), {})
+        types = type(geometry.metric), geometry.boxes, self.arrays.rows.dtype
+        self._entries = _compiled.setdefault(types, {})  # by the kind of result set
 
     def __len__(self) -> int:
         return self._count
@@ -92,18 +93,10 @@ class BuiltTree:
         """The first kernel call of `search`, for a few untransformed queries. Returns whether it sufficed."""
         if not (code := self._entries.get(kinds.FewNearest if results.k <= kinds.FEW else results.kind)):
             return False
-        space, scratch = self.geometry.space, buffers.borrow(space_bytes(queries.shape[1], results.k))
+        space, nodes, arrays = self.geometry.space, self.nodes, self.arrays
+        scratch = buffers.borrow(space_bytes(queries.shape[1], results.k))
         stop, reads = code(
-            space,
-            self.nodes,
-            self.arrays,
-            results.fields,
-            queries,
-            queries,
-            _UNSORTED,
-            0,
-            _EVERY_ROW,
-            scratch,
+            space, nodes, arrays, results.fields, queries, queries, _UNSORTED, 0, _EVERY_ROW, scratch
         )
         buffers.give_back(scratch)
         work.add("tree nodes", reads)

@@ -139,7 +139,7 @@ class Quantised(Filter):
     def transform_error(self, peak: float) -> float:
         return self.spread * (ROUNDING * peak + TINY)
 
-    def start(self, rows: Codes, at: int) -> Lanes:
+    def initial_total(self, rows: Codes, at: int) -> Lanes:
         return full(np.float32(0), TILE, PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
@@ -215,7 +215,7 @@ def _score(
     depth, members, out = rows.depth, rows.members, (block.scores, block.pitch, flags)
     for i in range(0, block.errors.size, members):
         at = start + i
-        total = filter.start(rows, at)
+        total = filter.initial_total(rows, at)
         for j in range(depth):
             words = load(rows.words, at * depth + j * members, total)
             total = step_tile(filter, total, queries.words, q * depth + j * TILE, 1, words)
@@ -346,7 +346,7 @@ class Int8Euclidean(Float32Euclidean):
         codes.starts[i] = -cpu.DOT_OFFSET * sum_lanes(total)
         return product_error(np.float64(sum_lanes(error)), norm)
 
-    def start(self, rows: Codes, at: int) -> Lanes:
+    def initial_total(self, rows: Codes, at: int) -> Lanes:
         return full(load(rows.starts, at, PANEL), TILE, PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
@@ -386,7 +386,7 @@ class Uint8Manhattan(Quantised):
             total = total + error
         return sum_lanes(total) + self.transform_error(peak)
 
-    def start(self, rows: Codes, at: int) -> Lanes:
+    def initial_total(self, rows: Codes, at: int) -> Lanes:
         return full(0, TILE, HALF_PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
@@ -412,7 +412,7 @@ class Uint8Chebyshev(Quantised):
             largest = maximum(largest, error)
         return max_lanes(largest) + self.transform_error(peak)
 
-    def start(self, rows: Codes, at: int) -> Lanes:
+    def initial_total(self, rows: Codes, at: int) -> Lanes:
         return full(np.int32(0), TILE, PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:

@@ -1,5 +1,7 @@
 """Filters in place: they lose no neighbour, rule most rows out, and notice NaN and infinity."""
 
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -91,3 +93,21 @@ def test_rows_changed_behind_an_index_give_an_error():
     data[4] = np.nan
     with pytest.raises(ValueError, match="must not be changed"):
         index.query(np.ones((1, 30)))
+
+
+def test_a_search_like_the_last_reads_its_own_rows():
+    for seed in range(3):
+        data, queries = hard.draw("gaussian", seed, 200, 5, 2)
+        assert_same(fk.search(data, queries, 3), naive.nearest(table(queries, data, {}), 3))
+    data[150, 4] = np.inf
+    with pytest.raises(ValueError, match="data contains infinity in row 150, column 4"):
+        fk.search(data, queries, 3)
+
+
+def test_a_remembered_plan_does_not_keep_the_rows_alive():
+    index = fk.BruteForce(np.ones((5, 3)))
+    index.query(np.ones((1, 3)))
+    assert index.snapshot.brief
+    snapshot = weakref.ref(index.snapshot)
+    del index
+    assert snapshot() is None
