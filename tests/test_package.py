@@ -11,7 +11,7 @@ import fastknn as fk
 def test_type_checkers_are_told_the_same_names_and_homes():
     tree = ast.parse(Path(fk.__file__).read_text("utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level]
-    declared = {alias.asname: node.module for node in imports for alias in node.names}
+    declared = {alias.asname: node.module for node in imports for alias in node.names if alias.asname}
     assert declared == fk._HOMES | dict.fromkeys(fk._MODULES)
 
 

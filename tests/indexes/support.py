@@ -42,8 +42,13 @@ def through(index, *kinds, **fields):
     return requesting(index, stages=(*stages, short_stage(index.snapshot.metric.in_place)))
 
 
-def quantised(*arguments, **options):
-    index = fk.BruteForce(*arguments, **options)
+def one_type(data, metric):
+    """A scan compiles for each stored type, though a filter reads only its codes. One metric tries all."""
+    return data if metric == "euclidean" or not isinstance(data, np.ndarray) else data.astype(np.float64)
+
+
+def quantised(data, metric="euclidean", **options):
+    index = fk.BruteForce(one_type(data, metric), metric, **options)
     return through(index, *routes.quantised_filters(index.snapshot.metric), saving=100.0)
 
 

@@ -156,9 +156,9 @@ def test_a_user_without_a_home_leaves_nothing_in_the_working_folder(run, package
 
 
 def test_eight_processes_share_an_empty_cache(start, run, tmp_path):
-    code = "import fastknn as fk; print(fk.search([[1], [5]], [[4]], metric='manhattan')[1].item())"
-    for process in [start(code, NUMBA_CACHE_DIR=tmp_path) for _ in range(8)]:
-        assert process.communicate(timeout=400) == ("1\n", "")
+    for process in [start(MEASURE, NUMBA_CACHE_DIR=tmp_path) for _ in range(8)]:
+        printed, errors = process.communicate(timeout=400)
+        assert (printed.split()[0], errors) == ("2.0", "")
     assert run(MEASURE, NUMBA_CACHE_DIR=tmp_path) == "2.0 True"
 
 

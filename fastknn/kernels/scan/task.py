@@ -281,23 +281,12 @@ def scan(
                         if taken == NOT_FINITE:
                             return NOT_FINITE, measured
                         measured += taken
-                    words = first_bits(block.errors.size // WORD, WORDS) & (
-                        -1 << (cursors[u] - start) // WORD
-                    )
-                    words, threshold = _select(
-                        filter,
-                        block,
-                        t,
-                        words & filter.flagged(t, own_space),
-                        k,
-                        error,
-                        threshold,
-                        marks,
-                        keys,
-                    )
-                    size, cursors[u] = _list(
-                        block, t, words, marks, lists, first + size, first + capacity - WORD
-                    )
+                    unseen = -1 << (cursors[u] - start) // WORD
+                    words = first_bits(block.errors.size // WORD, WORDS) & unseen
+                    words &= filter.flagged(t, own_space)
+                    words, threshold = _select(filter, block, t, words, k, error, threshold, marks, keys)
+                    most = first + capacity - WORD
+                    size, cursors[u] = _list(block, t, words, marks, lists, first + size, most)
                     size -= first
                 crowded = cursors[u] < stop
                 if crowded or size >= quotas[u] or (last and size > k + (k >> 2) + GROUP):
@@ -307,8 +296,8 @@ def scan(
                 if not (4 * size > 3 * (capacity - WORD) if crowded else last and size > 0):
                     continue
 
-                # The likeliest candidates' exact distances bound twice as tightly as the filter can.
-                all_now = all_next or size < task.costly
+                # The likeliest candidates' exact distances bound twice as tightly as their codes can.
+                all_now = all_next or size < task.costly or not filter.has_row_errors()
                 all_next = not all_now
                 chosen = lists.indices[first : first + size]
                 if not all_now:

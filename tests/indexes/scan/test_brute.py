@@ -13,7 +13,7 @@ from fastknn.indexes.scan import routes, stages
 from fastknn.indexes.scan.quantiser import Quantiser
 from fastknn.runtime import work
 from tests import hard
-from tests.indexes.support import check_nearest, check_within, quantised, requesting, table, through
+from tests.indexes.support import check_nearest, check_within, one_type, quantised, requesting, table, through
 from tests.kernels.support import each_quantised, metric_of
 
 
@@ -45,7 +45,7 @@ def test_a_filter_loses_no_neighbour(kind, options, name, seed, width):
     mask = None if rng.random() < 0.6 else rng.permutation(len(data)) < rng.integers(80, len(data))
     distances = table(queries, data, options)
     assume(distances is not None)
-    index = through(fk.BruteForce(data, **options), kind)
+    index = through(fk.BruteForce(one_type(data, options["metric"]), **options), kind)
     with watched() as seen:
         check_nearest(index, queries, distances, k, mask)
         check_within(index, queries, distances, np.sort(distances)[:, k], mask)
@@ -55,7 +55,7 @@ def test_a_filter_loses_no_neighbour(kind, options, name, seed, width):
 @each_quantised
 def test_a_filter_rules_out_most_rows_over_several_segments(kind, options):
     data, queries = hard.draw("pixels" if options["metric"] == "hamming" else "gaussian", 0, 6000, 16, 50)
-    distances = table(queries, data, options)
+    data, distances = data.astype(np.float64), table(queries, data, options)
     with work.counted() as counts:
         check_nearest(through(fk.BruteForce(data, n_jobs=1, **options), kind), queries, distances, 3)
     assert counts["exact distances"] < distances.size / 10

@@ -117,7 +117,8 @@ def test_a_bad_row_is_named_by_its_place_in_the_file(mapped, small_blocks, dtype
     ],
     ids=["search", "kneighbors", "radius_neighbors"],
 )
-def test_memory_does_not_grow_with_the_rows(mapped, small_blocks, dtype, search):
+def test_memory_does_not_grow_with_the_rows(mapped, small_blocks, monkeypatch, dtype, search):
+    monkeypatch.setattr(routes, "STREAM_BYTES", 2**18)  # for checking the rows, which follows no route
     data, queries = hard.draw("float32", 0, 100_000, 32, 150)
     peaks = []
     for file in [
@@ -134,6 +135,7 @@ def test_memory_does_not_grow_with_the_rows(mapped, small_blocks, dtype, search)
 def test_indices_past_two_to_the_31(tmp_path):
     rows = 2**31 + 1000
     file = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=(rows, 1))  # a hole, which takes no disk
+    file[:4] = 200  # so that the zeros are ruled out, and not measured as ties
     file[[5, 2**31 - 1, 2**31 + 7, rows - 1], 0] = 250, 252, 255, 255
     distances, indices = fk.search(file, [[255]], 4)
     assert indices.tolist() == [[2**31 + 7, rows - 1, 2**31 - 1, 5]]
