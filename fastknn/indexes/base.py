@@ -86,7 +86,7 @@ class Index:
         --------
         >>> import fastknn as fk
         >>> fk.BruteForce([[0], [1], [2], [9]]).explain([[0]]).stages
-        (InPlaceEuclidean,)
+        (InPlaceEuclidean, exact distances)
         """
         snapshot, checked, wanted, allowed = self._checked(queries, ... if k is None else k, mask)
         return snapshot.route(checked, None if k is None else wanted + (queries is None), allowed)

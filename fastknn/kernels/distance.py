@@ -73,6 +73,10 @@ class Distance:
         """A concave function of the distance that obeys the triangle inequality. Python passes it arrays."""
         return distance
 
+    def least_distance(self, query: np.ndarray) -> float:
+        """No row can be nearer to this query."""
+        return 0.0
+
     def in_range(self, total: Lanes) -> Lanes:
         """Where the root of the total is the distance. Elsewhere `rescaled` is."""
         return total == total

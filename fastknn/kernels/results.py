@@ -97,6 +97,10 @@ class Nearest(NamedTuple):
         """The query's threshold."""
         return self.distances[np.uintp(q), np.uintp(self.k - 1)]
 
+    def is_final(self, q: int, distance: float, index: int) -> bool:
+        """Whether the query wants no row that has at least this distance and this index."""
+        return self.wanted(q) <= distance and self.indices[np.uintp(q), np.uintp(self.k - 1)] < index
+
     def admit(
         self, q: int, distances: np.ndarray, indices: np.ndarray, offset: int, work: np.ndarray
     ) -> bool:
@@ -212,6 +216,9 @@ class Within(NamedTuple):
 
     def wanted(self, q: int) -> float:
         return self.radii[np.uintp(q)]
+
+    def is_final(self, q: int, distance: float, index: int) -> bool:
+        return self.wanted(q) < distance
 
     def admit(
         self, q: int, distances: np.ndarray, indices: np.ndarray, offset: int, work: np.ndarray

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..kernels import sparse
 from ..kernels.distance import GROUP, SAFE, Floats, remeasured
 from ..kernels.scan import in_place, quantised
-from ..runtime.jit import inline
+from ..runtime.jit import inline, piece
 from ..runtime.memory import load_some
 from ..runtime.simd import (
     cast,
@@ -41,7 +41,7 @@ class _Angle(VectorMetric):
         return (self.width + 33) * 2.0**-50
 
 
-@inline
+@piece
 def _largest_magnitude(values: np.ndarray) -> float:
     largest = full(0.0, 1, _WIDE)
     for j in range(0, values.size, _WIDE):
@@ -60,7 +60,7 @@ class Cosine(_Angle):
 
     name, listed_trees = "cosine", ()
     operations, normalises = 1.6, True
-    filters = quantised.Int8Euclidean, quantised.Float32Euclidean
+    filters = quantised.EUCLIDEAN
     in_place = in_place.InPlaceCosine
     takes_sparse, sparse_form = True, sparse.ANGLES
 
@@ -80,6 +80,9 @@ class Cosine(_Angle):
         ab, aa, bb = total
         safe = (minimum(aa, bb) > SAFE) & (maximum(aa, bb) < 1 / SAFE)
         return remeasured(self, query, rows, starts, _cosine(ab, like(ab, aa), bb), safe)
+
+    def least_distance(self, query: np.ndarray) -> float:
+        return 0.0 if _largest_magnitude(query) else 1.0
 
     def rescaled(self, a: np.ndarray, b: np.ndarray) -> float:
         a_scale, b_scale, ab, aa, bb = _largest_magnitude(a), _largest_magnitude(b), 0.0, 0.0, 0.0

@@ -46,7 +46,7 @@ class Euclidean(_Norm):
     """sqrt(sum(w * (a - b) ** 2))"""
 
     name, aliases, p = "euclidean", ("l2",), 2.0
-    filters = quantised.Int8Euclidean, quantised.Float32Euclidean
+    filters = quantised.EUCLIDEAN
     in_place = in_place.InPlaceEuclidean
     takes_sparse, sparse_form = True, sparse.SQUARES
 

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from ..inputs import arrays
 from ..kernels import distance, table
 from ..kernels.distance import Distance
-from ..kernels.scan.filters import Filter
-from ..kernels.scan.in_place import Exact
+from ..kernels.scan.in_place import InPlace
 from ..kernels.scan.quantised import Quantised
 from ..runtime import work
 from ..runtime.buffers import frozen
@@ -43,7 +42,7 @@ class VectorMetric(CompiledMetric, Distance):
     fixed_operations = 0.0  # and for each pair
 
     filters: tuple[type[Quantised], ...] = ()  # those that read encoded rows, the cheapest first
-    in_place: type[Filter] = Exact  # the one that reads the rows themselves
+    in_place: type[InPlace] | None = None  # the one that reads the rows themselves
     on_cuda = True  # whether those filters bound distances tightly from above, as a device needs
     transforms: ClassVar[bool] = False  # whether `transform` changes the rows
     normalises: ClassVar[bool] = False  # whether it only makes unit vectors, which filters do by themselves
@@ -60,7 +59,7 @@ class VectorMetric(CompiledMetric, Distance):
         self.width, self.weighted = width, w is not None
         self.weights = frozen(np.ones(width) if w is None else _checked_weights(w, width, *self.weight_range))
         if self.weighted:
-            self.in_place, self.zero_only_for_copies = Exact, False
+            self.in_place, self.zero_only_for_copies = None, False
 
     @classmethod
     def create(cls, width: int, **options: Any) -> "VectorMetric":
@@ -106,11 +105,15 @@ class VectorMetric(CompiledMetric, Distance):
         distance.measure(self.compiled, queries, rows, indices, counts, distances.reshape(-1), stride)
         return distances
 
+    def transposes(self, queries: int) -> bool:
+        """Whether `tabulate` gives each row a lane."""
+        sums_columns = type(self).add is not Distance.add
+        return queries >= TRANSPOSED_QUERIES and self.width <= TRANSPOSED_WIDTH and sums_columns
+
     def tabulate(self, queries: np.ndarray, rows: np.ndarray, out: np.ndarray, stride: int) -> bool:
         """Set out[q * stride + i] to the distance from float64 query q to row i. False if one overflows."""
         (count, width), queries = rows.shape, frozen(queries)
-        sums_columns = type(self).add is not Distance.add
-        if len(queries) < TRANSPOSED_QUERIES or width > TRANSPOSED_WIDTH or not sums_columns:
+        if not self.transposes(len(queries)):
             indices, counts = np.arange(count)[None], np.full(len(queries), count)
             return distance.measure(self.compiled, queries, rows, indices, counts, out, stride)
         block = TRANSPOSED_VALUES // width // table.SIDE * table.SIDE

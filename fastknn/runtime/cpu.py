@@ -58,9 +58,10 @@ def _dot_instruction() -> str | None:
     return "sdot" if "dotprod" in FEATURES else None
 
 
-# The instruction behind `packed.dot`, the largest magnitude that its first operand may have, and the offset
-# that makes that operand unsigned. pmaddubsw saturates at 2**15, which 2 * (63 + 64) * 127 stays below.
+# The instruction behind `packed.dot`, the largest magnitude that its bytes may have, and the offset that
+# makes its first operand unsigned. pmaddubsw saturates at 2**15, which 2 * (89 + 89) * 89 stays below.
 DOT = _dot_instruction()
-DOT_LEVELS, DOT_OFFSET = {"vpdpbusd": (127, 128), "pmaddubsw": (63, 64)}.get(DOT or "", (127, 0))
+DOT_LEVELS, DOT_OFFSET = {"vpdpbusd": (127, 128), "pmaddubsw": (89, 89)}.get(DOT or "", (127, 0))
+DOT_WRAPS = DOT == "pmaddubsw"  # its sums have 16 bits
 
 HAS_BYTE_GAPS = REGISTER_BYTES >= 32  # psadbw, behind `packed.sum_gaps`

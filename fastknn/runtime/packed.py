@@ -1,4 +1,4 @@
-"""The two instructions on packed bytes that LLVM does not reach from portable code."""
+"""The instructions on packed bytes that LLVM does not reach from portable code."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ from .vector import Builder, Intrinsic, Operand, Vector, call, elementwise, prim
 
 _BITS = cpu.REGISTER_BYTES * 8
 _BYTES = ir.VectorType(ir.IntType(8), cpu.REGISTER_BYTES)
+_SHORTS = ir.VectorType(ir.IntType(16), cpu.REGISTER_BYTES // 2)
 
 
 def _by_register(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
@@ -49,10 +50,13 @@ def _dot(builder: Builder, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Valu
     if cpu.DOT == "vpdpbusd":
         operands = as_bytes if binding.llvm_version_info[0] >= 22 else (a, b)
         return call(builder, f"llvm.x86.avx512.vpdpbusd.{_BITS}", total.type, total, *operands)
-    shorts = ir.VectorType(ir.IntType(16), _BITS // 16)
-    names = ("pmaddubs.w", "pmaddw.d") if _BITS == 512 else ("pmadd.ub.sw", "pmadd.wd")
-    pairs = call(builder, _x86(names[0]), shorts, *as_bytes)
-    return builder.add(total, call(builder, _x86(names[1]), total.type, pairs, shorts([1] * shorts.count)))
+    pairs = call(builder, _x86("pmaddubs.w" if _BITS == 512 else "pmadd.ub.sw"), _SHORTS, *as_bytes)
+    return builder.bitcast(builder.add(builder.bitcast(total, _SHORTS), pairs), total.type)
+
+
+def _sum_halves(builder: Builder, a: ir.Value) -> ir.Value:
+    name, ones = "pmaddw.d" if _BITS == 512 else "pmadd.wd", _SHORTS([1] * _SHORTS.count)
+    return call(builder, _x86(name), a.type, builder.bitcast(a, _SHORTS), ones)
 
 
 def _sum_gaps(builder: Builder, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -60,12 +64,19 @@ def _sum_gaps(builder: Builder, a: ir.Value, b: ir.Value) -> ir.Value:
 
 
 @primitive
-def dot(_: TypingContext, total: Vector, a: Operand, b: Vector) -> Intrinsic:
+def dot(_: TypingContext, total: Vector, a: Operand, b: Operand) -> Intrinsic:
     """Add to each int32 lane the products of its four bytes in `a` and `b`. Needs `cpu.DOT`.
 
-    The bytes of `b` are signed. Those of `a` are within `cpu.DOT_LEVELS` of `cpu.DOT_OFFSET`.
+    The bytes of `a` are within `cpu.DOT_LEVELS` of `cpu.DOT_OFFSET`, and those of `b` within that of 0. With
+    `cpu.DOT_WRAPS`, each half of a lane is a sum of its own, modulo 2**16, and gains two of the products.
     """
     return elementwise(_by_register(_dot), total, a, b)
+
+
+@primitive
+def sum_halves(_: TypingContext, a: Vector) -> Intrinsic:
+    """For each int32 lane, the sum of its two signed halves. Needs AVX2."""
+    return elementwise(_by_register(_sum_halves), a)
 
 
 @primitive

@@ -24,7 +24,7 @@ from .vector import (
 )
 
 
-def _map_rows(result: Vector, operands: tuple[types.Type, ...], emit: Emit) -> Intrinsic:
+def _each_row(result: Vector, operands: tuple[types.Type, ...], emit: Emit) -> Intrinsic:
     def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
         return cgutils.pack_array(
             builder, [emit(builder, row) for row in cgutils.unpack_tuple(builder, args[0])]
@@ -54,7 +54,7 @@ def like(_: TypingContext, a: Vector, value: Operand) -> Intrinsic:
 @primitive
 def ramp(_: TypingContext, a: Vector) -> Intrinsic:
     """0, 1, 2, ... along each row, with the shape and type of `a`."""
-    return _map_rows(a, (a,), lambda builder, row: ir.Constant(a.row_type, list(range(a.lanes))))
+    return _each_row(a, (a,), lambda builder, row: ir.Constant(a.row_type, list(range(a.lanes))))
 
 
 @primitive
@@ -72,7 +72,7 @@ def cast(_: TypingContext, a: Vector, dtype: types.Type) -> Intrinsic:
         name = "sitofp" if old.signed else "uitofp"
     else:
         name = "trunc" if new.bitwidth < old.bitwidth else "sext" if old.signed else "zext"
-    return _map_rows(
+    return _each_row(
         a.of(new), (a, dtype), lambda builder, row: getattr(builder, name)(row, a.of(new).row_type)
     )
 
@@ -81,7 +81,7 @@ def cast(_: TypingContext, a: Vector, dtype: types.Type) -> Intrinsic:
 def view(_: TypingContext, a: Vector, dtype: types.Type) -> Intrinsic:
     """The same bits, read as another type."""
     result = Vector(dtype.dtype, a.height, a.lanes * a.dtype.bitwidth // dtype.dtype.bitwidth)
-    return _map_rows(result, (a, dtype), lambda builder, row: builder.bitcast(row, result.row_type))
+    return _each_row(result, (a, dtype), lambda builder, row: builder.bitcast(row, result.row_type))
 
 
 def _llvm(name: str) -> Emit:
@@ -189,6 +189,11 @@ def max_pieces(_: TypingContext, a: Vector, lanes: Constant) -> Intrinsic:
 
 
 @primitive
+def sum_pieces(_: TypingContext, a: Vector, lanes: Constant) -> Intrinsic:
+    return _narrow(a, lanes, _add)
+
+
+@primitive
 def sum_lanes(_: TypingContext, a: Vector) -> Intrinsic:
     return _halve(a, _add)
 
@@ -207,7 +212,7 @@ def max_lanes(_: TypingContext, a: Vector) -> Intrinsic:
 def shifted(_: TypingContext, a: Vector) -> Intrinsic:
     """Each lane moved up by one, with zero or False in the first."""
     zeros = ir.Constant(a.row_type, None)
-    return _map_rows(
+    return _each_row(
         a, (a,), lambda builder, row: shuffle(builder, row, zeros, [a.lanes, *range(a.lanes - 1)])
     )
 
@@ -228,25 +233,22 @@ def lane(_: TypingContext, a: Vector, position: types.Integer) -> Intrinsic:
 
 
 @primitive
-def rows_of(_: TypingContext, a: Vector) -> Intrinsic:
-    """A tuple of the rows, each a vector of its own."""
+def map_rows(typing: TypingContext, function: types.Type, a: Vector, others: types.BaseTuple) -> Intrinsic:
+    """The rows `function(row, its number, *others)`, one after another.
+
+    LLVM keeps this order, so a tile that fills the registers needs spare ones for only one of its rows.
+    """
+    each = typing.resolve_function_type(function, (Vector(a.dtype, 1, a.lanes), types.intp, *others), {})
 
     def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
-        rows = [cgutils.pack_array(builder, [row]) for row in cgutils.unpack_tuple(builder, args[0])]
-        return context.make_tuple(builder, signature.return_type, rows)
+        apply, rest = context.get_function(function, each), cgutils.unpack_tuple(builder, args[2])
+        rows = [
+            apply(builder, [cgutils.pack_array(builder, [row]), context.get_constant(types.intp, i), *rest])
+            for i, row in enumerate(cgutils.unpack_tuple(builder, args[1]))
+        ]
+        return cgutils.pack_array(builder, [builder.extract_value(row, 0) for row in rows])
 
-    return types.UniTuple(Vector(a.dtype, 1, a.lanes), a.height)(a), codegen
-
-
-@primitive
-def stacked(_: TypingContext, rows: types.UniTuple) -> Intrinsic:
-    """The inverse of `rows_of`."""
-
-    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
-        parts = cgutils.unpack_tuple(builder, args[0])
-        return cgutils.pack_array(builder, [builder.extract_value(row, 0) for row in parts])
-
-    return Vector(rows.dtype.dtype, rows.count, rows.dtype.lanes)(rows), codegen
+    return Vector(each.return_type.dtype, a.height, each.return_type.lanes)(function, a, others), codegen
 
 
 @primitive

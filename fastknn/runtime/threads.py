@@ -6,6 +6,7 @@ never waits for a pool that other calls keep busy.
 """
 
 import contextlib
+import math
 import numbers
 import os
 import queue
@@ -43,8 +44,12 @@ def check_jobs(n_jobs: object) -> None:
 
 
 def count(n_jobs: int | None, cycles: float) -> int:
-    """How many threads to use. None obeys the user's limits; -1 allows every core, -2 all but one."""
-    useful = int(cycles // WAKING)
+    """How many threads to use. None obeys the user's limits; -1 allows every core, -2 all but one.
+
+    Each thread holds the interpreter lock for about WAKING / 2 cycles. So n of them take at least
+    cycles / n and n * WAKING / 2, and none is used beyond the n at which those are equal.
+    """
+    useful = int(math.sqrt(2 * cycles / WAKING))
     if useful < 2 or n_jobs == 1:
         return 1
     if n_jobs is None:

@@ -7,7 +7,8 @@ import math
 
 from ..kernels.results import FEW
 from ..kernels.scan import in_place
-from ..kernels.scan.filters import Filter
+from ..kernels.scan.filters import BLOCK, Filter
+from ..kernels.scan.quantised import SINGLY, TILE
 from ..kernels.trees import LEAF
 from ..metrics.vector import VectorMetric
 from ..runtime import cpu
@@ -18,6 +19,7 @@ OPERATION = 1.0  # see `VectorMetric.operations`
 BYTE = 1 / 16  # read from beyond the core's own caches
 CANDIDATE, REFINING = 25.0, 1.5  # to list and fetch a candidate, and the factor on its exact distance
 SECOND_ROUND, SECOND_ROUND_NEIGHBOUR = 300.0, 40.0
+TABLE_CALL, TRANSPOSED = 30_000.0, 0.6  # in Python; and the factor on a distance when each row has a lane
 RADIUS_ROWS = 16  # a radius is priced as this many neighbours
 
 # Scans of rows in place.
@@ -28,15 +30,16 @@ IN_PLACE_QUERY = 500.0
 MERGING = 6.0  # for each neighbour and each block
 
 # Scans of encoded rows.
-ENCODED_CALL = 200_000.0  # in Python
-FITTING = 700_000.0  # in Python, once, to fit a quantiser and start encoding
+ENCODED_CALL, PLANNING = 5000.0, 50_000.0  # in Python; the second is saved once a route has settled
+FITTING = 900_000.0  # in Python, once, to fit a quantiser and start encoding
 ENCODED_QUERY = 1300.0  # to select among its scores
 SCORE, INSTRUCTION = 5.0, 1.0  # for a register of scores, and for each instruction on a register of codes
 ENCODING_ROW, ENCODING_BYTE, ENCODING_FLOAT = 50.0, 1.2, 1.8  # for a row, and for a column of each type
 GATHERING_CALL, MASK_ROW, COPYING_BYTE = 100_000.0, 0.5, 1 / 4
-MULTIPLYING = 0.55  # a register of products, for PCA
+MULTIPLYING, PROJECTED_CALL = 0.55, 200_000.0  # for PCA: a register of products, and a call's part in Python
 CLUSTER_VISIT = 1_000_000.0  # in Python, for each piece that is gathered
 CLUSTER_SAMPLE = 400_000.0  # in Python, to look for clusters
+ABSORBING = 40.0  # a neighbour that was found among some of the rows, for each query and one more
 
 # Trees. The second of two figures is for rows that do not fit in the cache.
 TREE_CALL = 350_000.0  # in Python, to build even a small one
@@ -75,22 +78,36 @@ def candidate(metric: VectorMetric) -> float:
     return CANDIDATE + REFINING * exact(metric)
 
 
-def in_place_scan(metric: VectorMetric, itemsize: int, rows: int, queries: int, k: int) -> float:
+def _selecting_in_blocks(metric: VectorMetric, rows: int, k: int) -> float:
+    """Ever fewer of each block's rows pass."""
+    blocks = rows // BLOCK
+    return IN_PLACE_QUERY + k * (candidate(metric) * (1 + (blocks // 2).bit_length()) + MERGING * blocks / 2)
+
+
+def exact_scan(metric: VectorMetric, rows: int, queries: int, k: int) -> float:
+    """A whole scan that measures every pair."""
+    pair = exact(metric) * (TRANSPOSED if metric.transposes(queries) else 1) + 1
+    return TABLE_CALL + queries * (rows * pair + _selecting_in_blocks(metric, rows, k))
+
+
+def in_place_scan(
+    metric: VectorMetric, kind: type[Filter], itemsize: int, rows: int, queries: int, k: int
+) -> float:
     """A whole scan through the metric's in-place filter."""
-    registers = metric.width * max(itemsize, 4) / cpu.REGISTER_BYTES
-    batches, blocks = -(-queries // in_place.BATCH), rows // in_place.BLOCK
-    if metric.in_place is in_place.Exact:
-        each = queries * (exact(metric) + 1)
-    elif queries <= in_place.TILE:
+    registers, batches = metric.width * max(itemsize, 4) / cpu.REGISTER_BYTES, -(-queries // in_place.BATCH)
+    if queries <= in_place.TILE:
         each = queries * (FEW_PAIR + FEW_REGISTER * math.ceil(registers))
     else:
-        pair = MANY_PAIR + MANY_INSTRUCTION * metric.in_place.instructions * registers
+        pair = MANY_PAIR + MANY_INSTRUCTION * kind.instructions * registers
         each = (queries + 2) * pair + batches * TRANSPOSING * math.ceil(registers)
-    # Ever fewer of each block's rows pass.
-    selecting = IN_PLACE_QUERY + k * (
-        candidate(metric) * (1 + (blocks // 2).bit_length()) + MERGING * blocks / 2
-    )
-    return max(rows * each + queries * selecting, batches * rows * metric.width * itemsize * BYTE)
+    reading = batches * rows * metric.width * itemsize * BYTE
+    return max(rows * each + queries * _selecting_in_blocks(metric, rows, k), reading)
+
+
+def scoring(kind: type[Filter], width: int, queries: int) -> float:
+    """One row's scores for all the queries, from codes."""
+    scored = queries if queries <= SINGLY else max(queries, TILE)
+    return max(scored * score(kind, width), width / kind.columns * kind.word_bytes * BYTE)
 
 
 def score(kind: type[Filter], width: int) -> float:
@@ -126,7 +143,7 @@ def finding_clusters(metric: VectorMetric) -> float:
 
 def assigning(metric: VectorMetric) -> float:
     """Comparing a row with one centre."""
-    return 0.7 * exact(metric) + TABLE_ENTRY
+    return TRANSPOSED * exact(metric) + TABLE_ENTRY
 
 
 def product(count: float) -> float:

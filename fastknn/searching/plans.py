@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from ..metrics.base import Metric
 from ..runtime import threads
 from ..runtime.threads import Progress
+from . import costs
 from .results import ALL, Crowded
 
 R = TypeVar("R")
@@ -49,10 +51,21 @@ class Plan:
         self.row_parts: list[slice] | None = None
         self.call: Call | None = None  # the whole plan, if it is that small
 
-    def split_rows(self, multiple: int) -> Self:
-        """Give each thread some of the rows, where the queries are too few to keep them all busy."""
-        self.row_parts = threads.spans(self.rows.stop, self.rows.stop, self.threads, multiple)
-        return self
+    def split_rows(
+        self, multiple: int, cycles: float, k: int | None, reading: float, repeated: float
+    ) -> None:
+        """Give each thread some of the rows in place of some of the queries, if that ends sooner.
+
+        The search takes `cycles`, of which a pass over the rows takes as many as `reading` queries do. Each
+        part of the rows costs a query `repeated` cycles again, and one thread merges what the parts find.
+        """
+        count, rows = len(self.queries), self.rows.stop
+        own = min(-(-count // (self.threads * self.multiple)) * self.multiple, count)
+        merging = count * (1 + (k or costs.RADIUS_ROWS)) * costs.ABSORBING
+        parts = min(self.threads, rows // (4 * multiple), round(math.sqrt(cycles / merging)))
+        by_queries = cycles * (own + reading) / (count + reading)
+        if parts > 1 and cycles / parts + count * repeated + parts * merging < by_queries:
+            self.row_parts = threads.spans(rows, rows, parts, multiple)
 
     def run(
         self,

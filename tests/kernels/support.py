@@ -22,4 +22,4 @@ def _each(filters_of):
 
 
 each_quantised = _each(quantised_filters)
-each_in_place = _each(lambda metric: [metric.in_place])
+each_in_place = _each(lambda metric: [metric.in_place] if metric.in_place else [])

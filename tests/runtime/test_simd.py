@@ -12,7 +12,7 @@ from fastknn.runtime.buffers import aligned
 from fastknn.runtime.jit import jit, methods, piece
 from fastknn.runtime.memory import load, load_some, store, store_some
 
-LANES = 16
+LANES, WRAPS = 16, cpu.DOT_WRAPS
 
 
 @jit
@@ -31,14 +31,15 @@ def test_partial_loads_and_stores_stop_at_the_count(count):
 
 @jit
 def _dot(total, a, b):
-    store(total, 0, packed.dot(load(total, 0, LANES), load(a, 0, LANES), load(b, 0, LANES)))
+    sums = packed.dot(load(total, 0, LANES), load(a, 0, LANES), load(b, 0, LANES))
+    store(total, 0, packed.sum_halves(sums) if WRAPS else sums)
 
 
 @pytest.mark.skipif(cpu.DOT is None, reason="this CPU has no 8-bit dot product")
 def test_dot_products_do_not_saturate_at_the_extremes():
     signs = np.random.default_rng(0).choice([-1, 1], (2, LANES, 4))
     signs[:, 0] = 1
-    a, b = signs[0] * cpu.DOT_LEVELS + cpu.DOT_OFFSET, signs[1] * 127
+    a, b = signs[0] * cpu.DOT_LEVELS + cpu.DOT_OFFSET, signs[1] * cpu.DOT_LEVELS
     total = np.full(LANES, 5, np.int32)
     _dot(total, a.astype(np.int8).view(np.int32), b.astype(np.int8).view(np.int32))
     assert_array_equal(total, 5 + (a * b).sum(axis=1))

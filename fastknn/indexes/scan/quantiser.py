@@ -9,7 +9,7 @@ from ...metrics.vector import VectorMetric
 from ...runtime import cpu, threads
 from ...runtime.buffers import aligned, frozen
 
-_NO_ERRORS = np.empty(0, np.float32)
+NO_ERRORS, _NO_STARTS = np.empty(0, np.float32), np.empty(0, np.int32)
 
 
 def _median(values: np.ndarray) -> np.ndarray:
@@ -67,15 +67,15 @@ class Quantiser:
     def points(self, vectors: np.ndarray, query: bool) -> tuple[np.ndarray, np.ndarray]:
         """The vectors as the affine transform takes them, and how far that has moved each, if at all."""
         with np.errstate(under="ignore"):
-            return vectors if self.metric.normalises else self.metric.transform(vectors, query), _NO_ERRORS
+            return vectors if self.metric.normalises else self.metric.transform(vectors, query), NO_ERRORS
 
     def blank(self, count: int) -> Codes:
         """Space for the codes of `count` rows, and for their padding."""
         filter, places = self.filter, -(-count // WORD) * WORD
         depth = -(-self.width // filter.columns)
-        (errors, steps, norms, starts) = aligned((4, places), np.float32)
+        errors, steps, norms = aligned((3, places), np.float32)
         words, members = aligned((places * depth,), filter.word), cpu.PANEL * 4 // filter.word_bytes
-        return Codes(words, errors, steps, norms, starts.view(np.int32), depth, members)
+        return Codes(words, errors, steps, norms, _NO_STARTS, depth, members)
 
     def fill(self, codes: Codes, rows: np.ndarray, places: slice) -> None:
         points, errors = self.points(rows[places], False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...kernels.scan import in_place
 from ...kernels.scan.filters import BLOCK, LANES, WORD, Filter
-from ...kernels.scan.quantised import TILE, Quantised
+from ...kernels.scan.quantised import Quantised
 from ...metrics.vector import VectorMetric
 from ...searching import costs
 from .pca import PassRate, projecting_cost
@@ -20,6 +20,7 @@ GATHER_BYTES = 2**24  # of rows, copied at a time
 CALL_CYCLES = 2e8  # the most work in a kernel call, which Ctrl-C has to wait for
 STREAMED_QUERIES = 500  # with fewer, short pieces cost less than new pages for the codes of long ones
 CLUSTERED_QUERIES = 200  # fewer would not repay gathering the rows of each cluster
+TABLE_PAIRS = 2**16  # exact distances that are held at once
 DUPLICATED = 32, 4096  # for fewer queries or rows, measuring duplicates costs little more than finding them
 
 
@@ -37,7 +38,7 @@ class Data(NamedTuple):
 class Stage(NamedTuple):
     """One filter of a cascade. It hands the remaining rows to the next once it lets too many pass."""
 
-    kind: type[Filter]
+    kind: type[Filter] | None  # None measures every pair
     block: int  # rows that are scored at a time
     segment: int  # rows for each kernel call: whole blocks, which are also encoded together
     components: int = 0  # if it reads a PCA projection, the number of these
@@ -46,12 +47,17 @@ class Stage(NamedTuple):
     encoding: float = 0.0  # cycles for a row
     saving: float = math.inf  # cycles for a pair, over the next stage
 
+    @property
+    def encoded(self) -> bool:
+        return self.kind is not None and issubclass(self.kind, Quantised)
+
     def __repr__(self) -> str:
-        return self.kind.__name__ + f" on {self.components} principal components" * bool(self.components)
+        name = self.kind.__name__ if self.kind else "exact distances"
+        return name + f" on {self.components} principal components" * bool(self.components)
 
 
 class Route(NamedTuple):
-    """The search starts at the first stage whose codes exist or repay making. The last needs none."""
+    """The search starts at the first stage whose codes exist or repay making. The later ones need none."""
 
     stages: tuple[Stage, ...]
     chunk: int  # queries in a task
@@ -104,7 +110,7 @@ def choose(data: Data, allowed: int, queries: int, k: int | None, pca: tuple[Pas
     scanning = min(stage.cycles for stage in stages) * allowed / rows
     return route._replace(
         duplicates=queries >= DUPLICATED[0] and rows >= DUPLICATED[1],
-        clusters=len(stages) > 1
+        clusters=stages[0].encoded
         and queries >= CLUSTERED_QUERIES
         and scanning > 30 * costs.finding_clusters(metric),
     )
@@ -121,25 +127,38 @@ def _capacity(width: int, rows: int, k: int | None) -> int:
     return (min(wanted, rows + 2 * WORD) + LANES - 1) // LANES * LANES
 
 
+def _unencoded(data: Data, queries: int, k: int, chunk: int) -> list[Stage]:
+    """The stages that read the rows themselves."""
+    metric, rows, kind = data.metric, data.rows, data.metric.in_place
+    exact = costs.exact_scan(metric, rows, queries, k)
+    block = max(1, min(max(TABLE_PAIRS // chunk, 256), int(CALL_CYCLES / chunk / costs.exact(metric))))
+    last = Stage(None, block, block, cycles=exact)
+    if kind is None or metric.width > in_place.MOST_COLUMNS:
+        return [last]
+    cycles, pairs = costs.in_place_scan(metric, kind, data.itemsize, rows, queries, k), queries * rows
+    segment = (int(CALL_CYCLES * pairs / (chunk * cycles)) // WORD + 1) * WORD
+    return [Stage(kind, BLOCK, segment, cycles=cycles, saving=max(exact - cycles, exact / 2) / pairs), last]
+
+
 def _cascade(data: Data, queries: int, k: int, chunk: int, pca: tuple[PassRate, ...]) -> tuple[Stage, ...]:
     metric, rows, width = data.metric, data.rows, encoded_width(data.metric)
-    direct = costs.in_place_scan(metric, data.itemsize, rows, queries, k)
-    pair, pairs = direct / (queries * rows), max(queries, TILE) * rows
-    segment = (int(CALL_CYCLES / (chunk * pair)) // WORD + 1) * WORD
-    last = metric.in_place if metric.width <= in_place.MOST_COLUMNS else in_place.Exact
-    stages = [Stage(last, BLOCK, segment, cycles=direct)]
+    unencoded = _unencoded(data, queries, k, chunk)
+    stages, direct = list(unencoded), unencoded[0].cycles
+    pair = direct / (queries * rows)
     for place, kind in reversed(list(enumerate(quantised_filters(metric)))):
         stage, score = quantised_stage(kind, width), costs.score(kind, width)
-        cycles = costs.ENCODED_CALL + pairs * score + queries * (stage.encoding + costs.selecting(metric, k))
         if place == 0:
-            if cycles >= direct:
-                return (stages[-1],)
-            stage = stage._replace(cycles=cycles, gain=direct - cycles, saving=pair - score)
+            cycles = costs.ENCODED_CALL + rows * costs.scoring(kind, width, queries)
+            cycles += queries * (stage.encoding + costs.selecting(metric, k))
+            if direct - cycles < min(direct / 3, costs.PLANNING):
+                return tuple(unencoded)
+            gain = direct - cycles + costs.PLANNING
+            stage = stage._replace(cycles=cycles, gain=gain, saving=pair - score)
             stages.insert(0, stage._replace(encoding=stage.encoding + costs.FITTING / rows))
         elif (saving := pair - score - stage.encoding / chunk) > 0.2 * score:  # each task makes its own codes
             stages.insert(0, stage._replace(gain=0, saving=saving))
             pair = score
-    if pca and len(stages) > 1:
+    if pca and stages[0].encoded:
         stages[:0] = _projected(data, stages[0], queries, k, pca)
     return tuple(stages)
 
@@ -150,21 +169,19 @@ def _projected(data: Data, whole: Stage, queries: int, k: int, rates: tuple[Pass
     # Twice the cost of each, since thresholds start loose.
     candidate = 2 * (costs.candidate(metric) + metric.width * data.itemsize * costs.BYTE)
     each, size = min(
-        (rows * costs.score(kind, rate.components) + candidate * rate.survivors(rows, k), rate.components)
+        (rows * costs.scoring(kind, size, queries) + queries * candidate * rate.survivors(rows, k), size)
         for rate in rates
+        for size in [rate.components]
     )
-    score = costs.score(kind, metric.width)
-    if each > 0.7 * rows * score:
-        return []
+    unprojected = rows * costs.scoring(kind, metric.width, queries)
     stage = quantised_stage(kind, size)
     encoding = stage.encoding + whole.encoding + projecting_cost(metric.width, size)
-    gain = max(queries, TILE) * rows * score - queries * (each + encoding)
-    saving = score - costs.score(kind, size)
-    return [
-        stage._replace(
-            components=size, cycles=whole.cycles - gain, gain=gain, encoding=encoding, saving=saving
-        )
-    ]
+    gain = unprojected - each - queries * encoding - costs.PROJECTED_CALL
+    if gain < unprojected / 4:
+        return []
+    saving = (unprojected - rows * costs.scoring(kind, size, queries)) / (rows * queries)
+    cycles = whole.cycles - gain
+    return [stage._replace(components=size, cycles=cycles, gain=gain, encoding=encoding, saving=saving)]
 
 
 def _piece_rows(data: Data, queries: int) -> int:

@@ -13,13 +13,13 @@ from ...inputs import rows as inputs
 from ...kernels.results import UNLIMITED
 from ...kernels.scan.encode import Codes
 from ...kernels.scan.filters import WORD
-from ...kernels.scan.in_place import BATCH
-from ...kernels.scan.quantised import TILE
+from ...kernels.scan.quantised import SINGLY, TILE
 from ...metrics.vector import VectorMetric
 from ...runtime import capacity, threads
 from ...runtime.buffers import frozen
 from ...runtime.lazy import lazy
 from ...runtime.threads import Progress
+from ...searching import costs
 from ...searching.codes import LazyCodes
 from ...searching.plans import Extensible, Plan, Queries, Snapshot
 from ...searching.results import ResultSet
@@ -37,8 +37,8 @@ class _Learnt:
     def __init__(self, rows: int) -> None:
         self.rows, self.scanned = rows, 0.0  # cycles, until PCA has been tried
         self.components: pca.Components | None = None
-        self.quantisers: dict[tuple[type, int], Quantiser] = {}
-        self.codes: dict[tuple[type, int, int], LazyCodes[Codes]] = {}
+        self.quantisers: dict[tuple[type | None, int], Quantiser] = {}
+        self.codes: dict[tuple[type | None, int, int], LazyCodes[Codes]] = {}
 
     def copy(self) -> "_Learnt":
         other = _Learnt(self.rows)
@@ -171,33 +171,39 @@ class Scan(Extensible):
         mask: np.ndarray | None,
         n_jobs: int | None,
     ) -> Plan:
-        wanted, count, last = min(k or UNLIMITED, UNLIMITED), len(queries), route.stages[-1]
+        wanted, count = min(k or UNLIMITED, UNLIMITED), len(queries)
         if not self._checked and self.metric.has_domain:
             self.check(n_jobs)
-        direct = stages.in_place(self.metric, last, route.capacity, wanted, rows.dtype)  # type: ignore[arg-type]
-        runners: list[Callable[[], stages.Runner]] = []
-        encoded_rows, cycles = 0, last.cycles
-        if len(route.stages) > 1:
+        encoded: list[Callable[[], stages.Runner]] = []
+        first, encoded_rows = next(stage for stage in route.stages if not stage.encoded), 0
+        if route.stages[0].encoded:
             route = self._with_components(route, queries, k, mask, n_jobs)
-            runners, encoded_rows, cycles = self._encoded_runners(route, wanted, n_jobs)
+            if in_use := self._encoded_runners(route, wanted, n_jobs):
+                first, encoded_rows, encoded = in_use
+        given: tuple[Any, ...] = route.capacity, wanted, rows.dtype
+        later = [stages.unencoded(self.metric, stage, *given) for stage in route.stages if not stage.encoded]
 
         def task(chunk: Queries, part: slice, results: ResultSet, advance: Progress) -> None:
             exact, start = np.ascontiguousarray(chunk, np.float64), part.start
-            for runner in runners:
+            for make in encoded:
                 if start < (stop := min(part.stop, encoded_rows)):
-                    start = runner().run(rows, mask, exact, slice(start, stop), results, advance)
-            direct.run(rows, mask, exact, slice(start, part.stop), results, advance)
+                    start = make().run(rows, mask, exact, slice(start, stop), results, advance)
+            for runner in later:
+                if start < part.stop:
+                    start = runner.run(rows, mask, exact, slice(start, part.stop), results, advance)
 
-        plan = Plan(task, queries, len(rows), threads.count(n_jobs, min(cycles, 1e18)), route.chunk, TILE)
-        small = len(route.stages) == 1 and cycles < 2 * threads.WAKING and count <= route.chunk
-        if small and self.device == "cpu" and not self._data.mapped:
-            plan.call = functools.partial(direct.call, rows)
-        if (
-            plan.threads > 1
-            and count < (4 * TILE if runners else BATCH) * plan.threads
-            and len(rows) > 64 * count
-        ):
-            plan.split_rows(WORD)
+        cycles = min(first.cycles / (2 if encoded else 1), 1e18)
+        plan = Plan(task, queries, len(rows), threads.count(n_jobs, cycles), route.chunk, TILE)
+        if plan.threads > 1:
+            reading = SINGLY if encoded else 2 * TILE
+            plan.split_rows(WORD, cycles, k, reading, costs.selecting(self.metric, min(k or 1, len(rows))))
+        elif cycles < 2 * threads.WAKING and count <= route.chunk and self.device == "cpu":
+            # Later calls may skip planning once it has no more codes to make.
+            whole = encoded_rows == len(rows) <= first.segment and not first.components
+            if first.kind and not self._data.mapped and (whole or not route.stages[0].encoded):
+                runner: Any = encoded[0]() if encoded else later[0]
+                if not encoded or self.metric.normalises or not self.metric.transforms:
+                    plan.call = functools.partial(runner.whole(rows, count), rows)
         return plan
 
     def _with_components(
@@ -230,9 +236,9 @@ class Scan(Extensible):
 
     def _encoded_runners(
         self, route: Route, k: int, n_jobs: int | None
-    ) -> tuple[list[Callable[[], stages.Runner]], int, float]:
-        """What makes the runner of each quantised stage in use, the rows that have codes, and the cycles."""
-        rows = self.rows.array
+    ) -> tuple[Stage, int, list[Callable[[], stages.Runner]]] | None:
+        """The first stage that has codes, the rows that they cover, and what makes each runner from there."""
+        rows, encoded = self.rows.array, [stage for stage in route.stages if stage.encoded]
 
         def runner(stage: Stage, kept: tuple[Codes, ...]) -> stages.Runner:
             return stages.EncodedRunner(self._quantiser(stage), kept, stage, route.capacity, k, rows.dtype)
@@ -241,15 +247,15 @@ class Scan(Extensible):
             self.check(n_jobs)
             return self._quantiser(stage).encode([rows[span] for span in spans], stage.encoding, n_jobs)
 
-        for place, stage in enumerate(route.stages[:-1]):
+        for place, stage in enumerate(encoded):
             if stage.gain > 0:
                 key = stage.kind, stage.components, stage.segment
                 codes = self._learnt.codes.setdefault(key, LazyCodes(stage.segment, stage.encoding))
                 made = codes.get(len(rows), stage.gain, functools.partial(encode, stage))
                 if made.rows:
-                    later = [functools.partial(runner, other, ()) for other in route.stages[place + 1 : -1]]
-                    return [functools.partial(runner, stage, made.codes), *later], made.rows, stage.cycles / 2
-        return [], 0, route.stages[-1].cycles
+                    later = [functools.partial(runner, other, ()) for other in encoded[place + 1 :]]
+                    return stage, made.rows, [functools.partial(runner, stage, made.codes), *later]
+        return None
 
     def _device_scan(self, n_jobs: int | None) -> Any:
         checks.device(self.device)  # an unpickled index has not been checked

@@ -85,8 +85,8 @@ class SeriesScan(Extensible):
             tasks.scan(scan, mask, chunk, slice(max(part.start, encoded), part.stop), results, advance)
 
         plan = Plan(task, queries, rows, threads.count(n_jobs, stage.cycles), stage.chunk)
-        if plan.threads > 1 and len(queries) < 2 * plan.threads and rows >= 4 * LANES * plan.threads:
-            plan.split_rows(LANES)
+        if plan.threads > 1:  # a part that finds its own thresholds prunes less
+            plan.split_rows(LANES, stage.cycles, k, 0, stage.cycles / len(queries) / 8)
         return plan
 
     def _codes(self, route: Route, radius: int, n_jobs: int | None) -> tuple[Encoder, Segments[Codes]]:

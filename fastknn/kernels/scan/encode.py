@@ -48,7 +48,7 @@ class Codes(NamedTuple):
     errors: np.ndarray
     steps: np.ndarray  # these three are for `Int8Euclidean`: what a code of 1 stands for,
     norms: np.ndarray  # the squared length of the code,
-    starts: np.ndarray  # and what cancels the offset in the queries' bytes
+    starts: np.ndarray  # and for each RUN of a query's words, what cancels the offset in the rows' bytes
     depth: int  # the words of a vector
     members: int  # the vectors in a group
 

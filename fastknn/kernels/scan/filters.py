@@ -29,7 +29,6 @@ WORD = 64  # rows to a word of marks
 WORDS = 32
 # The most rows scored at a time: more find a first threshold sooner, and leave the cache.
 BLOCK = WORD * WORDS
-NOT_FINITE = -1
 Data: TypeAlias = Any  # what one class of filter needs beside the rows
 
 
@@ -104,8 +103,8 @@ class Filter(Bounds):
         thresholds: np.ndarray,
         block: Block,
         space: np.ndarray,
-    ) -> int:
-        """Score the batch that starts at query q. Returns the exact distances that took, or NOT_FINITE."""
+    ) -> bool:
+        """Score the batch that starts at query q. Returns False if it has read a row that is not finite."""
         raise NotImplementedError
 
     def flagged(self, t: int, space: np.ndarray) -> int:

@@ -22,25 +22,25 @@ from ...runtime.simd import (
     fma,
     fold_sum,
     full,
+    lane,
     lanes_of,
     least,
     like,
+    map_rows,
     maximum,
     minimum,
     ramp,
-    rows_of,
     sqrt,
-    stacked,
     sum_lanes,
     transpose,
     view,
     where,
 )
 from ...runtime.vector import Lanes
-from ..distance import GROUP, Distance, measure_rows
+from ..distance import GROUP, Distance
 from ..finite import is_finite
 from .encode import inverse_length
-from .filters import BLOCK, LANES, NOT_FINITE, Block, Data, Filter
+from .filters import LANES, Block, Data, Filter
 
 MOVED = 2.0**12
 MOST_COLUMNS = 2**17  # beyond this, rounding errors would no longer add up as they are bounded here
@@ -93,7 +93,7 @@ class InPlace(Filter):
         thresholds: np.ndarray,
         block: Block,
         space: np.ndarray,
-    ) -> int:
+    ) -> bool:
         pitch = _padded(rows.shape[1])
         lines = alias(space, 0, (len(queries) + PANEL) * pitch, full(data, 1, 1))
         own, count = rows[block.start : block.stop], least(BATCH, len(queries) - q)
@@ -103,7 +103,7 @@ class InPlace(Filter):
             total = _score_across(
                 self, metric, lines[q * pitch :], count, own, lines[len(queries) * pitch :], block
             )
-        return 0 if q or (self.proves_finite() and total < np.inf) or is_finite(own) else NOT_FINITE
+        return q > 0 or (self.proves_finite() and total < np.inf) or is_finite(own)
 
     def query_scale(self, query: np.ndarray) -> float:
         """What the query is multiplied by."""
@@ -176,52 +176,6 @@ class InPlaceCosine(InPlaceManhattan):
         return maximum(0.0, 1 - total * inverse)
 
 
-@methods
-class Exact(Filter):
-    """For any metric: D is the exact distance, and A is that rounded to float32."""
-
-    @classmethod
-    def for_width(cls, width: int) -> Self:
-        return cls(1 + 2.0**-21, 1 + 2.0**-19, 2.0**-125)
-
-    def threshold_for(self, metric: Distance, distance: float, error: float) -> float:
-        return self.margin * distance + error
-
-    def batch(self) -> int:
-        return 1
-
-    def space_bytes(self, data: Data, count: int, width: int) -> int:
-        return 16 * BLOCK
-
-    def prepare(
-        self, metric: Distance, data: Data, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
-    ) -> None:
-        for q in range(len(queries)):
-            errors[q] = self.floor
-
-    def score(
-        self,
-        metric: Distance,
-        data: Data,
-        rows: np.ndarray,
-        queries: np.ndarray,
-        q: int,
-        thresholds: np.ndarray,
-        block: Block,
-        space: np.ndarray,
-    ) -> int:
-        if not q and not is_finite(rows[block.start : block.stop]):
-            return NOT_FINITE
-        count = block.stop - block.start
-        indices, distances = alias(space, 0, BLOCK, np.int64), alias(space, 8 * BLOCK, BLOCK, np.float64)
-        for i in range(0, count, LANES):
-            store(indices, i, ramp(full(0, 1, LANES)) + (block.start + i))
-        measure_rows(metric, queries[q], rows, indices[:count], distances)
-        for i in range(0, count, LANES):
-            store(block.scores, i, cast(load(distances, i, LANES), np.float32))
-        return count
-
-
 @inline
 def _padded(count: int) -> int:
     return (count + PANEL - 1) & -PANEL
@@ -263,14 +217,10 @@ def _score_along(
 
 
 @inline
-def _accumulate_tile(filter: InPlace, metric: Distance, total: Lanes, values: Lanes, column: Lanes) -> Lanes:
-    """One query after another. LLVM keeps this order, and the whole tile at once would spill registers."""
-    totals, queries = rows_of(total), rows_of(values)
-    a = filter.accumulate(metric, totals[0], queries[0], column)
-    b = filter.accumulate(metric, totals[1], queries[1], column)
-    c = filter.accumulate(metric, totals[2], queries[2], column)
-    d = filter.accumulate(metric, totals[3], queries[3], column)
-    return stacked((a, b, c, d))
+def _accumulate(
+    total: Lanes, t: int, filter: InPlace, metric: Distance, lines: np.ndarray, starts: Lanes, column: Lanes
+) -> Lanes:
+    return filter.accumulate(metric, total, load(lines, lane(starts, t), 1), column)
 
 
 @piece
@@ -303,7 +253,9 @@ def _score_across(
             total, norms, own = zeros, blank, minimum(ramp(full(0, 1, TILE)) + q, count - 1) * _padded(width)
             for j in range(width):
                 column = load(panel, j * members, zeros)
-                total = _accumulate_tile(filter, metric, total, load_each(lines, own, j, 1, 1), column)
+                total = map_rows(
+                    _accumulate, total, (filter, metric, alias(lines, j, lines.size - j, lines), own, column)
+                )
                 norms = filter.accumulate_norms(norms, column)
             scores = cast(filter.to_scores(total, norms), np.float32)
             store_rows(block.scores, q * block.pitch + at, scores, block.pitch)

@@ -9,21 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import cpu
-from ...runtime.jit import inline, jit, methods
+from ...runtime.jit import inline, jit
 from ...runtime.memory import load, load_some, store, store_rows
-from ...runtime.simd import cast, fma, full, greatest, sum_lanes
+from ...runtime.simd import cast, fma, full, greatest, map_rows, sum_lanes
 from ...runtime.vector import Lanes
 from .encode import Affine, transform
 from .filters import LANES
-from .quantised import PANEL, TILE, Quantised, step_tile
+from .quantised import PANEL, TILE
 
 WIDE = 4 * cpu.FLOATS  # enough sums to hide the time that each addition takes
 
 
-@methods
-class _Dots(Quantised):
-    def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
-        return fma(a, b, total)
+@inline
+def _add_products(total: Lanes, i: int, a: np.ndarray, at: int, depth: int, b: Lanes) -> Lanes:
+    return fma(load(a, at + i * depth, 1), b, total)
 
 
 @inline
@@ -47,12 +46,14 @@ def transform_all(affine: Affine, vectors: np.ndarray, out: np.ndarray, lengths:
 @jit
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """out = a @ b, in float32. `a` has whole tiles of rows, and `b` whole panels of columns."""
-    (depth, columns), dots = b.shape, _Dots(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    depth, columns = b.shape
     for at in range(0, columns, PANEL):
         for i in range(0, len(a), TILE):
             total = full(np.float32(0), TILE, PANEL)
             for j in range(depth):
-                total = step_tile(dots, total, a, i * depth + j, depth, load(b, j * columns + at, PANEL))
+                total = map_rows(
+                    _add_products, total, (a, i * depth + j, depth, load(b, j * columns + at, PANEL))
+                )
             store_rows(out, i * columns + at, total, columns)
 
 

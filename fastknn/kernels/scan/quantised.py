@@ -14,21 +14,25 @@ import numpy as np
 
 from ...runtime import cpu, packed
 from ...runtime.jit import inline, methods, piece
-from ...runtime.memory import alias, load, store
+from ...runtime.memory import alias, load, load_some, store, store_rows
 from ...runtime.simd import (
     bits,
     cast,
     fma,
     full,
+    greatest,
+    lane,
+    lanes_of,
+    least,
+    map_rows,
     max_lanes,
     max_pieces,
     maximum,
     min_pieces,
     minimum,
-    rows_of,
     sqrt,
-    stacked,
     sum_lanes,
+    sum_pieces,
     view,
     where,
 )
@@ -36,13 +40,17 @@ from ...runtime.vector import Lanes
 from ..distance import Distance
 from ..powers import ROUGH_FACTOR, rough_power
 from .encode import ROUNDING, TINY, Affine, Codes, encode, scratch_bytes
-from .filters import LANES, WORDS, Block, Filter
+from .filters import LANES, WORD, Block, Filter
 
 TILE, PANEL, FLOATS = cpu.TILE, cpu.PANEL, cpu.FLOATS
 HALF_PANEL = PANEL // 2
 MOST_COLUMNS = 2**17  # beyond this, 8-bit products could overflow int32
 NARROWEST_BYTES = 8  # narrower rows lie too close together for bytes, which would save little anyway
-_FLAG_BYTES = 8 * TILE * WORDS  # at the start of a filter's space: a byte for each query and each 8 rows
+SINGLY = 2 if cpu.REGISTER_BYTES == 64 else 3  # so few queries are quicker alone than in a whole tile
+RUN = 16  # words whose products `Int8Wrapping` sums in 16 bits: more cost less, and need coarser codes
+_FLAG_BYTES = 64  # at the start of a filter's space: what `flagged` gives for each query of the tile
+_OFFSETS = int(np.full(4, cpu.DOT_OFFSET, np.uint8).view(np.int32)[0])
+_LONGEST = 180.9 - math.sqrt(2 * RUN) / 2  # steps, before each of 2 * RUN columns is rounded by half of one
 
 _scratch_bytes = inline(scratch_bytes)
 
@@ -53,7 +61,7 @@ class Encoded(NamedTuple):
     affine: Affine
     rows: Codes
     first: int  # the row at place 0 of those codes
-    points: np.ndarray  # float64: the queries, after any transform that comes before the affine one
+    points: np.ndarray  # float64: the queries, after any transform before the affine one; or empty, if none
     point_errors: np.ndarray  # float32: how far that may have moved each; or empty
 
 
@@ -94,12 +102,9 @@ class Quantised(Filter):
     def prepare(
         self, metric: Distance, data: Encoded, queries: np.ndarray, errors: np.ndarray, space: np.ndarray
     ) -> None:
-        for i in range(0, _FLAG_BYTES, 64):
-            store(space, i, full(np.uint8(0), 1, 64))
-        count, scratch = len(queries), space[_codes_end(data, len(queries)) :]
-        encode(
-            self, data.affine, data.points, True, _query_codes(data, count, errors, space), 0, count, scratch
-        )
+        count, points = len(queries), data.points if data.points.size else queries
+        codes, scratch = _query_codes(data, count, errors, space), space[_codes_end(data, count) :]
+        encode(self, data.affine, points, True, codes, 0, count, scratch)
         for q in range(data.point_errors.size):
             errors[q] += self.margin * data.point_errors[q]
 
@@ -120,13 +125,17 @@ class Quantised(Filter):
         thresholds: np.ndarray,
         block: Block,
         space: np.ndarray,
-    ) -> int:
+    ) -> bool:
         codes = _query_codes(data, len(queries), thresholds, space)
-        _score(self, data.rows, block.start - data.first, codes, q, block, space)
-        return 0
+        flags, count = alias(space, 0, TILE, np.int64), len(queries) - q
+        if count > SINGLY:
+            _score(self, data.rows, block.start - data.first, codes, q, full(0, TILE, 1), block, flags)
+        for t in range(0 if count > SINGLY else count):
+            _score(self, data.rows, block.start - data.first, codes, q + t, full(0, 1, 1), block, flags)
+        return True
 
     def flagged(self, t: int, space: np.ndarray) -> int:
-        return ~bits(load(alias(space, 0, TILE * WORDS, np.int64), t * WORDS, WORDS) == 0)
+        return alias(space, 0, TILE, np.int64)[np.uintp(t)]
 
     def quantise(
         self, vector: np.ndarray, peak: float, line: np.ndarray, codes: Codes, i: int, query: bool
@@ -139,8 +148,13 @@ class Quantised(Filter):
     def transform_error(self, peak: float) -> float:
         return self.spread * (ROUNDING * peak + TINY)
 
-    def initial_total(self, rows: Codes, at: int) -> Lanes:
-        return full(np.float32(0), TILE, PANEL)
+    def initial_total(self, queries: Codes, q: int, first: int) -> Lanes:
+        """One query's totals for a panel, before its words from the `first` on."""
+        return full(np.float32(0), 1, PANEL)
+
+    def tile_totals(self, rows: Codes, at: int, queries: Codes, q: int, tile: Lanes) -> Lanes:
+        """For the panel at this place, and as many queries from q as `tile` has rows."""
+        return _totals(self, rows, at, queries, q, tile, 0, rows.depth)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         """The totals, with one more word of the queries (`a`) and of the rows (`b`) in them."""
@@ -160,8 +174,14 @@ def _places(count: int) -> int:
 
 
 @inline
+def _runs(depth: int) -> int:
+    return (depth + RUN - 1) // RUN
+
+
+@inline
 def _codes_end(data: Encoded, count: int) -> int:
-    return _FLAG_BYTES + _places(count) * (12 + data.rows.depth * data.rows.words.itemsize)
+    depth = data.rows.depth
+    return _FLAG_BYTES + _places(count) * (8 + 4 * _runs(depth) + depth * data.rows.words.itemsize)
 
 
 @inline
@@ -169,64 +189,75 @@ def _query_codes(data: Encoded, count: int, errors: np.ndarray, space: np.ndarra
     size, depth = _places(count), data.rows.depth
     steps = alias(space, _FLAG_BYTES, size, np.float32)
     norms = alias(space, _FLAG_BYTES + 4 * size, size, np.float32)
-    starts = alias(space, _FLAG_BYTES + 8 * size, size, np.int32)
-    words = alias(space, _FLAG_BYTES + 12 * size, size * depth, data.rows.words)
+    starts = alias(space, _FLAG_BYTES + 8 * size, size * _runs(depth), np.int32)
+    words = alias(space, _FLAG_BYTES + 8 * size + 4 * starts.size, size * depth, data.rows.words)
     return Codes(words, errors, steps, norms, starts, depth, int(TILE))
 
 
 @inline
-def step_tile(
-    filter: Quantised, total: Lanes, words: np.ndarray, at: int, stride: int, panel: Lanes
-) -> Lanes:
-    """`filter.step` for a tile of queries, whose words lie `stride` apart.
-
-    It goes one query after another. LLVM keeps this order, and the whole tile at once would spill registers.
-    """
-    a, b, c, d, e, f = rows_of(total)
-    a = filter.step(a, load(words, at, 1), panel)
-    b = filter.step(b, load(words, at + stride, 1), panel)
-    c = filter.step(c, load(words, at + 2 * stride, 1), panel)
-    d = filter.step(d, load(words, at + 3 * stride, 1), panel)
-    e = filter.step(e, load(words, at + 4 * stride, 1), panel)
-    f = filter.step(f, load(words, at + 5 * stride, 1), panel)
-    return stacked((a, b, c, d, e, f))
+def _begin(_: Lanes, t: int, filter: Quantised, queries: Codes, q: int, first: int) -> Lanes:
+    return filter.initial_total(queries, q + t, first)
 
 
 @inline
-def _flag(
-    filter: Quantised, total: Lanes, panel: Lanes, queries: Codes, q: int, t: int, out: tuple, i: int
-) -> None:
-    """Store the scores of the tile's t-th query for a panel, and flag it unless all exceed the threshold.
+def _step(total: Lanes, t: int, filter: Quantised, words: np.ndarray, at: int, panel: Lanes) -> Lanes:
+    return filter.step(total, load(words, at + t, 1), panel)
 
-    The rows that share a lane are judged together, by their least score and their largest error.
-    """
-    (errors, numbers), (table, pitch, flags) = panel, out
+
+@inline
+def _totals(
+    filter: Quantised, rows: Codes, at: int, queries: Codes, q: int, tile: Lanes, first: int, stop: int
+) -> Lanes:
+    """`tile_totals`, over words [first, stop)."""
+    depth, total = rows.depth, map_rows(_begin, tile, (filter, queries, q, first))
+    own = q * depth - q % TILE * (depth - 1)
+    for j in range(first, stop):
+        panel = load(rows.words, at * depth + j * lanes_of(total), total)
+        total = map_rows(_step, total, (filter, queries.words, own + j * TILE, panel))
+    return total
+
+
+@inline
+def _finish(
+    total: Lanes, t: int, filter: Quantised, numbers: Lanes, queries: Codes, q: int, block: Block, at: int
+) -> Lanes:
+    """Store a query's scores for a panel, and return the least in each lane."""
     scores = filter.finish(total, numbers, queries, q + t)
-    store(table, t * pitch + i, scores)
-    near = bits(min_pieces(scores, FLOATS) <= filter.power(load(queries.errors, q + t, 1) + errors))
-    store(flags, t * 8 * WORDS + (i >> 3), full(np.uint8(near != 0), 1, 1))
+    store(block.scores, at + t * block.pitch, scores)
+    return min_pieces(scores, FLOATS)
+
+
+@inline
+def _any_near(lowest: Lanes, t: int, filter: Quantised, queries: Codes, q: int, errors: Lanes) -> Lanes:
+    return full(np.int64(bits(lowest <= filter.power(load(queries.errors, q + t, 1) + errors)) != 0), 1, 1)
 
 
 @piece
 def _score(
-    filter: Quantised, rows: Codes, start: int, queries: Codes, q: int, block: Block, flags: np.ndarray
+    filter: Quantised,
+    rows: Codes,
+    start: int,
+    queries: Codes,
+    q: int,
+    tile: Lanes,
+    block: Block,
+    out: np.ndarray,
 ) -> None:
-    """`start` is the block's place among the codes. The queries have their thresholds in place of errors."""
-    depth, members, out = rows.depth, rows.members, (block.scores, block.pitch, flags)
-    for i in range(0, block.errors.size, members):
-        at = start + i
-        total = filter.initial_total(rows, at)
-        for j in range(depth):
-            words = load(rows.words, at * depth + j * members, total)
-            total = step_tile(filter, total, queries.words, q * depth + j * TILE, 1, words)
-        a, b, c, d, e, f = rows_of(total)
-        panel = max_pieces(maximum(load(block.errors, i, total), 0.0), FLOATS), filter.numbers(rows, at)
-        _flag(filter, a, panel, queries, q, 0, out, i)
-        _flag(filter, b, panel, queries, q, 1, out, i)
-        _flag(filter, c, panel, queries, q, 2, out, i)
-        _flag(filter, d, panel, queries, q, 3, out, i)
-        _flag(filter, e, panel, queries, q, 4, out, i)
-        _flag(filter, f, panel, queries, q, 5, out, i)
+    """`start` is the block's place among the codes. The queries have their thresholds in place of errors.
+
+    Rows that share a lane are flagged together, by their least score and their largest error.
+    """
+    first, flags, members = q % TILE * block.pitch, tile, lanes_of(filter.initial_total(queries, q, 0))
+    for word in range(0, block.errors.size, WORD):
+        lowest = cast(tile, np.float32) + full(np.float32(np.inf), 1, FLOATS)
+        for i in range(word, word + WORD, members):
+            total = filter.tile_totals(rows, start + i, queries, q, tile)
+            numbers = filter.numbers(rows, start + i)
+            some = map_rows(_finish, total, (filter, numbers, queries, q, block, first + i))
+            lowest = some if members == WORD else minimum(some, lowest)
+        errors = max_pieces(maximum(load(block.errors, word, WORD), 0.0), FLOATS)
+        flags = flags | map_rows(_any_near, lowest, (filter, queries, q, errors)) << word // WORD
+    store_rows(out, q % TILE, flags, 1)
 
 
 @methods
@@ -319,38 +350,53 @@ def product_error(error: float, norm: float) -> float:
     return math.sqrt(error) + math.sqrt(norm) * 2.0**-10 + TINY
 
 
+@inline
+def _round(
+    vector: np.ndarray, step: np.float32, line: np.ndarray, codes: Codes, i: int, query: bool
+) -> float:
+    """`quantise`, to whole multiples of the float32 `step`."""
+    error, squares = full(np.float32(0), 1, LANES), full(np.int32(0), 1, LANES)
+    for j in range(0, vector.size, LANES):
+        values = load(vector, j, LANES)
+        rounded = _nearest_whole(values * (np.float32(1) / step))
+        error = fma(values - rounded * step, values - rounded * step, error)
+        whole = cast(rounded, np.int32)
+        squares = squares + whole * whole
+        store(line, j >> 2, view(cast(whole + (0 if query else cpu.DOT_OFFSET), np.int8), np.int32))
+    norm = np.float64(step) * step * sum_lanes(squares)
+    codes.steps[i], codes.norms[i] = -2 * step if query else step, norm
+    return product_error(np.float64(sum_lanes(error)), norm)
+
+
+@inline
+def _offset_products(total: Lanes, line: np.ndarray, first: int, depth: int) -> Lanes:
+    """The total, with what the offset in a row's bytes adds to its products with a RUN of a query's words."""
+    return packed.dot(total, _OFFSETS, load_some(line, first, depth - first, RUN))
+
+
 @methods
 class Int8Euclidean(Float32Euclidean):
     """Euclidean distance from 8-bit dot products. Each vector has its own step, so outliers harm no other."""
 
-    word, columns, on_cpu = np.int32, 4, cpu.DOT is not None
-    instructions = 1 if cpu.DOT == "pmaddubsw" else 0.5
+    word, columns, instructions = np.int32, 4, 0.5
+    on_cpu = cpu.DOT is not None and not cpu.DOT_WRAPS
 
     def quantise(
         self, vector: np.ndarray, peak: float, line: np.ndarray, codes: Codes, i: int, query: bool
     ) -> float:
-        levels, offset = (cpu.DOT_LEVELS, cpu.DOT_OFFSET) if query else (127, 0)
-        step = np.float32((peak + TINY) / levels)
-        error = full(np.float32(0), 1, LANES)
-        squares = full(np.int32(0), 1, LANES)
-        total = full(np.int32(0), 1, LANES)
-        for j in range(0, vector.size, LANES):
-            values = load(vector, j, LANES)
-            rounded = _nearest_whole(values * (np.float32(1) / step))
-            error = fma(values - rounded * step, values - rounded * step, error)
-            whole = cast(rounded, np.int32)
-            squares, total = squares + whole * whole, total + whole
-            store(line, j >> 2, view(cast(whole + offset, np.int8), np.int32))
-        norm = np.float64(step) * step * sum_lanes(squares)
-        codes.steps[i], codes.norms[i] = -2 * step if query else step, norm
-        codes.starts[i] = -cpu.DOT_OFFSET * sum_lanes(total)
-        return product_error(np.float64(sum_lanes(error)), norm)
+        distance = _round(vector, np.float32((peak + TINY) / cpu.DOT_LEVELS), line, codes, i, query)
+        if query:
+            total = full(np.int32(0), 1, RUN)
+            for first in range(0, codes.depth, RUN):
+                total = _offset_products(total, line, first, codes.depth)
+            codes.starts[i] = -sum_lanes(total)
+        return distance
 
-    def initial_total(self, rows: Codes, at: int) -> Lanes:
-        return full(load(rows.starts, at, PANEL), TILE, PANEL)
+    def initial_total(self, queries: Codes, q: int, first: int) -> Lanes:
+        return full(load(queries.starts, first // RUN * queries.steps.size + q, 1), 1, PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
-        return packed.dot(total, a, b)
+        return packed.dot(total, b, a)
 
     def numbers(self, rows: Codes, at: int) -> Lanes:
         return load(rows.steps, at, PANEL), load(rows.norms, at, PANEL)
@@ -360,6 +406,49 @@ class Int8Euclidean(Float32Euclidean):
         return fma(
             cast(total, np.float32) * steps, load(queries.steps, q, 1), norms + load(queries.norms, q, 1)
         )
+
+
+@methods
+class Int8Wrapping(Int8Euclidean):
+    """For x86 without VNNI, where widening each product to 32 bits would take as long as making it.
+
+    Each half of a lane sums two columns of every word in a RUN, modulo 2**16. The step keeps the length of
+    the code in those columns within 181. So by Cauchy and Schwarz the true sum is within 181 ** 2 < 2**15 of
+    0, and the wrapped sum equals it.
+    """
+
+    instructions, on_cpu, on_cuda = 0.6, cpu.DOT_WRAPS, False
+
+    def quantise(
+        self, vector: np.ndarray, peak: float, line: np.ndarray, codes: Codes, i: int, query: bool
+    ) -> float:
+        longest = np.float32(0)
+        for first in range(0, vector.size, 4 * RUN):
+            squares = full(np.float32(0), 1, LANES)
+            for j in range(first, least(first + 4 * RUN, vector.size), LANES):
+                squares = fma(load(vector, j, LANES), load(vector, j, LANES), squares)
+            sums = sum_pieces(squares, 4)
+            longest = greatest(
+                greatest(lane(sums, 0) + lane(sums, 1), lane(sums, 2) + lane(sums, 3)), longest
+            )
+        step = greatest((peak + TINY) / cpu.DOT_LEVELS, math.sqrt(longest) / _LONGEST)
+        distance = _round(vector, np.float32(step), line, codes, i, query)
+        for first in range(0, codes.depth if query else 0, RUN):
+            halves = view(_offset_products(full(np.int32(0), 1, RUN), line, first, codes.depth), np.int16)
+            store(
+                codes.starts, first // RUN * codes.steps.size + i, view(0 - sum_pieces(halves, 2), np.int32)
+            )
+        return distance
+
+    def tile_totals(self, rows: Codes, at: int, queries: Codes, q: int, tile: Lanes) -> Lanes:
+        total = packed.sum_halves(_totals(self, rows, at, queries, q, tile, 0, least(RUN, rows.depth)))
+        for first in range(RUN, rows.depth, RUN):
+            stop = least(first + RUN, rows.depth)
+            total = total + packed.sum_halves(_totals(self, rows, at, queries, q, tile, first, stop))
+        return total
+
+
+EUCLIDEAN = Int8Euclidean, Int8Wrapping, Float32Euclidean  # a CPU serves at most one of the first two
 
 
 @inline
@@ -386,8 +475,8 @@ class Uint8Manhattan(Quantised):
             total = total + error
         return sum_lanes(total) + self.transform_error(peak)
 
-    def initial_total(self, rows: Codes, at: int) -> Lanes:
-        return full(0, TILE, HALF_PANEL)
+    def initial_total(self, queries: Codes, q: int, first: int) -> Lanes:
+        return full(0, 1, HALF_PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return total + packed.sum_gaps(a, b)
@@ -412,8 +501,8 @@ class Uint8Chebyshev(Quantised):
             largest = maximum(largest, error)
         return max_lanes(largest) + self.transform_error(peak)
 
-    def initial_total(self, rows: Codes, at: int) -> Lanes:
-        return full(np.int32(0), TILE, PANEL)
+    def initial_total(self, queries: Codes, q: int, first: int) -> Lanes:
+        return full(np.int32(0), 1, PANEL)
 
     def step(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         x, y = view(full(a, 1, PANEL), np.uint8), view(b, np.uint8)

@@ -33,9 +33,9 @@ from ...runtime.vector import Lanes
 from ..distance import GROUP, Distance, measure_rows
 from ..results import UNLIMITED, Results, work_size
 from ..selection import FARTHEST_32, as_float32, bound_kth, minima_bound
-from .filters import BLOCK, LANES, NOT_FINITE, WORD, WORDS, Block, Data, Filter
+from .filters import BLOCK, LANES, WORD, WORDS, Block, Data, Filter
 
-TOO_SMALL = -2
+NOT_FINITE, TOO_SMALL = -1, -2
 LIKELIEST = 7  # the fewest that are refined first; with their ties, one group of exact distances
 _HALF = LANES // 2
 
@@ -243,7 +243,7 @@ def scan(
         alias(space, at + 12 * places, places, np.float32),
     )
     at += 16 * places
-    own_space, at = space[at:], at + ((filter.space_bytes(data, count, rows.shape[1]) + 63) & -64)
+    own, at = space[at:], at + ((filter.space_bytes(data, count, rows.shape[1]) + 63) & -64)
     # The rest is scratch space.
     picks = alias(space, at, capacity, np.int64)
     distances = alias(space, at + 8 * capacity, capacity, np.float64)
@@ -254,7 +254,7 @@ def scan(
         return TOO_SMALL, at + 4 * (BLOCK + LANES) * (1 + batch)
 
     if task.begins:
-        filter.prepare(metric, data, queries, errors, own_space)
+        filter.prepare(metric, data, queries, errors, own)
         for q in range(count):
             sizes[q], quotas[q], cursors[q] = 0, 2 * results.k + LANES, task.start
             thresholds[q] = filter.threshold_for(metric, results.wanted(q), np.float64(errors[q]))
@@ -277,13 +277,11 @@ def scan(
                 if cursors[u] < stop:
                     if scored != q - t:
                         scored = q - t
-                        taken = filter.score(metric, data, rows, queries, q - t, thresholds, block, own_space)
-                        if taken == NOT_FINITE:
+                        if not filter.score(metric, data, rows, queries, scored, thresholds, block, own):
                             return NOT_FINITE, measured
-                        measured += taken
                     unseen = -1 << (cursors[u] - start) // WORD
                     words = first_bits(block.errors.size // WORD, WORDS) & unseen
-                    words &= filter.flagged(t, own_space)
+                    words &= filter.flagged(t, own)
                     words, threshold = _select(filter, block, t, words, k, error, threshold, marks, keys)
                     most = first + capacity - WORD
                     size, cursors[u] = _list(block, t, words, marks, lists, first + size, most)
@@ -309,4 +307,6 @@ def scan(
                     return start, measured
                 sizes[u] = 0 if all_now else size
                 thresholds[u] = least(filter.threshold_for(metric, results.wanted(q), error), threshold)
+                if all_now and crowded and results.is_final(q, metric.least_distance(queries[u]), cursors[u]):
+                    thresholds[u] = np.nan  # later rows could only lose a tie
     return task.stop, measured

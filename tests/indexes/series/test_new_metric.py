@@ -122,7 +122,7 @@ def test_lower_bounds_and_early_abandoning_save_work():
     with work.counted() as scanned:
         fk.search(rows, queries, metric="test_edits")
     assert bounded["exact distances"] < 20 * 2000 / 10
-    assert scanned["DTW cells"] < 0.8 * 20 * 2000 * 40 * 40
+    assert scanned["DTW cells"] < 0.9 * 20 * 2000 * 40 * 40  # a group lasts as long as its best lane
 
 
 def test_search_and_estimators():
