@@ -17,16 +17,12 @@ from unittest import mock
 import numpy as np
 
 import fastknn as fk
-from fastknn.runtime import limits, threads
+from fastknn.runtime import threads
 
 from . import compare, data, registry, series_data
 
 WAKING, HANDING_OVER = 50e-6, 5e-6  # seconds for the first thread to start, and for each further one
 CLIENTS = 8
-
-
-def _in_kernels(module):
-    return (module or "").startswith("fastknn.kernels")
 
 
 class Model:
@@ -44,11 +40,11 @@ class Model:
         def watch(frame, event, function):
             nonlocal compiled, events
             events += 1
-            if event[0] == "c" and event != "call":
-                if _in_kernels(getattr(function, "__module__", "")):
-                    compiled += time.perf_counter() * (-1 if event == "c_call" else 1)
-            elif "kernels" in frame.f_code.co_filename:
-                compiled += time.perf_counter() * (-1 if event == "call" else 1)
+            module = (
+                getattr(function, "__module__", None) if event.startswith("c_") else frame.f_code.co_filename
+            )
+            if "kernels" in (module or ""):
+                compiled += time.perf_counter() * (-1 if event.endswith("call") else 1)
 
         start = time.perf_counter()
         sys.setprofile(watch)
@@ -76,10 +72,10 @@ def modelled_seconds(call, cores):
         model = Model()
         with (
             mock.patch.object(threads, "run", model.run),
-            mock.patch.multiple(limits, default_threads=lambda: cores, cores=lambda: cores),
+            mock.patch.multiple(threads.limits, default_threads=lambda: cores, cores=lambda: cores),
         ):
             start = time.perf_counter()
-            call()
+            answers = call()  # noqa: F841  # freeing them is not part of the call
             return time.perf_counter() - start - model.saved
 
     once()

@@ -1,6 +1,7 @@
 """Data for the cases, as (rows, queries).
 
-FASTKNN_DATA names the folder of real sets. FASTKNN_BENCH_SCALE, such as 0.01, shrinks the generated ones.
+FASTKNN_DATA names the folder of real sets, and FASTKNN_EMBEDDINGS a .npy file of sentence embeddings.
+FASTKNN_BENCH_SCALE, such as 0.01, shrinks the generated ones.
 """
 
 import os
@@ -67,6 +68,18 @@ def pendigits():
 def mnist():
     with np.load(real("vectors/mnist.npz")) as file:
         return tuple(file[part].reshape(-1, 784) for part in ("x_train", "x_test"))
+
+
+def embeddings(count):
+    """Rows of length 1, and 2,000 other ones. Those beyond the file's are blends of two of its own."""
+    if "FASTKNN_EMBEDDINGS" not in os.environ:
+        raise Unavailable("FASTKNN_EMBEDDINGS names no file")
+    queries, known = np.split(np.load(os.environ["FASTKNN_EMBEDDINGS"]).astype(np.float32), [2000])
+    rng, parts = np.random.default_rng(0), [known[:count]]
+    while (missing := count - sum(map(len, parts))) > 0:
+        blends = 2 * known[:missing] + rng.permutation(known)[:missing]
+        parts.append(blends / np.linalg.norm(blends, axis=1, keepdims=True))
+    return np.concatenate(parts), queries
 
 
 def optdigits():

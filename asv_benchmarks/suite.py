@@ -9,7 +9,7 @@ import tracemalloc
 
 import fastknn as fk
 
-from . import budgets, calls, registry
+from . import budgets, calls, cores, registry
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -75,6 +75,23 @@ class Cases(_Measured):
 
     def setup(self, name):
         self.call = _warm(_case, name)
+
+
+class Cores:
+    """Speed-ups on more cores than this machine may have, by the model in `cores.py`."""
+
+    params, param_names, timeout = [list(cores.JOBS), [16, 128]], ["name", "cores"], 600
+
+    def setup(self, name, count):
+        self.call = cores.JOBS[name]()
+
+    def track_share_of_one_cores_time(self, name, count):
+        return 1 / cores.speed_up(self.call, count)
+
+
+class Clients:
+    def track_share_of_one_threads_time(self):
+        return 1 / cores.clients_speed_up()
 
 
 def _counter(kind, searches):

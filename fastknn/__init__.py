@@ -32,7 +32,7 @@ _HOMES = {
     "VALID_METRICS_SPARSE": "metrics",
     "build_index": "indexes.choose",
     "dtw": "indexes.series.pairs",
-    "dtw_matrix": "indexes.series.pairs",
+    "dtw_matrix": "indexes.series.matrix",
     "dtw_path": "indexes.series.pairs",
     "kneighbors_graph": "estimators.graphs",
     "load": "indexes.saving",
@@ -77,8 +77,8 @@ if TYPE_CHECKING:  # and for tools that freeze a program, which follow these imp
     from .indexes.saving import save as save
     from .indexes.scan.brute import BruteForce as BruteForce
     from .indexes.series.index import DTWIndex as DTWIndex
+    from .indexes.series.matrix import dtw_matrix as dtw_matrix
     from .indexes.series.pairs import dtw as dtw
-    from .indexes.series.pairs import dtw_matrix as dtw_matrix
     from .indexes.series.pairs import dtw_path as dtw_path
     from .indexes.series.subsequences import search_subsequences as search_subsequences
     from .indexes.smallest import smallest_k as smallest_k

@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 
 from tests import hard
 
-ROUTES = {"cascade": {"gain": np.inf}, "scan": {"gain": 0}}  # small searches would never reach the cascade
+ROUTES = {  # small searches would only scan
+    "cascade": {"gain": np.inf, "classes": 0},
+    "classes": {"gain": np.inf, "classes": 1.7},
+    "scan": {"gain": 0, "classes": 0},
+}
 
 
 def routed(index, route, **fields):

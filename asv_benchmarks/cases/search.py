@@ -16,6 +16,7 @@ SMALL = {
     "SIFT": partial(data.against_itself, "sift5k"),
 }
 NARROW = {label: GAUSSIAN[label] for label in ("width 16", "width 64")}
+TABULAR = {"4,000 rows of width 48": partial(data.gaussian, 48, 4000, 2000)}
 SPREAD = {label: GAUSSIAN[label] for label in ("width 16", "width 256")}
 
 EVERY_PEER = ("oneDAL", "faiss", "scikit-learn")
@@ -42,7 +43,7 @@ CASES = [
     *group("cosine", LARGE, 2, {"oneDAL": 0.2, "faiss": 0.2, "scikit-learn": 0.1}, metric="cosine"),
     *group("MNIST, k=5", {"uint8": data.mnist}, 15, {"oneDAL": 1}, k=5),
     *group("k=100", SPREAD, 2, {"oneDAL": 1, "faiss": 0.2, "scikit-learn": 0.2}, k=100),
-    *group("small", SMALL, 2, dict.fromkeys(EVERY_PEER, 1)),
+    *group("small", SMALL | TABULAR, 2, dict.fromkeys(EVERY_PEER, 1)),
     *group("manhattan", SPREAD, 2, dict.fromkeys(EVERY_PEER, 0.04), metric="manhattan"),
     *group("chebyshev", SPREAD, 2, dict.fromkeys(EVERY_PEER, 0.04), metric="chebyshev"),
     *group("p=3", NARROW, 20, {"scikit-learn": 0.004}, metric="minkowski", p=3),

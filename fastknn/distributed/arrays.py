@@ -84,7 +84,7 @@ def checked_mask(values: ArrayLike | None, rows: int) -> tuple[da.Array | np.nda
         return values, rows
     if values is None:
         return None, rows
-    mask = checks.mask(values, rows)
+    mask = checks.mask(values, rows).copy()  # the search runs later
     return mask, int(np.count_nonzero(mask))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..inputs import rows as inputs
 from ..metrics.vector import VectorMetric
 from ..searching import costs
-from .scan import routes
+from .scan import duplicates, routes
 
 if TYPE_CHECKING:
     from .trees.index import TreeIndex
@@ -90,6 +90,10 @@ def tree_if_faster(
     job = Job(metric, len(rows), rows.itemsize, len(rows) // 2 + 500 if queries is None else queries, k)
     if (certain := verdict(job)) is False:
         return None
+    if queries and queries >= routes.DUPLICATED[0] and job.building() > costs.SAMPLING:  # a scan drops copies
+        fewer = job._replace(rows=duplicates.rows_left(rows, k))
+        if fewer.scanning() + len(rows) * costs.HASHING_ROW < job.building():
+            return None
     from .trees.index import BallTree, KDTree
 
     kind = KDTree if "kd_tree" in metric.trees else BallTree
@@ -97,7 +101,8 @@ def tree_if_faster(
     if certain:
         return build()
     scanning, building = job.scanning(), job.building()
-    size = int(min(max(scanning / (100 * PROBES * costs.exact(metric)), 256), 2048, len(rows)))
+    affordable = min(scanning / 100, costs.SAMPLING)  # it runs on one thread, however many the search has
+    size = int(min(max(affordable / (PROBES * costs.exact(metric)), 256), 2048, len(rows)))
     try:
         sample = inputs.stored(_spread(rows, size), "data", metric, False, 1)
     except ValueError:

@@ -69,7 +69,7 @@ class Index:
         rows = len(snapshot)
         if mask is not None:
             mask = checks.mask(mask, rows)
-            rows = int(np.count_nonzero(mask))
+            rows = 0 if k is ... else checks.allowed_rows(mask, k + own)
         if self.columns and type(queries) is not np.ndarray:
             self._check_columns(queries, "queries")
         queries = snapshot.own_queries() if own else snapshot.queries(queries, "queries", self.n_jobs)

@@ -70,7 +70,7 @@ class Shard:
 
     def __init__(self, job: Job, rows: Chunk, first: int, mask: np.ndarray | None) -> None:
         self._job, self.rows, self._first = job, rows, first
-        self._mask = None if mask is None else checks.mask(mask, rows.shape[0])
+        self._mask = None if mask is None else checks.mask(mask, rows.shape[0]).copy()
         self._index: Index | None = None
         self._building = threading.Lock()
 

@@ -179,15 +179,25 @@ def device(name: Any) -> None:
 
 
 def mask(values: ArrayLike, rows: int) -> np.ndarray:
-    with blaming("mask"):
-        allowed = np.array(arrays.unmasked(values, "mask"))
+    """It may be the caller's own array, so it must not outlive the call."""
+    if type(values) is np.ndarray:
+        allowed = values
+    else:
+        with blaming("mask"):
+            allowed = np.asarray(arrays.unmasked(values, "mask"))
     if allowed.dtype != bool:
         raise TypeError(f"mask must hold booleans, one for each stored row, not {allowed.dtype}")
     if allowed.shape != (rows,):
         raise ValueError(
             f"mask must have shape ({rows},), one boolean for each stored row, not {allowed.shape}"
         )
-    return allowed
+    return np.ascontiguousarray(allowed)
+
+
+def allowed_rows(mask: np.ndarray, wanted: int) -> int:
+    """How many rows a mask allows, or any count from `wanted` to that: reading it all can outlast a query."""
+    first = int(np.count_nonzero(mask[: 64 * wanted + 4096]))
+    return first if first >= wanted else int(np.count_nonzero(mask))
 
 
 def radii(values: Any, queries: int, name: str = "r") -> np.ndarray:

@@ -1,7 +1,7 @@
 """Search among sparse rows: an inverted index filters, and the dense exact distance refines.
 
 The filter sees every metric as  base(a) + base(b) - 2 * score(a, b),  where only the columns that both rows
-fill add to the score. In float32, on values scaled so that no stored one exceeds 1:
+fill add to the score. In float32, on values scaled so that a typical row's largest is about 1:
 
     SQUARES    base = sum(a * a)    score = sum(a * b)
     ANGLES     the same, on rows scaled to a base of 1/2; a row of zeros has that base too
@@ -11,6 +11,10 @@ The terms of a score have magnitudes that sum to at most B / 2, where B is the s
 with m values adds at most m terms, so with the rounding of the values, the bases and the last few operations,
 the estimate is within (m + 8) * 2**-23 * B of the truth while m is below 2**23. The exact distance is within
 2**-21 * B of it. So an error bound of (m + 16) * 2**-22 * B covers both, and FLOOR covers what underflows.
+A row or query whose base reaches HUGE is measured against everything, so that no score overflows.
+
+The estimate is exact for small whole numbers, such as counts, whose distances tie in masses. Then the first k
+rows that pass win every tie.
 """
 
 import math
@@ -20,16 +24,30 @@ import numpy as np
 
 from ..runtime.jit import inline, jit, piece
 from ..runtime.memory import load, store
-from ..runtime.simd import bits, fma, full, greatest, lane, least, lowest_bit, maximum, minimum, view
+from ..runtime.simd import (
+    bits,
+    fma,
+    full,
+    greatest,
+    lane,
+    least,
+    lowest_bit,
+    maximum,
+    minimum,
+    ramp,
+    view,
+    where,
+)
 from ..runtime.vector import Lanes
-from .distance import GROUP, SUMS, Distance
+from .distance import SUMS, Distance
 from .selection import FARTHEST_32, as_float32, minima_bound
 from .selection import LANES as GROUPED
 
 SQUARES, ANGLES, ABSOLUTE = range(3)
 LANES = 64
 FLOOR = 2.0**-100
-HUGE = 2.0**100  # a query whose base thresholds this is not filtered, so that no score overflows
+HUGE = 2.0**100
+EXACT = 2.0**22  # bases of whole numbers up to this, and all that is made of two of them, fit in float32
 LEAST_ANGLE = 2.0**-60  # under ANGLES smaller values are raised to this, so that no product underflows
 _MINUS_ZERO = int(np.float32(-0.0).view(np.int32))
 
@@ -50,8 +68,9 @@ class Postings(NamedTuple):
     offsets: np.ndarray  # where each column starts
     slots: np.ndarray  # each column's row in `common`, or -1
     common: np.ndarray  # float32 [slot][row], padded to whole LANES
-    bases: np.ndarray  # float32, padded likewise; infinite for a row that must not be returned
-    scale: float
+    bases: np.ndarray  # float32, padded likewise; infinite if the row is not allowed, NaN if it is HUGE
+    whole: np.ndarray  # uint8, padded likewise: `_is_whole`
+    scale: float  # a power of two
     form: int
 
 
@@ -68,7 +87,7 @@ class Scratch(NamedTuple):
     scores: np.ndarray  # float32, one for each base
     keys: np.ndarray  # int32, LANES more
     encoded: np.ndarray  # float32, one for each value of the queries
-    pair: np.ndarray  # float64 [2][SUMS for each value of a query and a row], all zeros between uses
+    pair: np.ndarray  # float64 [2][each value of a query and a row, and SUMS more], zeros between uses
 
 
 @piece
@@ -90,10 +109,25 @@ def _encode_row(rows: Csr, row: int, form: int, scale: float, out: np.ndarray) -
     return 0.5
 
 
+@inline
+def _is_whole(rows: Csr, row: int, form: int, scale: float, base: float) -> bool:
+    """Whether the filter holds the row exactly."""
+    unit = scale if form == ABSOLUTE else scale * scale
+    whole = form != ANGLES and unit > FLOOR and base <= EXACT * unit < HUGE
+    for i in range(rows.offsets[row], rows.offsets[row + 1] if whole else 0):
+        whole &= rows.values[i] == np.floor(rows.values[i])
+    return whole
+
+
 @jit
-def encode(rows: Csr, form: int, scale: float, values: np.ndarray, bases: np.ndarray) -> None:
+def encode(
+    rows: Csr, form: int, scale: float, values: np.ndarray, bases: np.ndarray, whole: np.ndarray
+) -> None:
     for row in range(rows.offsets.size - 1):
-        bases[row] = _encode_row(rows, row, form, scale, values)
+        base = _encode_row(rows, row, form, scale, values)
+        bases[row], whole[row] = base if base < HUGE else np.nan, _is_whole(rows, row, form, scale, base)
+        for i in range(rows.offsets[row], rows.offsets[row + 1] if base >= HUGE else 0):
+            values[i] = 0
 
 
 @inline
@@ -128,7 +162,7 @@ def _read_uppers(source: tuple[np.ndarray, np.ndarray, float, float], i: int) ->
     uppers = (
         load(bases, i, GROUPED) * (1 + error) - 2 * load(scores, i, GROUPED) + (own * (1 + error) + FLOOR)
     )
-    return view(uppers, np.int32)
+    return view(minimum(uppers, np.inf), np.int32)
 
 
 _bound_uppers = minima_bound(_read_uppers)
@@ -136,28 +170,28 @@ _bound_uppers = minima_bound(_read_uppers)
 
 @piece
 def _measure(metric: Distance, queries: Csr, q: int, rows: Csr, row: int, pair: np.ndarray) -> float:
-    """The exact distance, on the pair with most of its empty columns left out.
+    """The exact distance, with the bits that the dense rows give.
 
-    An empty column adds exactly nothing. The others keep their order and their partial sum, so the result
-    has the bits that the dense rows give.
+    An empty column adds exactly nothing. The others keep their order and their partial sum.
     """
-    i = queries.offsets[q]
-    i_stop = queries.offsets[q + 1]
-    j = rows.offsets[row]
-    j_stop = rows.offsets[row + 1]
-    width = 0
+    i, i_stop = queries.offsets[np.uintp(q)], queries.offsets[np.uintp(q + 1)]
+    j, j_stop = rows.offsets[np.uintp(row)], rows.offsets[np.uintp(row + 1)]
+    zeros, width = full(0.0, 1, SUMS), 0
+    total = metric.empty_total(zeros, zeros)
     while (i < i_stop) | (j < j_stop):
-        a = queries.columns[i] if i < i_stop else 2**31
-        b = rows.columns[j] if j < j_stop else 2**31
-        width += (least(a, b) - width) & (SUMS - 1)
-        pair[0, width] = queries.values[i] if a <= b else 0.0
-        pair[1, width] = rows.values[j] if b <= a else 0.0
-        i, j, width = i + (a <= b), j + (b <= a), width + 1
-    width = (width + SUMS) & -SUMS
-    distances = metric.measure_group(pair[0, :width], pair[1, :width].reshape(1, width), full(0, 1, GROUP))
+        # Both are read whichever comes first, since that cannot be predicted.
+        x, y = np.uintp(least(i, queries.values.size - 1)), np.uintp(least(j, rows.values.size - 1))
+        a_column = (queries.columns[x] if queries.values.size else 0) | (i == i_stop) << 31
+        b_column = (rows.columns[y] if rows.values.size else 0) | (j == j_stop) << 31
+        a = (queries.values[x] if queries.values.size else 0.0) * (a_column <= b_column)
+        b = (np.float64(rows.values[y]) if rows.values.size else 0.0) * (b_column <= a_column)
+        own = ramp(full(0, 1, SUMS)) == least(a_column, b_column) % SUMS
+        total = metric.add(total, where(own, a, zeros), where(own, b, zeros), zeros + 1)
+        pair[0, np.uintp(width)], pair[1, np.uintp(width)] = a, b  # in case it has to be rescaled
+        i, j, width = i + (a_column <= b_column), j + (b_column <= a_column), width + 1
+    distances = metric.from_totals(metric.fold(total), pair[0, :width], pair[1:], full(0, 1, 1))
     for at in range(0, width, SUMS):
-        store(pair[0], at, full(0.0, 1, SUMS))
-        store(pair[1], at, full(0.0, 1, SUMS))
+        store(pair[1], at, zeros)
     return lane(distances, 0)
 
 
@@ -195,9 +229,16 @@ def search(
                 threshold = least(threshold, as_float32(key))
             limit = least(threshold - own * (1 - error) + FLOOR, HUGE)
 
+        exact = filtered and _is_whole(queries, q, postings.form, postings.scale, own)
+        judged, worst = (
+            0,
+            -np.inf,
+        )  # rows that passed on an exact estimate, and the greatest of the first k
         for at in range(first, count, LANES):
-            scores = load(scratch.scores, at, LANES)
-            passed = bits(load(postings.bases, at, LANES) * (1 - error) - 2 * scores <= limit)
+            scores, bases = load(scratch.scores, at, LANES), load(postings.bases, at, LANES)
+            passed = ~bits(bases * (1 - error) - 2 * scores > limit)
+            if passed and judged >= k:
+                passed &= ~(bits(bases - 2 * scores >= worst) & bits(load(postings.whole, at, LANES) > 0))
             if not passed:
                 continue
             if taken > most:
@@ -209,6 +250,8 @@ def search(
             while passed:
                 place = lowest_bit(passed)
                 passed &= passed - 1
+                if exact and judged < k and postings.whole[at + place]:
+                    judged, worst = judged + 1, greatest(lane(bases - 2 * scores, place), worst)
                 disjoint = (apart >> place) & 1
                 distance = 1.0 if disjoint else _measure(metric, queries, q, rows, at + place, scratch.pair)
                 found.measured[q, taken], found.indices[q, taken] = distance, at + place

@@ -6,7 +6,7 @@ from llvmlite import binding, ir
 
 from . import cpu
 from .internals import TypingContext
-from .vector import Builder, Intrinsic, Operand, Vector, call, elementwise, primitive, shuffle
+from .vector import Builder, Intrinsic, Operand, Vector, call, elementwise, joined, primitive, shuffle
 
 _BITS = cpu.REGISTER_BYTES * 8
 _BYTES = ir.VectorType(ir.IntType(8), cpu.REGISTER_BYTES)
@@ -20,10 +20,7 @@ def _by_register(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
             emit(builder, *(shuffle(builder, row, row, range(at, at + step)) for row in rows))
             for at in range(0, vector.lanes, step)
         ]
-        while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
-        return parts[0]
+        return joined(builder, parts)
 
     return split_and_join
 

@@ -18,6 +18,7 @@ from .vector import (
     call,
     compare,
     elementwise,
+    joined,
     primitive,
     rows_as,
     shuffle,
@@ -218,6 +219,33 @@ def shifted(_: TypingContext, a: Vector) -> Intrinsic:
 
 
 @primitive
+def rolled(_: TypingContext, a: Vector, first: Vector) -> Intrinsic:
+    """Each element moved on by one, reading down the columns, with the one of `first` in front.
+
+    All rows but one only change places, which takes no instruction.
+    """
+
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
+        *rows, last = cgutils.unpack_tuple(builder, args[0])
+        (front,) = rows_as(context, builder, args[1], first, Vector(a.dtype, 1, a.lanes))
+        return cgutils.pack_array(
+            builder, [shuffle(builder, last, front, [a.lanes, *range(a.lanes - 1)]), *rows]
+        )
+
+    return a(a, first), codegen
+
+
+@primitive
+def flat(_: TypingContext, a: Vector) -> Intrinsic:
+    """The rows, end to end. Their number is a power of two."""
+
+    def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
+        return cgutils.pack_array(builder, [joined(builder, cgutils.unpack_tuple(builder, args[0]))])
+
+    return Vector(a.dtype, 1, a.height * a.lanes)(a), codegen
+
+
+@primitive
 def fold_max(_: TypingContext, a: Vector) -> Intrinsic:
     return _fold(a, _pick(">"))
 
@@ -340,8 +368,19 @@ def _scalar_pick(symbol: str, a: types.Number, b: types.Number) -> Intrinsic:
 
 
 @primitive
+def height_of(_: TypingContext, a: Vector) -> Intrinsic:
+    return types.intp(a), lambda context, *_: context.get_constant(types.intp, a.height)
+
+
+@primitive
 def lanes_of(_: TypingContext, a: Vector) -> Intrinsic:
     return types.intp(a), lambda context, *_: context.get_constant(types.intp, a.lanes)
+
+
+def _unpacked(width: int, span: int, block: int, half: int) -> list[int]:
+    """From each span of two rows, the blocks of its first or second half, alternately."""
+    starts = [at + half * span // 2 + j for at in range(0, width, span) for j in range(0, span // 2, block)]
+    return [row + start + j for start in starts for row in (0, width) for j in range(block)]
 
 
 @primitive
@@ -349,11 +388,21 @@ def transpose(_: TypingContext, a: Vector) -> Intrinsic:
     """Swap the rows and lanes of a square vector."""
 
     def codegen(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
-        rows = cgutils.unpack_tuple(builder, args[0])
-        for _ in range(int(math.log2(a.lanes))):
-            pairs = list(zip(rows[::2], rows[1::2], strict=True))
-            rows = [shuffle(builder, *pair, range(odd, 2 * a.lanes, 2)) for odd in (0, 1) for pair in pairs]
-        return cgutils.pack_array(builder, rows)
+        rows, width = cgutils.unpack_tuple(builder, args[0]), a.lanes
+        for step in (1 << power for power in range(int(math.log2(width)))):
+            # Blocks smaller than 128 bits are interleaved within each 128, which takes one instruction.
+            span = min(max(128 // a.dtype.bitwidth, 2 * step), width)
+            for i in (i for i in range(width) if not i & step):
+                pair = rows[i], rows[i + step]
+                rows[i], rows[i + step] = (
+                    shuffle(builder, *pair, _unpacked(width, span, step, h)) for h in (0, 1)
+                )
+        inner = min(
+            128 // a.dtype.bitwidth, width
+        )  # interleaving leaves these bits of a row's number reversed
+        bits = inner.bit_length() - 1
+        order = [i - i % inner + int(f"{i % inner:0{bits}b}"[::-1], 2) for i in range(width)]
+        return cgutils.pack_array(builder, [rows[i] for i in order])
 
     assert a.height == a.lanes
     return a(a), codegen

@@ -71,6 +71,14 @@ def shuffle(builder: Builder, a: ir.Value, b: ir.Value, picks: Sequence[int]) ->
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, len(picks)), list(picks)))
 
 
+def joined(builder: Builder, parts: Values) -> ir.Value:
+    """A power of two of equal rows, end to end."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+    return parts[0]
+
+
 def splat(builder: Builder, scalar: ir.Value, lanes: int) -> ir.Value:
     single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, I32(0))
     return shuffle(builder, single, single, [0] * lanes)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 Kind = Literal[
-    "exact distances",  # pairs measured in float64, by the scan or the DTW search
+    "exact distances",  # pairs measured in float64, by a scan, or a search of sparse rows or series
     "tree nodes",  # leaves and nodes read
     "DTW bounds",  # pairs that passed LB_PAA, and were bounded sample by sample
     "DTW cells",  # cells of warping matrices, in float32 or float64; every lane of a vector counts

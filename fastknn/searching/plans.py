@@ -31,8 +31,9 @@ class Queries(Protocol):
 # stopped.
 Task = Callable[[Any, slice, Any, Progress], object]
 
-# A task that is usually one compiled call, for float64 queries and no mask. It returns whether that sufficed.
-Call = Callable[[np.ndarray, Any], bool]
+# A task that is usually one compiled call, from float64 queries, a result set and a mask to whether that
+# sufficed.
+Call = Callable[[np.ndarray, Any, np.ndarray | None], bool]
 # Planning takes longer than such a call, so a snapshot keeps the last one, after the shape of the queries and
 # the k that it serves. It must not refer to the snapshot, or the rows would wait for the garbage collector.
 Brief = tuple[tuple[int, ...], int | None, Call]

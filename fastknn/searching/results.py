@@ -163,15 +163,15 @@ class Within(ResultSet):
         if not self._empty_log() and self.fields[5][2]:  # one query's rows did not fit
             self._start_log(4 * self.fields[3].shape[1])
 
-    def branch(self, chosen: slice, numbers: Numbers = 0) -> "Within":
+    def branch(self, chosen: Chosen, numbers: Numbers = 0) -> "Within":
         own = None if self.own is None else _positions(self.own[chosen], numbers)
         return Within(self.radii[chosen], self.columns, own, self._most - self._found)
 
-    def absorb(self, chosen: slice, branch: Self, numbers: Numbers = 0) -> None:
+    def absorb(self, chosen: Chosen, branch: Self, numbers: Numbers = 0) -> None:
         branch._empty_log()
         for log, runs in branch._pieces:
             log[:1] = log[:1] + numbers if isinstance(numbers, int) else numbers[log[:1]]
-            runs[0] += chosen.start or 0
+            runs[0] = runs[0] + (chosen.start or 0) if isinstance(chosen, slice) else chosen[runs[0]]
             self._keep(log, runs, int(runs[1].sum()))
 
     def total(self) -> int:

@@ -50,12 +50,14 @@ def _map(
 
 def _plan(snapshot: Snapshot, queries: Queries, k: int | None, mask: Mask, n_jobs: int | None) -> Plan:
     plan = snapshot.plan(queries, k, mask, n_jobs)
-    if plan.call and mask is None and type(queries) is np.ndarray and not snapshot.metric.has_domain:
+    if plan.call and type(queries) is np.ndarray and not snapshot.metric.has_domain:
         snapshot.brief = queries.shape, k, plan.call
     return plan
 
 
-def as_before(brief: Brief | None, queries: object, k: object) -> tuple[np.ndarray, np.ndarray] | None:
+def as_before(
+    brief: Brief | None, queries: object, k: object, mask: Mask = None
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The nearest rows by an earlier call's plan, if this call is like that one and nothing is amiss."""
     if not (brief and type(queries) is np.ndarray and type(k) is int and subnormals.LEAST_NORMAL * 0.5):
         return None
@@ -63,14 +65,14 @@ def as_before(brief: Brief | None, queries: object, k: object) -> tuple[np.ndarr
     if k != planned_k or queries.shape != shape or queries.dtype.char not in "fd":
         return None
     exact, found = np.ascontiguousarray(queries, _FLOAT64), Nearest(shape[0], k)
-    return found.answer(0, False) if rows.all_finite(exact) and call(exact, found) else None
+    return found.answer(0, False) if rows.all_finite(exact) and call(exact, found, mask) else None
 
 
 def nearest(
     snapshot: Snapshot, queries: Queries, k: int, own: bool, mask: Mask, n_jobs: int | None, progress: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances, or a signed metric's keys, and the indices."""
-    if mask is None and not (own or progress) and (answer := as_before(snapshot.brief, queries, k)):
+    if not (own or progress) and (answer := as_before(snapshot.brief, queries, k, mask)):
         return answer
     count = len(queries)
     if count * k > capacity.SMALL // 16:
@@ -123,10 +125,10 @@ def map_within(
     """`columns` is as for `Within`. The digests take `row_bytes` for each row found."""
     if not len(radii):
         return []
-    brief = snapshot.brief if mask is None and not (own or progress) else None
+    brief = snapshot.brief if not (own or progress) else None
     if brief and type(queries) is np.ndarray and queries.shape == brief[0] and brief[1] is None:
         found = Within(radii, columns, None)
-        if brief[2](np.ascontiguousarray(queries, _FLOAT64), found):
+        if brief[2](np.ascontiguousarray(queries, _FLOAT64), found, mask):
             return [digest(slice(0, len(radii)), found)]
     plan = _plan(snapshot, queries, None, mask, n_jobs)
     if columns and snapshot.cheap_queries:

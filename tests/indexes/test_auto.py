@@ -50,3 +50,9 @@ def test_an_error_names_the_row_of_the_data_and_not_of_a_sample(width):
     data[1234:, 1] = np.nan
     with pytest.raises(ValueError, match="data contains NaN in row 1234, column 1"):
         fk.build_index(data)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_batch_is_scanned_where_few_rows_are_distinct(metric):
+    data = draw(4, 2)[np.random.default_rng(0).integers(4, size=200_000)]
+    assert type(fk.build_index(data, metric, queries=500)) is fk.BruteForce

@@ -22,6 +22,11 @@ def test_thread_counts(monkeypatch):
     assert threads.count(None, 1000) == 1
 
 
+def test_threads_are_added_only_while_they_save_more_than_they_hold_the_lock(monkeypatch):
+    monkeypatch.setattr(limits, "default_threads", lambda: 128)
+    assert [threads.count(None, n * threads.WAKING) for n in (1, 2, 50, 10**6)] == [1, 2, 10, 128]
+
+
 def test_parts_run_at_once_and_each_once():
     together, done = threading.Barrier(3, timeout=60), []
     threads.each(lambda part: (together.wait(), done.append(part)), range(9), 3)

@@ -20,7 +20,7 @@ from ...searching import costs
 from .quantiser import Quantiser
 
 SIZES = 32, 64, 96, 128, 192, 256  # the numbers of components to choose among
-SAMPLE, PROBES = 1536, 64  # rows that find them, and that stand for queries in trying them
+SAMPLE, PROBES = 1536, 66  # rows that find them, and that stand for queries in trying them
 PIECE_BYTES = 2**20  # of transformed rows, which are projected while they are in the cache
 
 
@@ -30,8 +30,8 @@ def _padded(array: np.ndarray, rows: int, columns: int) -> np.ndarray:
     if shape == array.shape and array.flags.c_contiguous:
         return array
     grown = aligned(shape, np.float32)
-    grown.fill(0)
     grown[: len(array), : array.shape[1]] = array
+    grown[len(array) :] = grown[:, array.shape[1] :] = 0
     return grown
 
 
@@ -47,6 +47,27 @@ def _product(a: np.ndarray, b: np.ndarray, n_jobs: int | None = 1) -> np.ndarray
 def _transformed(affine: Affine, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     points, lengths = aligned((count, affine.centre.size), np.float32), np.empty(count, np.float32)
     projection.transform_all(affine, frozen(vectors), points, lengths)
+    return points, lengths
+
+
+def _sampled(
+    affine: Affine, rows: np.ndarray, picks: np.ndarray, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`_transformed` for some of the rows, in whole panels of columns, so that no product has to pad them."""
+    width, count = (
+        affine.centre.size,
+        threads.count(n_jobs, picks.size * costs.encoding(Float32Euclidean, rows.shape[1])),
+    )
+    points, lengths = (
+        aligned((picks.size, width + -width % cpu.PANEL), np.float32),
+        np.empty(picks.size, np.float32),
+    )
+
+    def fill(part: slice) -> None:
+        points[part, width:] = 0
+        projection.transform_all(affine, frozen(rows[picks[part]]), points[part], lengths[part])
+
+    threads.each(fill, threads.spans(picks.size, picks.size, count), count)
     return points, lengths
 
 
@@ -118,7 +139,7 @@ class Components(NamedTuple):
 
 
 def _sizes(width: int) -> list[int]:
-    return [size for size in SIZES if 3 * size <= width]
+    return [size for size in SIZES if 2 * size <= width]
 
 
 def projecting_cost(width: int, size: int) -> float:
@@ -137,9 +158,10 @@ def fit(whole: Quantiser, rows: np.ndarray, n_jobs: int | None) -> Components | 
     """None for rows that spread over most of their columns."""
     affine, sizes = whole.affine, _sizes(whole.width)
     picks = np.random.default_rng(0).choice(len(rows), 2 * SAMPLE + PROBES, replace=False)
-    if _dimension(_centred(*_transformed(affine, rows[picks[:PROBES]], PROBES))[0]) > whole.width / 4:
+    if _dimension(_centred(*_sampled(affine, rows, picks[:PROBES], 1))[0]) > whole.width / 4:
         return None
-    sample, mean = _centred(*_transformed(affine, rows[picks[:SAMPLE]], SAMPLE))
+    sample, mean = _centred(*_sampled(affine, rows, picks[:SAMPLE], n_jobs))
+    mean = mean[: affine.centre.size]
     affine = affine._replace(centre=affine.centre + np.where(affine.factors > 0, mean / affine.factors, 0))
 
     directions = sample[: sizes[-1]].copy()
@@ -149,19 +171,24 @@ def fit(whole: Quantiser, rows: np.ndarray, n_jobs: int | None) -> Components | 
         directions = np.ascontiguousarray(_product(weights.T, sample, n_jobs))
     projection.orthonormalise(directions, 1)
 
-    others = _transformed(affine, rows[picks[SAMPLE:]], SAMPLE + PROBES)[0]
+    others = _sampled(affine, rows, picks[SAMPLE:], n_jobs)[0]
     projected, squares = _product(others, directions.T, n_jobs), _squares(others)
     thresholds = np.partition(_distances(others, n_jobs), (0, 7))[:, (0, 7), None]
-    rates, usual, errors = [], {}, 0.01 * np.sqrt(squares)
-    for size in sizes:
+    rates, usual, errors = {}, {}, 0.01 * np.sqrt(squares)
+
+    def try_out(size: int) -> None:
         points = projected[:, :size].copy()
-        residuals = np.sqrt(np.maximum(squares - _squares(points[:, :-1]), 0))
-        usual[size] = float(max(np.median(residuals), 20 * np.median(errors)))
-        points[:, -1] = np.maximum(residuals - usual[size], 0)
-        bounds = _distances(points, 1) - errors[:PROBES, None] - errors[PROBES:]
-        passing = np.maximum((bounds[:, None] <= thresholds).mean(axis=(0, 2)), 1 / SAMPLE)
-        rates.append(PassRate(size, *passing.tolist()))
-    return Components(whole, affine, directions, tuple(rates), usual)
+        with np.errstate(all="ignore"):
+            residuals = np.sqrt(np.maximum(squares - _squares(points[:, :-1]), 0))
+            usual[size] = float(max(np.median(residuals), 20 * np.median(errors)))
+            points[:, -1] = np.maximum(residuals - usual[size], 0)
+            bounds = _distances(points, 1) - errors[:PROBES, None] - errors[PROBES:]
+        passing = (np.count_nonzero(bounds <= thresholds[:, rank]) / bounds.size for rank in range(2))
+        rates[size] = PassRate(size, *(max(share, 1 / SAMPLE) for share in passing))
+
+    threads.each(try_out, sizes, threads.count(n_jobs, costs.product(PROBES * SAMPLE * sum(sizes))))
+    directions = np.ascontiguousarray(directions[:, : affine.centre.size])
+    return Components(whole, affine, directions, tuple(map(rates.__getitem__, sizes)), usual)
 
 
 def _centred(points: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

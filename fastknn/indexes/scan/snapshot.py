@@ -180,8 +180,7 @@ class Scan(Extensible):
             route = self._with_components(route, queries, k, mask, n_jobs)
             if in_use := self._encoded_runners(route, wanted, n_jobs):
                 first, encoded_rows, encoded = in_use
-        given: tuple[Any, ...] = route.capacity, wanted, rows.dtype
-        later = [stages.unencoded(self.metric, stage, *given) for stage in route.stages if not stage.encoded]
+        later = stages.unencoded(self.metric, route, wanted, rows.dtype)  # type: ignore[arg-type]
 
         def task(chunk: Queries, part: slice, results: ResultSet, advance: Progress) -> None:
             exact, start = np.ascontiguousarray(chunk, np.float64), part.start

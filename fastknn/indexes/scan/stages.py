@@ -20,7 +20,7 @@ from ...runtime.threads import Progress
 from ...searching import costs
 from ...searching.results import ResultSet
 from .quantiser import NO_ERRORS, Quantiser
-from .routes import CALL_CYCLES, Stage
+from .routes import CALL_CYCLES, Route, Stage
 
 _EVERY_ROW, _THE_QUERIES = np.empty(0, np.uint8), frozen(np.empty((0, 0)))
 _compiled: dict[tuple[type, ...], dict[type, Callable[..., tuple[int, int]]]] = {}
@@ -126,18 +126,18 @@ class Runner:
         buffers.give_back(space)
         return stop
 
-    def whole(self, rows: np.ndarray, count: int) -> Callable[[np.ndarray, np.ndarray, ResultSet], bool]:
+    def whole(self, rows: np.ndarray, count: int) -> Callable[..., bool]:
         """The first kernel call of `run`, for all the rows and so many queries. It says if that sufficed."""
         budget = int(min(count * (self._saved * len(rows) + 2 * self._expected + WORD), self._budget))
         task = 0, len(rows), self._stage.block, self._capacity, self._costly, budget, True, True
         metric, filter, entries, data = self.metric.compiled, self._filter, self._entries, self._whole_data()
 
-        def call(rows: np.ndarray, queries: np.ndarray, results: ResultSet) -> bool:
+        def call(rows: np.ndarray, queries: np.ndarray, results: ResultSet, mask: np.ndarray | None) -> bool:
             if not (scan := entries.get(results.kind)):
                 return False
-            space = buffers.borrow()
+            space, allowed = buffers.borrow(), _EVERY_ROW if mask is None else mask
             reached, measured = scan(
-                metric, filter, data, rows, _EVERY_ROW, queries, results.fields, task, space
+                metric, filter, data, rows, allowed, queries, results.fields, task, space
             )
             buffers.give_back(space)
             if work.tallies:
@@ -151,12 +151,15 @@ class Runner:
 
 
 @functools.lru_cache(256)
-def unencoded(
-    metric: VectorMetric, stage: Stage, capacity: int, k: int, dtype: np.dtype
-) -> Runner | ExactRunner:
-    if stage.kind is None:
-        return ExactRunner(metric, stage)
-    return Runner(metric, stage, stage.kind.for_width(metric.width), capacity, k, dtype)  # type: ignore[attr-defined]
+def unencoded(metric: VectorMetric, route: Route, k: int, dtype: np.dtype) -> list[Runner | ExactRunner]:
+    """The runners of the stages that read the rows themselves."""
+    return [
+        Runner(metric, stage, stage.kind.for_width(metric.width), route.capacity, k, dtype)  # type: ignore[attr-defined]
+        if stage.kind
+        else ExactRunner(metric, stage)
+        for stage in route.stages
+        if not stage.encoded
+    ]
 
 
 class EncodedRunner(Runner):

@@ -10,6 +10,7 @@ from ...kernels.scan.encode import ROUNDING, TINY
 from ...kernels.scan.filters import Filter
 from ...runtime import threads
 from ...runtime.buffers import Allocator, aligned, frozen, temporaries
+from ...searching import costs
 from .collection import Collection
 from .exact import Pairs
 
@@ -38,7 +39,7 @@ class Encoder:
 
     def suits(self, radius: int) -> bool:
         """Envelopes must be as wide as the band, and are no use if much wider."""
-        return radius <= self.radius <= 2 * radius
+        return radius <= self.radius <= 1.5 * radius
 
     def encode(
         self,
@@ -61,7 +62,7 @@ class Encoder:
                 space = temporary((SPACE, (source.longest + LANES) * LANES), np.float32)
                 encode(source.series, span.start, part.start, part.stop, *transform, codes, space)
 
-        count = threads.count(n_jobs, 2 * size)
+        count = threads.count(n_jobs, costs.SERIES_ENCODING_VALUE * size)
         threads.each(fill, threads.spans(len(lengths), len(lengths), count, LANES), count)
         return codes
 

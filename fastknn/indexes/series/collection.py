@@ -46,6 +46,14 @@ class Collection:
         start, lengths = starts[span.start], lengths[span]
         return _around(values[start : start + lengths.sum() * channels + SPARE], lengths, channels)
 
+    def taken(self, indices: np.ndarray) -> "Collection":
+        """A copy of these series."""
+        values, starts, lengths, channels = self.series
+        spans = map(slice, starts[indices].tolist(), (starts[indices] + lengths[indices] * channels).tolist())
+        return _around(
+            np.concatenate([*map(values.__getitem__, spans), values[-SPARE:]]), lengths[indices], channels
+        )
+
     @property
     def in_float64(self) -> Series:
         """As kernels take queries, so that they compile only for each type of stored series."""

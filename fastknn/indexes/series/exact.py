@@ -72,6 +72,9 @@ class Pairs:
         radius = metric.sakoe_chiba.radius_for(longest)
         # The farthest that any pair's band is from the diagonal, and the most cells, times channels, in it.
         self.widest = min(longest, radius + longest - min(queries.shortest, rows.shortest))
+        # How far that is from the line through both series' middles.
+        apart = max(queries.longest - rows.shortest, rows.longest - queries.shortest)
+        self.envelope = min(longest, radius + (apart + 1) // 2)
         self.cells = min(queries.longest * rows.longest, longest * (radius + self.widest + 1)) * rows.channels
         self.values, self.warped = longest * rows.channels, self.widest > 0 or not metric.is_dtw
         self.in_lanes = 2 * self.cells <= TASK_CELLS and self.values <= LONGEST_IN_LANES

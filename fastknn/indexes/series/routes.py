@@ -1,16 +1,18 @@
 """Choosing the route of a search among series: a pure function of sizes and `costs`."""
 
 import functools
+import math
 from typing import NamedTuple
 
 from ...kernels.elastic.codes import LANES
 from ...searching import costs
 from .exact import TASK_CELLS
 
-TABLE = 2**17  # the most pairs whose bounds or distances are held at once; so few stay in cache
+TABLE = 2**18  # the most pairs whose bounds or distances are held at once; so few stay in cache
 CHUNK = 1024  # the most queries that share a kernel call
 SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
 FIRST_BLOCK = 100_000  # cycles; a shorter block would cost more in Python than its thresholds could save
+RATIOS = 2**0.25, 2**0.5, 2.0, 4.0  # of the lengths in a class: a finer one prunes better, in more calls
 
 
 class Sizes(NamedTuple):
@@ -22,6 +24,10 @@ class Sizes(NamedTuple):
     stored_values: int  # in the longest stored series
     bounded: bool  # whether the cascade can serve,
     tightens: bool  # and whether it finds its own thresholds
+    spreads: tuple[
+        float, float
+    ]  # the longest series over the shortest, among the queries and the stored ones
+    banded: bool
 
 
 class Stage(NamedTuple):
@@ -40,12 +46,15 @@ class Route(NamedTuple):
     cascade: Stage | None
     gain: float  # the cycles that codes would save
     segment: int  # series that are encoded together
+    classes: float = (
+        0.0  # if not 0, series go in classes of lengths within this ratio, each with its own route
+    )
 
 
 @functools.lru_cache(256)
 def choose(sizes: Sizes, rows: int, allowed: int, queries: int, k: int | None) -> Route:
     """`allowed` counts the series that a mask allows, and `k` is None for a radius search."""
-    values, cells, warped, stored, bounded, tightens = sizes
+    values, cells, warped, stored, bounded, tightens, _, _ = sizes
     pair = costs.series_pair(values, cells, warped)
     scanning = costs.series_scan(pair, stored, allowed, queries, k or 1, warped)
     filtering = costs.series_cascade(pair, stored, allowed, queries, k or 1)
@@ -58,9 +67,19 @@ def choose(sizes: Sizes, rows: int, allowed: int, queries: int, k: int | None) -
 
     pairs = min(TABLE, TASK_CELLS // cells + 1)
     scan = stage(pairs, min(pairs, max(1024, pairs // queries)), warped, scanning / 2)
+    classes = _ratio(sizes, queries, min(scanning, filtering) if bounded else scanning)
     if not bounded:
-        return Route(scan, None, 0.0, segment)
+        return Route(scan, None, 0.0, segment, classes)
     pairs = min(TABLE, max(LANES, 8 * TASK_CELLS // (cells + 20 * values)))
     cascade = stage(pairs, min(segment, pairs // LANES * LANES), not tightens, filtering / costs.SERIES_STEPS)
     cascade = cascade._replace(first_block=cascade.first_block + -cascade.first_block % LANES)
-    return Route(scan, cascade, max(scanning - filtering, 0.0), segment)
+    return Route(scan, cascade, max(scanning - filtering, 0.0), segment, classes)
+
+
+def _ratio(sizes: Sizes, queries: int, cycles: float) -> float:
+    """The finest classes that cost little beside the search. Without a band, only far lengths need them."""
+    for ratio in RATIOS if sizes.banded else RATIOS[-1:]:
+        asked, stored = (1 + math.log(spread, ratio) for spread in sizes.spreads)
+        if max(asked, stored) > 2 and 10 * min(asked, queries) * stored * costs.CLASS_CALL < cycles:
+            return ratio
+    return 0.0

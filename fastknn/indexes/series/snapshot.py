@@ -13,7 +13,7 @@ from ...searching import costs
 from ...searching.codes import LazyCodes, Segments
 from ...searching.plans import Extensible, Plan
 from ...searching.results import ResultSet
-from . import routes, series, tasks
+from . import lengths, routes, series, tasks
 from .codes import Encoder
 from .collection import Collection
 from .exact import Pairs
@@ -21,6 +21,8 @@ from .routes import Route
 
 if TYPE_CHECKING:
     from ..gpu.cascade import DeviceCascade
+
+KEPT_BANDS = 3  # queries of other lengths need other envelopes, each set of which takes 12 bytes a value
 
 
 class _Encoded(NamedTuple):
@@ -30,7 +32,8 @@ class _Encoded(NamedTuple):
 
 class SeriesScan(Extensible):
     metric: ElasticMetric
-    _encoded: tuple[_Encoded, ...] = ()  # for bands of several widths; only the first has made codes
+    _encoded: tuple[_Encoded, ...] = ()  # for bands of several widths, the latest last
+    _by_length: tuple[float, lengths.Classes] = 0.0, {}
     _on_device: "DeviceCascade | None" = None
 
     def __init__(self, metric: ElasticMetric, rows: Collection) -> None:
@@ -40,8 +43,8 @@ class SeriesScan(Extensible):
         return len(self.rows)
 
     def arguments(self) -> dict[str, Any]:
-        values, _, lengths, channels = self.rows.series
-        data, metric = (values[: lengths.sum() * channels], lengths, channels), self.metric
+        values, _, counts, channels = self.rows.series
+        data, metric = (values[: counts.sum() * channels], counts, channels), self.metric
         return {"data": data, "channel_names": self.rows.names, "metric": metric.name, **metric.options}
 
     def queries(self, values: object, name: str, n_jobs: int | None) -> Pairs:
@@ -63,7 +66,10 @@ class SeriesScan(Extensible):
         rows, metric = self.rows, self.metric
         allowed = len(rows) if mask is None else int(np.count_nonzero(mask))
         stored, bounded = rows.longest * rows.channels, queries.in_lanes and metric.above_dtw
-        sizes = routes.Sizes(queries.values, queries.cells, queries.warped, stored, bounded, metric.is_dtw)
+        spreads = queries.queries.longest / queries.queries.shortest, rows.longest / rows.shortest
+        banded = 4 * metric.sakoe_chiba.radius_for(queries.longest) < queries.longest
+        pairs = queries.values, queries.cells, queries.warped
+        sizes = routes.Sizes(*pairs, stored, bounded, metric.is_dtw, spreads, banded)
         route = routes.choose(sizes, len(rows), allowed, len(queries) or 1, k)
         return route._replace(**self.requested) if self.requested else route
 
@@ -71,9 +77,11 @@ class SeriesScan(Extensible):
         route, rows = self.route(queries, k, mask), len(self)
         if route.cascade and self.device == "cuda" and self.metric.is_dtw:
             return self._device_cascade(queries.widest, n_jobs).plan(queries, k, mask)
+        if route.classes:
+            return lengths.by_class(self._classes(route.classes), route.classes, queries, k, mask, n_jobs)
         stage, scan, encoded = route.scan, route.scan, 0
         if route.cascade and route.gain > 0:
-            encoder, (segments, encoded) = self._codes(route, queries.widest, n_jobs)
+            encoder, (segments, encoded) = self._codes(route, queries.envelope, n_jobs)
             if encoded:  # series that were added later have no codes yet, and are scanned in the same chunks
                 stage = route.cascade
                 scan = scan._replace(block=min(scan.block, scan.block * scan.chunk // stage.chunk + 1))
@@ -89,16 +97,26 @@ class SeriesScan(Extensible):
             plan.split_rows(LANES, stage.cycles, k, 0, stage.cycles / len(queries) / 8)
         return plan
 
+    def _classes(self, ratio: float) -> lengths.Classes:
+        """Those of the latest ratio are kept."""
+        kept, made = self._by_length
+        if kept != ratio:
+            made = {}
+            for number, indices in lengths.classes(self.rows, ratio).items():
+                own = SeriesScan(self.metric, self.rows.taken(indices))
+                made[number] = indices, own.rows, own.requesting(**{**self.requested, "classes": 0.0})
+            self._by_length = ratio, made
+        return made
+
     def _codes(self, route: Route, radius: int, n_jobs: int | None) -> tuple[Encoder, Segments[Codes]]:
         """The codes whose envelopes suit a band of this radius, as far as they have been made."""
         rows, own = self.rows, next((one for one in self._encoded if one.encoder.suits(radius)), None)
         if own is None:
             cost = costs.SERIES_ENCODING_ROW + costs.SERIES_ENCODING_VALUE * rows.longest * rows.channels
             own = _Encoded(Encoder(rows, radius), LazyCodes(route.segment, cost))
-            self._encoded += (own,)
+            self._encoded = (*self._encoded[1 - KEPT_BANDS :], own)
 
         def encode(spans: list[slice]) -> list[Codes]:
-            self._encoded = (own,)
             return [own.encoder.encode(rows, span, False, n_jobs) for span in spans]
 
         return own.encoder, own.codes.get(len(rows), route.gain, encode)

@@ -81,11 +81,11 @@ def _envelope(pattern: np.ndarray, radius: int) -> sliding.Pattern:
     return sliding.Pattern(radius, times, *planes.take(times, axis=1))
 
 
-def _whole_windows(samples: np.ndarray, length: int, first: int) -> np.ndarray | None:
-    """Which windows hold no NaN, or None if there is none. NaN is replaced with 0."""
+def _whole_windows(samples: np.ndarray, length: int, first: int) -> np.ndarray:
+    """Which windows hold no NaN. It is replaced with 0."""
     finite = np.isfinite(samples)
     if finite.all():
-        return None
+        return np.ones(len(samples) - length + 1, bool)
     if np.isinf(samples).any():
         raise ValueError(f"recording contains infinity at position {first + np.isinf(samples).argmax()}")
     samples[~finite] = 0
@@ -133,12 +133,9 @@ class _Search:
         )
         whole, space = _whole_windows(values, m, span.start), sliding.run_space(m)
         limit = sliding.limit_for(matches.threshold, m, self._normalize)
-        # So many flat windows hold k witnesses, unless some stand for gaps.
-        flats = (self._k - 1) * (2 * m - 1) + 1 if whole is None else size
-        count = sliding.filter_windows(
-            values, size, self._envelope, self._normalize, limit, flats, space, passed
-        )
-        passed = passed[:count] if whole is None else passed[:count][whole[passed[:count]]]
+        flats = (self._k - 1) * (2 * m - 1) + 1  # so many flat windows hold k witnesses
+        given = values, whole[:size].view(np.uint8), self._envelope, self._normalize, limit, flats, space
+        passed = passed[: sliding.filter_windows(*given, passed)]
         for part in threads.spans(len(passed), BATCH_VALUES // m):
             index = self._index(values, passed[part], 1)
             ((distances, found, _),) = index.map_radius(lambda *lists: lists, self._query, matches.threshold)

@@ -50,6 +50,7 @@ def _scratch(pairs: Pairs, rows: int, allocate: Allocator) -> Scratch:
         lowers=tables[0],
         priority=tables[1].view(np.int32),
         found=tables[2],
+        keys=allocate((places + 2 * selection.LANES,), np.int32),
         waves=np.empty(len(pairs), np.int64),
         terms=allocate((2 * LANES * times,), np.float32),
         pairs=allocate((2, len(pairs) * places), np.int64),

@@ -13,7 +13,7 @@ from ...kernels import sparse as kernel
 from ...kernels.distance import SUMS
 from ...kernels.sparse import LANES, Csr, Measured, Postings, Scratch
 from ...metrics.vector import VectorMetric
-from ...runtime import threads
+from ...runtime import threads, work
 from ...runtime.buffers import aligned, frozen
 from ...runtime.threads import Progress
 from ...searching import costs
@@ -23,11 +23,12 @@ from ...searching.results import ResultSet
 SEGMENT = 2**14  # rows to an inverted index: fewer keep the scores in cache, and let more pass the filter
 COMMON = 8  # a column is kept whole if more than one row in this many fills it
 CHUNK = 256
+MOST_MEASURED = 2**19  # distances that a task holds between merges, where the filter lets many rows pass
 
 
 class Route(NamedTuple):
     chunk: int  # queries in a task
-    capacity: int  # rows that are measured for each, between merges
+    capacity: int  # rows that are measured for each, between merges, at first
     cycles: float
 
 
@@ -42,6 +43,13 @@ def without_zeros(matrix: Matrix) -> Matrix:
     return matrix
 
 
+def _typical_peak(matrix: Matrix) -> float:
+    """The median of the largest magnitudes in rows that are not empty."""
+    starts = matrix.indptr[:-1][np.diff(matrix.indptr) > 0]
+    peaks = np.maximum.reduceat(np.abs(matrix.data), starts)
+    return float(np.partition(peaks, len(peaks) // 2)[len(peaks) // 2]) if len(peaks) else 0.0
+
+
 class _Segment:
     """Up to SEGMENT consecutive rows, and their inverted index."""
 
@@ -50,10 +58,10 @@ class _Segment:
         (count, width), self.longest = matrix.shape, np.diff(matrix.indptr).max()
         padded = -(-count // LANES) * LANES
         # Below 2**-400 exact squares may underflow, and the filter must not tell such rows apart.
-        exponent = max(math.frexp(np.abs(matrix.data).max(initial=0))[1], -400)
+        exponent = max(math.frexp(_typical_peak(matrix))[1], -400)
         scale = 1.0 if form == kernel.ANGLES else math.ldexp(1, -exponent)
         values, bases = np.empty(matrix.nnz, np.float32), np.full(padded, np.inf, np.float32)
-        kernel.encode(self.rows, form, scale, values, bases)
+        kernel.encode(self.rows, form, scale, values, bases, whole := np.zeros(padded, np.uint8))
 
         # Where most columns are empty, only the others get numbers, and one more stands for the rest.
         self._filled = np.append(np.unique(matrix.indices), width) if width > 4 * matrix.nnz else None
@@ -65,7 +73,7 @@ class _Segment:
         if heavy.size:
             common[:, :count] = columns[:, heavy].T.toarray()
         places, offsets = columns.indices.astype(np.uint16), columns.indptr.astype(np.int64)
-        self.postings = Postings(columns.data, places, offsets, slots, common, bases, scale, form)
+        self.postings = Postings(columns.data, places, offsets, slots, common, bases, whole, scale, form)
 
     def terms(self, rows: Csr) -> np.ndarray:
         """The columns of `rows`, as the inverted index numbers them."""
@@ -151,12 +159,12 @@ class Inverted(Extensible):
             for segment, (first, last) in zip(segments, itertools.pairwise(firsts), strict=True)
         ]
         longest = np.diff(queries.matrix.indptr).max() + max(segment.longest for segment in segments)
-        width = int(min(SUMS * longest, self.width)) + SUMS
+        width = int(min(longest, self.width)) + SUMS
         metric = type(self.metric)(width).compiled
 
         def task(chunk: SparseRows, _: slice, results: ResultSet, advance: Progress) -> None:
-            some, shape = _csr(chunk.matrix, np.float64), (len(chunk), route.capacity)
-            found = Measured(np.empty(shape), np.empty(shape, np.int64), *np.empty((2, len(chunk)), np.int64))
+            some, (counts, cursors) = _csr(chunk.matrix, np.float64), np.empty((2, len(chunk)), np.int64)
+            capacity, most = route.capacity, min(SEGMENT + LANES, MOST_MEASURED // len(chunk))
             spare = (
                 np.empty(SEGMENT + LANES, np.int32),
                 np.empty(some.values.size, np.float32),
@@ -165,13 +173,18 @@ class Inverted(Extensible):
             for first, segment, inverted in zip(firsts, segments, postings, strict=False):
                 terms = segment.terms(some)
                 scratch = Scratch(aligned(inverted.bases.shape, np.float32), *spare)
-                found.cursors.fill(0)
-                while found.cursors.min() < inverted.bases.size:
+                cursors.fill(0)
+                while cursors.min() < inverted.bases.size:
+                    if cursors.any():  # each call scores the rows afresh
+                        capacity = max(capacity, min(4 * capacity, most))
+                    shape = len(chunk), capacity
+                    found = Measured(np.empty(shape), np.empty(shape, np.int64), counts, cursors)
                     thresholds = self._in_filter_units(results.thresholds(), inverted.scale)
                     kernel.search(
                         metric, segment.rows, inverted, some, terms, thresholds, results.k, found, scratch
                     )
                     results.admit(found.measured, found.indices, found.counts, first)
+                    work.add("exact distances", counts)
                     advance(0)
                 advance(len(chunk) * segment.matrix.shape[0])
 

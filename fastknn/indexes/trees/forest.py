@@ -33,6 +33,7 @@ class Route(NamedTuple):
     tail_tree: bool  # whether to build a tree over the tail, for this call alone
     chunk: int  # queries in a task
     cycles: float
+    patience: float = costs.SUMMARY_READS  # see `BuiltTree.search`
 
 
 @functools.lru_cache(256)
@@ -45,6 +46,31 @@ def choose(metric: VectorMetric, rows: int, tail: int, queries: int, k: int | No
 def check_size(rows: int) -> None:
     if rows > MOST_ROWS:
         raise ValueError(f"a tree holds at most {MOST_ROWS:,} rows, not {rows:,}; use BruteForce")
+
+
+def _search_around_origin(
+    trees: tuple[BuiltTree, ...],
+    points: np.ndarray,
+    queries: np.ndarray,
+    mask: np.ndarray | None,
+    results: Any,
+    advance: Progress,
+) -> None:
+    """A query that transforms to the origin is equally far from all rows, so the first k are its nearest."""
+    others = np.flatnonzero(points.any(axis=1))
+    branch = results.branch(others)
+    for tree in trees:
+        tree.search(points[others], queries[others], mask, branch, advance, costs.SUMMARY_READS)
+        rows, offset = tree.arrays.rows, tree.arrays.offset
+        first = (
+            np.arange(min(len(rows), results.k))
+            if mask is None
+            else np.flatnonzero(mask[offset : offset + len(rows)])
+        )
+        first = first[None, : results.k].copy()
+        counts = np.where(points.any(axis=1), 0, first.size)
+        results.admit(tree.geometry.metric.measure(queries, rows, first, counts), first, counts, offset)
+    results.absorb(others, branch)
 
 
 class Forest(Extensible):
@@ -104,8 +130,11 @@ class Forest(Extensible):
         def task(chunk: Queries, _: slice, results: ResultSet, advance: Progress) -> None:
             exact = np.ascontiguousarray(chunk, _FLOAT64)
             points = geometry.points(exact, True) if metric.transforms else exact
-            for tree in trees:
-                tree.search(points, exact, mask, results, advance)
+            if k and metric.transforms and not points.any(axis=1).all():
+                _search_around_origin(trees, points, exact, mask, results, advance)
+            else:
+                for tree in trees:
+                    tree.search(points, exact, mask, results, advance, route.patience)
             if waiting is not None:
                 counts = np.full(len(exact), waiting.size)
                 results.admit(

@@ -1,12 +1,13 @@
 """One tree over a run of rows, and walking it for a chunk of queries."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from ...kernels import results as kinds
 from ...kernels.trees import LEAF
-from ...kernels.trees.walk import sort_by_home, space_bytes, walk
+from ...kernels.trees.walk import Allowed, sort_by_home, space_bytes, walk
 from ...runtime import buffers, threads, work
 from ...runtime.buffers import frozen
 from ...runtime.jit import entry
@@ -14,9 +15,10 @@ from ...runtime.threads import Progress
 from ...searching.results import ResultSet
 from .building import Layout, build
 from .geometry import Geometry
+from .masks import EVERY_ROW, summarised
 
 SORTED_QUERIES = 32  # more than this are walked in order of their home leaves
-_EVERY_ROW, _UNSORTED = np.empty(0, bool), np.empty((2, 0), np.int32)
+_UNSORTED = np.empty((2, 0), np.int32)
 _compiled: dict[tuple[object, ...], dict[type, Callable[..., tuple[int, int]]]] = {}
 
 
@@ -67,17 +69,24 @@ class BuiltTree:
         mask: np.ndarray | None,
         results: ResultSet,
         advance: Progress,
+        patience: float = math.inf,
     ) -> int:
-        """Fill the result set for float64 queries and their points. Returns the leaves and nodes read."""
+        """Fill the result set for float64 queries and their points. Returns the leaves and nodes read.
+
+        The mask is `summarised` once they hold `patience` times as many rows as the tree.
+        """
         (count, width), start, reads = points.shape, 0, 0
         kind = kinds.FewNearest if results.k <= kinds.FEW else results.kind
         schedule = self._schedule(points) if count > SORTED_QUERIES else _UNSORTED
         space, nodes, arrays = self.geometry.space, self.nodes, self.arrays
-        allowed, scratch = _EVERY_ROW if mask is None else mask, buffers.borrow(space_bytes(width, results.k))
+        allowed = EVERY_ROW if mask is None else Allowed(mask, EVERY_ROW.copies)
+        scratch = buffers.borrow(space_bytes(width, results.k))
         if not (code := self._entries.get(kind)):
-            rest = kind(*results.fields), frozen(points), frozen(queries), schedule, 0, _EVERY_ROW, scratch
+            rest = kind(*results.fields), frozen(points), frozen(queries), schedule, 0, EVERY_ROW, scratch
             code = self._entries[kind] = entry(walk, space, nodes, arrays, *rest)
         while start < count:
+            if mask is not None and not allowed.copies.size and reads * LEAF >= patience * self._count:
+                allowed = summarised(mask, arrays, nodes.planes)
             stop, read = code(
                 space, nodes, arrays, results.fields, points, queries, schedule, start, allowed, scratch
             )
@@ -89,15 +98,17 @@ class BuiltTree:
         work.add("tree nodes", reads)
         return reads
 
-    def call(self, queries: np.ndarray, results: ResultSet) -> bool:
+    def call(self, queries: np.ndarray, results: ResultSet, mask: np.ndarray | None) -> bool:
         """The first kernel call of `search`, for a few untransformed queries. Returns whether it sufficed."""
         if not (code := self._entries.get(kinds.FewNearest if results.k <= kinds.FEW else results.kind)):
             return False
         space, nodes, arrays = self.geometry.space, self.nodes, self.arrays
         scratch = buffers.borrow(space_bytes(queries.shape[1], results.k))
+        allowed = EVERY_ROW if mask is None else (mask, EVERY_ROW.copies)
         stop, reads = code(
-            space, nodes, arrays, results.fields, queries, queries, _UNSORTED, 0, _EVERY_ROW, scratch
+            space, nodes, arrays, results.fields, queries, queries, _UNSORTED, 0, allowed, scratch
         )
         buffers.give_back(scratch)
-        work.add("tree nodes", reads)
+        if work.tallies:
+            work.add("tree nodes", reads)
         return stop == len(queries)

@@ -5,7 +5,9 @@ over at most (n + m) * channels terms. So rounding moves every path's distance, 
 most sqrt((n + m) * channels) times the largest error in a value: that is a series' error bound, and the
 inequalities in `scan.filters` hold. Sums of that many float32 terms are covered by the factors s and t.
 
-The bounds are on the rounded series, channel by channel. Let b be a stored series and a the query.
+The bounds are on the rounded series, channel by channel. Let b be a stored series and a the query. Their
+middles are taken to be at the same time, about which the band is symmetric: its radius grows by half the
+difference in length. Beyond its ends, a series' envelope stays as it is at the end.
 
 LB_Webb. Every column j of the matrix holds a cell of the path, which costs at least b[j]'s squared distance
 from a's envelope. That is the column's term, and their sum is LB_Keogh (Keogh and Ratanamahatana, "Exact
@@ -14,8 +16,8 @@ envelope; say a[i] is above it. l is how far the greatest of a's lower envelope 
 l <= h. A cell (i, j) with b[j] at x below the envelope's top costs (h + x) ** 2, its column's term is at most
 (l + x) ** 2, and the difference is at least h * h - l * l. So the terms of rows and columns may be added
 (Webb and Petitjean, "Tight lower bounds for Dynamic Time Warping", 2021). The first and last cells count
-whole, in place of their rows and columns. A row's term may cancel, but its error is small beside h * h, which
-the path pays in that row.
+whole, in place of their rows and columns, and only the times that both series have get terms. A row's term
+may cancel, but its error is small beside h * h, which the path pays in that row.
 
 LB_PAA (Keogh and Ratanamahatana). Over a segment, the columns' terms add up to at least its length times the
 squared distance of b's mean from the range of a's envelope, by Jensen's inequality; likewise with a and b
@@ -25,8 +27,8 @@ swapped. Rounding a mean is no worse than rounding each value again, which the e
 import numpy as np
 
 from ...runtime.jit import inline
-from ...runtime.memory import load, store
-from ...runtime.simd import fma, full, greatest, lane, least, maximum, minimum, ramp, sum_lanes, where
+from ...runtime.memory import load, store, store_some
+from ...runtime.simd import fma, full, lane, least, maximum, minimum, ramp, sum_lanes, where
 from ...runtime.vector import Lanes
 from .codes import CEILING, FLOOR, HIGH, LANES, LOW, SHAPE, Codes
 
@@ -98,6 +100,15 @@ def _channel_terms(
 
 
 @inline
+def _clear_around(out: np.ndarray, at: int, skip: int, count: int, length: int) -> None:
+    """Zeros for a series' samples that have no term, but for its first."""
+    for t in range(1, skip, LANES):
+        store_some(out, at + t, full(np.float32(0), 1, LANES), skip - t)
+    for t in range(skip + count, length, LANES):
+        store(out, at + t, full(np.float32(0), 1, LANES))
+
+
+@inline
 def lb_webb(
     queries: Codes, q: int, rows: Codes, r: int, channels: int, limit: float, out: np.ndarray, slot: int
 ) -> bool:
@@ -105,6 +116,7 @@ def lb_webb(
     i, j = np.uintp(q), np.uintp(r)  # spares the checks for negative indices
     n, m, mine, theirs = queries.series.lengths[i], rows.series.lengths[j], queries.planes, rows.planes
     a, b, inner = queries.series.starts[i], rows.series.starts[j], least(n, m) - 2
+    a_skip, b_skip = (n >> 1) - (inner >> 1), (m >> 1) - (inner >> 1)  # the samples before the first term
     row_at = slot * (out.size // (2 * LANES))
     column_at = row_at + out.size // 2
     head = tail = full(np.float32(0), 1, 1)
@@ -114,17 +126,20 @@ def lb_webb(
         first = load(mine, x, 1) - load(theirs, y, 1)
         last = load(mine, x + n - 1, 1) - load(theirs, y + m - 1, 1)
         head, tail = fma(first, first, head), fma(last, last, tail)
-        total = total + _channel_terms(mine, x + 1, theirs, y + 1, inner, False, c == 0, out, column_at + 1)
+        total = total + _channel_terms(
+            mine, x + a_skip, theirs, y + b_skip, inner, False, c == 0, out, column_at + b_skip
+        )
     ends = lane(tail + head if n + m > 2 else tail, 0)
     if not sum_lanes(total) + ends <= limit:
         return False
     for c in range(channels):
-        x, y = a + c * n, b + c * m
-        total = total + _channel_terms(mine, x + 1, theirs, y + 1, inner, True, c == 0, out, row_at + 1)
+        x, y = a + c * n + a_skip, b + c * m + b_skip
+        total = total + _channel_terms(mine, x, theirs, y, inner, True, c == 0, out, row_at + a_skip)
     if not sum_lanes(total) + ends <= limit:
         return False
-    for t in range(inner + 1, greatest(n, m), LANES):
-        store(out, row_at + t, full(np.float32(0), 1, LANES))
-        store(out, column_at + t, full(np.float32(0), 1, LANES))
+    if n != m:
+        _clear_around(out, row_at, a_skip, inner, n)
+        _clear_around(out, column_at, b_skip, inner, m)
+    store(out, column_at + m - 1, full(np.float32(0), 1, 1))
     store(out, row_at + n - 1, tail)
     return True

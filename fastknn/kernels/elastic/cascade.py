@@ -26,8 +26,10 @@ from ...runtime.simd import (
     view,
     where,
 )
+from ...runtime.vector import Lanes
 from ..scan.filters import Filter
-from ..selection import FARTHEST_32, bound_kth
+from ..selection import FARTHEST_32, minima_bound
+from ..selection import LANES as GROUPED
 from .bounds import SHAPE_WEIGHT, lb_paa, lb_webb
 from .codes import LANES, Codes
 from .lanes import Workspace, gather, lay_out, pick, warp
@@ -57,9 +59,18 @@ class Scratch(NamedTuple):
     lowers: np.ndarray
     priority: np.ndarray  # int32: the bits of a float, the lower the likelier
     found: np.ndarray  # A, where a pair was within its threshold, and NaN elsewhere
+    keys: np.ndarray  # int32, for one query's priorities
     waves: np.ndarray  # for each query, the priority up to which it has been served
     pairs: np.ndarray  # [queries, rows][place]: the group being filled, and at the end the candidates
     terms: np.ndarray  # flat [rows, columns][lane][time]
+
+
+@inline
+def _read_priority(priority: np.ndarray, i: int) -> Lanes:
+    return load(priority, i, GROUPED)
+
+
+_bound_priority = minima_bound(_read_priority)
 
 
 @inline
@@ -70,6 +81,7 @@ def _limit(search: Search, q: int, r: int) -> float:
 
 @inline
 def _bound_all(queries: Codes, rows: Codes, search: Search, q: int, scratch: Scratch) -> None:
+    store(scratch.priority[q], search.stored_errors.size, full(np.int32(FARTHEST_32), 1, GROUPED))
     for group in range(search.stored_errors.size // LANES):
         lower, shapes = lb_paa(queries, q, rows, group, search.span)
         wanted = load(search.stored_errors, group * LANES, LANES) >= 0
@@ -157,9 +169,11 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> tu
     while True:
         for q in range(count):
             priority, lowers, served = scratch.priority[q], scratch.lowers[q], scratch.waves[q]
-            scratch.waves[q] = (
-                bound_kth(priority, places, wave, FARTHEST_32) if 2 * wave < places else FARTHEST_32
-            )
+            scratch.waves[q] = FARTHEST_32
+            if 2 * wave < places:
+                scratch.waves[q] = _bound_priority(
+                    priority, places, 2 * wave, wave, FARTHEST_32, scratch.keys
+                )
             for at in range(0, places, LANES):
                 threshold, keys = (
                     load(search.stored_errors, at, LANES) + search.thresholds[q],

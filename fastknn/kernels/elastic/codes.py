@@ -2,7 +2,7 @@
 
 A series' envelope at time t is the range of its values within the band's radius of t. Its piecewise aggregate
 approximation (PAA) has, for each of a few segments, the mean of the values and the range of the envelope.
-Both are made one series to a lane.
+The segments are centred on the series' middle. Both are made one series to a lane.
 """
 
 from typing import NamedTuple
@@ -103,39 +103,52 @@ def _scatter(laid_out: np.ndarray, starts: Lanes, lengths: Lanes, out: np.ndarra
 
 
 @inline
-def _shapes(
-    values: np.ndarray, lengths: Lanes, segment: int, segments: int, slots: int, shapes: Lanes
-) -> Lanes:
-    """For these lanes, the mean of a segment when the series is stretched over all the segments."""
-    while slots:
-        slot, total = lowest_bit(slots), 0.0
-        slots &= slots - 1
-        start, size = segment * lane(lengths, slot) // segments, greatest(lane(lengths, slot) // segments, 1)
-        for t in range(start, start + size):
-            total += lane(load(values, t * LANES + slot, 1), 0)
-        shapes = where(ramp(shapes) == slot, total / size, shapes)
-    return shapes
+def _summary(planes: np.ndarray, at: int, count: int, lanes: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The mean and the envelope's range, over `count` times from planes[at], shaped as `lanes`."""
+    total, low, high = cast(like(lanes, 0), np.float64), like(lanes, np.inf), like(lanes, -np.inf)
+    for t in range(at, at + count * LANES, LANES):
+        total = total + cast(load(planes, t, lanes), np.float64)
+        low = minimum(low, load(planes, LOW * planes.shape[1] + t, lanes))
+        high = maximum(high, load(planes, HIGH * planes.shape[1] + t, lanes))
+    return cast(total / count, np.float32), low, high
+
+
+@inline
+def _put(paa: np.ndarray, at: int, mean: Lanes, low: Lanes, high: Lanes, shape: Lanes) -> None:
+    size = paa.shape[2] * paa.shape[3] * LANES
+    store(paa, at, mean)
+    store(paa, at + LOW * size, low)
+    store(paa, at + HIGH * size, high)
+    store(paa, at + SHAPE * size, shape)
 
 
 @inline
 def _aggregate(planes: np.ndarray, lengths: Lanes, span: int, paa: np.ndarray, at: int) -> None:
-    """Summarise one channel of a group, laid out in planes[plane][time][lane], from paa[at] on."""
-    segments, step, size = paa.shape[2], paa.shape[3] * LANES, planes.shape[1]
-    longest, far = max_lanes(lengths), full(np.float32(np.inf), 1, LANES)
-    others = bits((lengths < span * segments) | (lengths >= (span + 1) * segments))
+    """Summarise one channel of a group, laid out in planes[plane][time][lane], from paa[at] on.
+
+    A shape is the mean of a segment when the series is stretched over them all. Series of the usual length
+    go together, and others one by one. A segment that overhangs its series has no mean.
+    """
+    segments, step, longest = paa.shape[2], paa.shape[3] * LANES, max_lanes(lengths)
+    usual, one = span * segments <= longest < (span + 1) * segments, full(np.float32(0), 1, 1)
     for segment in range(segments):
-        total, low, high, stop = full(0.0, 1, LANES), far, 0 - far, (segment + 1) * span
-        for t in range((stop - span) * LANES, least(stop, longest) * LANES, LANES):
-            total = total + cast(load(planes, t, LANES), np.float64)
-            low = minimum(low, load(planes, LOW * size + t, LANES))
-            high = maximum(high, load(planes, HIGH * size + t, LANES))
-        whole, place = lengths >= stop, at + segment * step  # a segment past the end bounds nothing
-        mean = where(whole, cast(total / span, np.float32), np.nan)
-        store(paa, place, mean)
-        store(paa, place + LOW * segments * step, where(whole, low, 0 - far))
-        store(paa, place + HIGH * segments * step, where(whole, high, far))
-        shapes = _shapes(planes, lengths, segment, segments, others, mean)
-        store(paa, place + SHAPE * segments * step, shapes)
+        offset, place = segment * span - span * segments // 2, at + segment * step
+        if usual:
+            mean, low, high = _summary(planes, (longest // 2 + offset) * LANES, span, full(one, 1, LANES))
+            _put(paa, place, mean, low, high, mean)
+        others = bits(lengths < longest + (not usual))
+        while others:
+            slot, others = lowest_bit(others), others & (others - 1)
+            n = lane(lengths, slot)
+            shape = _summary(planes, segment * n // segments * LANES + slot, greatest(n // segments, 1), one)[
+                0
+            ]
+            start, stop = least(greatest(n // 2 + offset, 0), n - 1), least(n // 2 + offset + span, n)
+            own_mean, own_low, own_high = _summary(
+                planes, start * LANES + slot, greatest(stop - start, 1), one
+            )
+            whole = 0 <= n // 2 + offset <= n - span
+            _put(paa, place + slot, own_mean if whole else one + np.nan, own_low, own_high, shape)
 
 
 @jit

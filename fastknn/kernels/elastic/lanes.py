@@ -54,14 +54,17 @@ def gather(
     values: np.ndarray, starts: Lanes, lengths: Lanes, channels: int, pad: Lanes, out: np.ndarray
 ) -> None:
     """Lay one series in each lane of `out`, with `pad` after its end."""
-    width, longest = lanes_of(pad), max_lanes(lengths)
+    width, longest, ends = lanes_of(pad), max_lanes(lengths), cast(cast(lengths, np.int32), out)
+    whole = min_lanes(lengths) & -width
     for channel in range(channels):
-        for t in range(0, longest, width):
-            left = minimum(lengths - t, width)
-            ats = starts + lengths * channel + minimum(lengths, t)
-            tile = cast(load_each(values, ats, 0, width, pad), out)
-            tile = where(ramp(tile) < upright(cast(cast(left, np.int32), out)), tile, pad)
-            store_rows(out, (t * channels + channel) * width, transpose(tile), channels * width)
+        for t in range(0, whole, width):
+            tile = transpose(cast(load_each(values, starts, t, width, pad), out))
+            store_rows(out, (t * channels + channel) * width, tile, channels * width)
+        for t in range(whole, longest, width):
+            tile = transpose(cast(load_each(values, starts + minimum(lengths, t), 0, width, pad), out))
+            tile = where(upright(ramp(pad)) < ends - t, tile, pad)
+            store_rows(out, (t * channels + channel) * width, tile, channels * width)
+        starts = starts + lengths
 
 
 @inline

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.jit import inline, jit
-from ...runtime.memory import load
+from ...runtime.memory import load, load_some
 from ...runtime.simd import bits, count_bits, fma, full, greatest, least, lowest_bit, sqrt
 from ...runtime.vector import Lanes
 from ..distance import SAFE
@@ -124,7 +124,7 @@ def _add_terms(
 @jit
 def filter_windows(
     values: np.ndarray,
-    count: int,
+    whole: np.ndarray,
     pattern: Pattern,
     normalize: bool,
     limit: float,
@@ -132,18 +132,19 @@ def filter_windows(
     run: Run,
     out: np.ndarray,
 ) -> int:
-    """List in `out` the first `count` windows whose squared bound may be within `limit`; returns how many.
+    """List in `out` the `whole` windows whose squared bound may be within `limit`; returns how many.
 
     `values` is finite and has LANES samples after the last window. A bound that overflows to NaN passes. Flat
     windows all normalise to zeros, so they stop passing once `flats` have.
     """
+    count = whole.size
     m, found, zero = pattern.times.size, 0, full(0.0, 1, LANES)
     for start in range(0, count, m):
         own, size, enveloped = values[start : start + 2 * m - 1], least(m, count - start), False
         if normalize:
             _sums(own, m, run.sums, run.squares)
         for at in range(0, size, LANES):
-            affine, present = (zero, zero, zero + 1), (1 << least(LANES, size - at)) - 1
+            affine, present = (zero, zero, zero + 1), bits(load_some(whole, start + at, size - at, LANES) > 0)
             live = present
             if normalize:
                 mean, squares = load(run.sums, at, LANES) * (1 / m), load(run.squares, at, LANES)

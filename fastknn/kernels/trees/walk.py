@@ -60,6 +60,11 @@ class Tree(NamedTuple):
     offset: int  # the index of row 0
 
 
+class Allowed(NamedTuple):
+    rows: np.ndarray  # a mask, or empty if every row is allowed
+    copies: np.ndarray  # flat [node][child]: what replaces plane 0 under that mask; or empty
+
+
 @inline
 def _descend(tree: Tree, points: np.ndarray, q: int, node: int) -> int:
     at = np.uintp(node)
@@ -136,7 +141,7 @@ def _walk_one(
     home: int,
     point: np.ndarray,
     query: np.ndarray,
-    mask: np.ndarray,
+    allowed: Allowed,
     scratch: np.ndarray,
 ) -> int:
     """Returns the number of leaves and nodes read, or -1 if the result set is full."""
@@ -144,7 +149,9 @@ def _walk_one(
     row, rest = alias(scratch, 0, point.size, np.float64), (scratch.size >> 3) - point.size
     work = alias(scratch, 8 * point.size, least(rest, _work_size(2 * results.k + LEAF, results.k)), np.int64)
     state = Open(local(FEW, np.float64), local(FEW, np.int64), work)
+    mask = allowed.rows
     enough = 2.0**62 if mask.size else float(results.k)  # only an allowed row can stand in for another
+    surplus = float(results.k) if allowed.copies.size else enough
     threshold = results.open(q, state)
     if threshold != threshold:
         return -1
@@ -172,10 +179,14 @@ def _walk_one(
                 results.close(q, state)
                 return read + 1
             if entered or level == opened:
-                at = (tree.levels[np.uintp(level)] + node) * nodes.planes.shape[1] * FAN
-                bounds = where(
-                    load(nodes.planes, at, FAN) < enough, nodes.lower_bounds(space, point, at), np.nan
+                number = tree.levels[np.uintp(level)] + node
+                at = number * nodes.planes.shape[1] * FAN
+                copies = (
+                    load(allowed.copies, number * FAN, FAN)
+                    if allowed.copies.size
+                    else load(nodes.planes, at, FAN)
                 )
+                bounds = where(copies < surplus, nodes.lower_bounds(space, point, at), np.nan)
                 came_from = -1 if entered else (home >> FAN_BITS * level) & (FAN - 1)
                 bounds = where(ramp(full(0, 1, FAN)) == came_from, np.nan, bounds)
                 opened, read = opened + (not entered), read + 1
@@ -214,14 +225,13 @@ def walk(
     queries: np.ndarray,
     schedule: np.ndarray,
     start: int,
-    mask: np.ndarray,
+    allowed: Allowed,
     scratch: np.ndarray,
 ) -> tuple[int, int]:
     """Walk the queries from place `start` of schedule[queries, homes], or in order if that is empty.
 
-    `points` are the queries in the tree's geometry, and `mask` is empty if every row is allowed. Returns the
-    place reached, and the leaves and nodes read. It stops early once it has read BUDGET, or when the
-    result set is full.
+    `points` are the queries in the tree's geometry. Returns the place reached, and the leaves and nodes
+    read. It stops early once it has read BUDGET, or when the result set is full.
     """
     count, width, read, last = points.shape[0], points.shape[1], 0, 0
     for place in range(start, count):
@@ -238,7 +248,7 @@ def walk(
         more = 1
         if not (place > start and _same(queries, q, last) and results.repeat(q, last)):
             point, query = points[np.uintp(q)], queries[np.uintp(q)]
-            more = _walk_one(space, nodes, tree, results, q, home, point, query, mask, scratch)
+            more = _walk_one(space, nodes, tree, results, q, home, point, query, allowed, scratch)
         read, last = read + more, q
         if more < 0 or read * width > BUDGET:
             return place + (more >= 0), read

@@ -11,9 +11,18 @@ from hypothesis import assume, given
 import fastknn as fk
 from fastknn.indexes.scan import routes, stages
 from fastknn.indexes.scan.quantiser import Quantiser
-from fastknn.runtime import work
+from fastknn.runtime import limits, work
 from tests import hard
-from tests.indexes.support import check_nearest, check_within, one_type, quantised, requesting, table, through
+from tests.indexes.support import (
+    check_nearest,
+    check_within,
+    in_place,
+    one_type,
+    quantised,
+    requesting,
+    table,
+    through,
+)
 from tests.kernels.support import each_quantised, metric_of
 
 
@@ -189,3 +198,54 @@ def test_rows_are_neither_widened_nor_copied_against_the_callers_wish(dtype, tmp
     assert np.shares_memory(fk.BruteForce(data, copy=False).data, data)
     assert np.shares_memory(fk.BruteForce(mapped, copy=False).data, mapped)
     assert data.flags.writeable
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("count", [1, 2, 3, 4])
+def test_a_few_queries_settle_on_codes_and_stop_planning(metric, count):
+    data, queries = hard.draw("gaussian", 0, 1500, 200, 80 * count)
+    index, distances = fk.BruteForce(data, metric), table(queries, data, {"metric": metric})
+    mask = np.arange(len(data)) % 4 > 0
+    for some, own in zip(np.split(queries, 80), np.split(distances, 80), strict=True):
+        check_nearest(index, some, own, 5)
+    with spy(type(index.snapshot), "plan") as plan:
+        check_nearest(index, queries[:count], distances[:count], 5)
+        check_nearest(index, queries[:count], distances[:count], 5, mask)
+    assert plan.call_count == 0
+    far = queries[:count] + 1e12  # the remembered call gives up
+    check_nearest(index, far, table(far, data, {"metric": metric}), 5)
+    assert index.add(queries).query(queries[:count], 5)[1][:, 0].tolist() == list(range(1500, 1500 + count))
+
+
+@pytest.mark.parametrize("build", [quantised, in_place])
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_query_stops_once_later_rows_could_only_tie(build, masked):
+    data, queries = hard.draw("gaussian", 0, 20_000, 16, 4)
+    data[100::2], queries[:2], queries[2:] = data[0], 0, data[0]
+    distances, mask = (
+        table(queries, data, {"metric": "cosine"}),
+        np.arange(20_000) % 3 > 0 if masked else None,
+    )
+    with work.counted() as counts:
+        check_nearest(build(data, "cosine", n_jobs=1), queries, distances, 3, mask)
+    assert counts["exact distances"] < distances.size / 10
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_scan_that_rules_nothing_out_ends_on_the_table(masked):
+    data, queries = hard.draw("float32", 0, 30_000, 16, 30)
+    queries, mask = queries * 1e7, np.arange(30_000) % 9 > 0 if masked else None
+    index, distances = fk.BruteForce(data, n_jobs=1), table(queries, data, {})
+    with spy(stages.ExactRunner, "run") as run:
+        check_nearest(index, queries, distances, 3, mask)
+    assert run.call_args.args[4].start < len(data) / 2
+    check_within(index, queries, distances, np.sort(distances)[:, 5], mask)
+
+
+@pytest.mark.parametrize(("count", "k", "by_rows"), [(1, 10, True), (20, 1, True), (1000, 100, False)])
+def test_many_cores_divide_the_rows_only_where_there_is_little_to_merge(monkeypatch, count, k, by_rows):
+    monkeypatch.setattr(limits, "default_threads", lambda: 128)
+    data, queries = hard.draw("float32", 0, 100_000, 64, count)
+    plan = fk.BruteForce(data, n_jobs=1).snapshot.plan(queries, k, None, None)
+    assert plan.threads > 1
+    assert bool(plan.row_parts) == by_rows

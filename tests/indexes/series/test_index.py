@@ -1,5 +1,6 @@
 """`DTWIndex`, and the neighbours at every window."""
 
+import itertools
 import pickle
 import tracemalloc
 from unittest import mock
@@ -227,3 +228,26 @@ def test_all_windows_agree_with_separate_searches():
 def test_neighbours_too_many_to_hold_are_refused():
     with pytest.raises(ValueError, match="at every window would take"):
         windows.nearest_by_window(np.zeros((100_000, 2)), 50_000)
+
+
+@pytest.mark.parametrize("options", [{}, {"window": 0.1}])
+def test_one_long_series_costs_only_its_own_pairs(options):
+    rng = np.random.default_rng(0)
+    rows, long = list(hard_series.walks(rng, 200, 32)), hard_series.walks(rng, 1, 3000)[0]
+    with work.counted() as usual:
+        fk.search(rows, rows, 2, metric="dtw", **options)
+    with work.counted() as counts:
+        found = fk.search([long, *rows], rows, 2, metric="dtw", **options)
+    assert_same(found, naive_dtw.nearest(fk.dtw_matrix(rows, [long, *rows], **options), 2))
+    assert fk.DTWIndex([long, *rows], **options).explain(rows).classes
+    assert counts["DTW cells"] < usual["DTW cells"] + 200 * 32 * 3000 * 2
+
+
+@pytest.mark.parametrize("band", [0, 1, 3])
+def test_envelopes_cover_the_band_for_every_difference_in_length(band):
+    rng = np.random.default_rng(0)
+    for n, m in itertools.product((20, 21), range(14, 28)):
+        rows, queries = np.eye(m) * 3, np.eye(n) * 3 + 0.01 * rng.random((n, n))
+        distances = naive_dtw.table(queries, rows, band=band)
+        found = routed(fk.DTWIndex(rows, band=band), "cascade").query_radius(queries, 1.0, count_only=True)
+        assert_array_equal(found, (distances <= 1).sum(axis=1))

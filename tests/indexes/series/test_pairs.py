@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastknn as fk
-from fastknn.indexes.series import pairs, series
+from fastknn.indexes.series import matrix, series
 from fastknn.kernels.elastic import cascade, codes, diagonals, exact
 from fastknn.metrics.elastic import DTW
 from fastknn.runtime import threads
@@ -91,7 +91,7 @@ def test_array_layouts_compile_nothing_new():
 @pytest.mark.parametrize("cells", [500, 10**9])
 def test_a_symmetric_table_is_mirrored(monkeypatch, count, cells):
     monkeypatch.setattr(threads, "WAKING", 1)
-    monkeypatch.setattr(pairs, "TASK_CELLS", cells)
+    monkeypatch.setattr(matrix, "TASK_CELLS", cells)
     rows, _ = hard_series.Source("extremes", ragged=0.8).draw(count, 1)
     assert_array_equal(fk.dtw_matrix(rows, band=1, n_jobs=2), naive_dtw.table(rows, rows, band=1))
 
@@ -185,3 +185,14 @@ def test_bad_input(a, options, error, message):
     for function in (fk.dtw, fk.dtw_path):
         with pytest.raises(error, match=message):
             function(a, np.zeros(2), **options)
+
+
+def test_a_table_of_very_different_lengths():
+    rng = np.random.default_rng(0)
+    rows = [rng.random(length) for length in (3, 90, 4, 20, 70, 1, 17)]
+    expected = naive_dtw.table(rows, rows, window=0.2)
+    assert_array_equal(fk.dtw_matrix(rows, window=0.2), expected)
+    assert_array_equal(fk.dtw_matrix(rows[:3], rows, window=0.2), expected[:3])
+    rows[3][0], rows[4][0] = 1e308, -1e308
+    with pytest.raises(ValueError, match="from series 3 of A to series 4 of A"):
+        fk.dtw_matrix(rows)

@@ -10,7 +10,7 @@ import fastknn as fk
 from fastknn.indexes.series import subsequences
 from fastknn.indexes.series.snapshot import SeriesScan
 from fastknn.kernels.elastic import sliding
-from fastknn.runtime import threads
+from fastknn.runtime import threads, work
 from tests import hard, hard_series, naive_dtw
 
 
@@ -85,7 +85,7 @@ def test_a_long_pattern_is_filtered_in_short_calls(monkeypatch):
     recording = hard_series.walks(np.random.default_rng(0), 1, 400)[0]
     with mock.patch.object(sliding, "filter_windows", wraps=sliding.filter_windows) as kernel:
         assert_matches(recording, recording[200:300] + 1, [2], band=3)
-    assert max(call.args[1] for call in kernel.call_args_list) <= 10
+    assert max(len(call.args[1]) for call in kernel.call_args_list) <= 10
 
 
 @pytest.mark.parametrize(
@@ -102,3 +102,11 @@ def test_a_long_pattern_is_filtered_in_short_calls(monkeypatch):
 def test_bad_input(recording, pattern, k, message):
     with pytest.raises(ValueError, match=message):
         fk.search_subsequences(recording, pattern, k)
+
+
+def test_a_flat_recording_with_gaps_is_not_all_measured():
+    recording, pattern = np.ones(50_000), np.sin(np.arange(20))
+    recording[[3, 30, 9000, 40_000]] = np.nan
+    with work.counted() as counts:
+        assert fk.search_subsequences(recording, pattern, 3, band=2)[1].tolist() == [4, 31, 51]
+    assert counts["exact distances"] < 2000

@@ -9,11 +9,14 @@ from scipy import sparse
 
 import fastknn as fk
 from fastknn.indexes.sparse.snapshot import SEGMENT
+from fastknn.runtime import work
 
 METRICS = ["cosine", "euclidean", "sqeuclidean", "manhattan"]
 VALUES = {
     "ordinary": lambda rng, shape: rng.normal(size=shape),
     "counts": lambda rng, shape: rng.integers(1, 3, shape).astype(float),
+    "large counts": lambda rng, shape: rng.integers(0, 3, shape) + rng.choice([1.0, 2**11, 2**23], shape[1]),
+    "outliers": lambda rng, shape: np.where(rng.random(shape) < 0.01, 1e30, 1.0),
     "signs": lambda rng, shape: rng.choice([-1.0, 1.0], shape),
     "near ties": lambda rng, shape: 1 + rng.integers(0, 4, shape) * 2.0**-52,
     "offset": lambda rng, shape: 1e9 + rng.integers(0, 4, shape),
@@ -119,3 +122,15 @@ def test_rows_added_one_at_a_time_leave_the_long_segment_alone():
         index.add([row])
     assert index.snapshot._segments[0] is first and len(index.snapshot._segments) < 8
     np.testing.assert_equal(index.query(None, 5, mask=mask), fk.search(rows, k=5, mask=mask))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("outlier", [1, 1e30])
+def test_masses_of_ties_are_not_measured_even_beside_an_outlier(metric, outlier):
+    columns = np.sort(np.random.default_rng(0).permuted(np.tile(np.arange(900), (5000, 1)), axis=1)[:, :2])
+    data = sparse.csr_array((np.ones(10_000), columns.ravel(), np.arange(0, 10_001, 2)), (5000, 900))
+    data.data[-1] = outlier
+    with work.counted() as counts:
+        found = fk.search(data, data[:40], 50, metric=metric)
+    assert_same(found, fk.search(data.toarray(), data[:40].toarray(), 50, metric=metric))
+    assert counts["exact distances"] < 40 * 200

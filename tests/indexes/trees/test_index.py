@@ -13,10 +13,11 @@ import fastknn as fk
 from fastknn.indexes.trees import forest
 from fastknn.indexes.trees import tree as built
 from fastknn.kernels.trees import walk
+from fastknn.runtime import work
 from fastknn.searching import searches
 from fastknn.searching.results import Nearest
 from tests import hard
-from tests.indexes.support import assert_same, check_nearest, check_within, on_the_host, table
+from tests.indexes.support import assert_same, check_nearest, check_within, on_the_host, requesting, table
 
 each_tree = pytest.mark.parametrize("tree", [fk.KDTree, fk.BallTree])
 rng = np.random.default_rng(0)
@@ -202,3 +203,47 @@ def test_the_skin_set_with_its_many_copies(tree, data_folder):
     for k in (1, 10, 50):
         assert_same(index.query(queries, k), scan.query(queries, k))
     assert_array_equal(*(each.query_radius(queries, 3, count_only=True) for each in (index, scan)))
+
+
+@each_tree
+@pytest.mark.parametrize("data", SHAPES.values(), ids=SHAPES)
+def test_a_mask_that_is_summarised_for_the_nodes(tree, data):
+    index, queries = requesting(tree(data), patience=0), data[::40] * 1.01
+    distances, places = table(queries, data, {}), np.arange(len(data))
+    for mask in (places > 1500, places % 50 == 7, data[:, 0] >= np.median(data[:, 0])):
+        for k in (1, 35):
+            check_nearest(index, queries, distances, k, mask)
+        check_within(index, queries, distances, np.sort(distances)[:, 300], mask)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_what_a_mask_excludes_is_not_read_for_long(copies):
+    data, queries = np.split(np.random.default_rng(0).random((102_000, 2)), [100_000])
+    mask, queries = data[:, 0] > 0.5, queries * [0.5, 1]
+    data = data[:4][np.arange(len(data)) % 4] if copies else data
+    with work.counted() as counts:
+        found = fk.KDTree(data, n_jobs=1).query(queries, 3, mask=mask)
+    assert_same(found, fk.BruteForce(data).query(queries, 3, mask=mask))
+    assert counts["tree nodes"] < len(queries) * len(data) / 32 / 8
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_queries_of_zeros_do_not_read_a_cosine_tree(masked):
+    data, queries = hard.draw("gaussian", 0, 9000, 3, 30)
+    queries[::2], mask = 0, np.arange(9000) % 5 > 1 if masked else None
+    index = fk.BallTree(data[:7000], "cosine").add(data[7000:8500]).add(data[8500:])
+    with work.counted() as counts:
+        check_nearest(index, queries, table(queries, data, {"metric": "cosine"}), 4, mask)
+    assert counts["tree nodes"] < 30 * 40
+    check_nearest(index, queries[:1], np.ones((1, 9000)), 4, mask)
+
+
+def test_single_queries_follow_a_mask_that_changes_between_them():
+    data, queries = hard.draw("gaussian", 0, 9000, 3, 4)
+    index, mask = fk.KDTree(data), np.ones(9000, bool)
+    for query in queries[:, None]:
+        check_nearest(index, query, table(query, data, {}), 3, mask)
+        mask[: -len(mask) // 3 if mask[0] else -3] = False
+    mask[-1] = False
+    with pytest.raises(ValueError, match="only 2 rows allowed by the mask"):
+        index.query(queries[:1], 3, mask=mask)

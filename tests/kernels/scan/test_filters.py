@@ -100,3 +100,18 @@ def test_both_inequalities_with_weights_and_queries_unlike_the_rows(
 def test_the_largest_sums_do_not_overflow(kind, options, width):
     data = np.array([1.0, -1, 0, 0.5, -0.3, 0.01])[:, None] * np.ones(width)
     check_bounds(kind, options, data, data, fk.pairwise_distances(data, **options))
+
+
+@each_quantised
+@pytest.mark.parametrize("count", [1, TILE])
+def test_sums_of_a_few_columns_do_not_overflow(kind, options, count):
+    """All of a vector's length is in the columns that share 16 bits."""
+    columns = np.arange(200)
+    some = [
+        (columns % 4 // 2 == half) & (columns >= 64) & (columns < 64 + n)
+        for half in (0, 1)
+        for n in range(65)
+    ]
+    data = np.concatenate([np.zeros((300, 200)), some, -np.array(some, float)])
+    for queries in np.split(data[300:][:: 260 // 12][:12], 12 // count):
+        check_bounds(kind, options, data, queries, fk.pairwise_distances(queries, data, **options))
