@@ -22,7 +22,7 @@ class LazyCodes(Generic[C]):
     def __init__(self, segment: int, cost: float) -> None:
         """Codes are kept in segments of that many rows, and a row takes `cost` cycles to encode."""
         self._segment, self._cost, self._lost = segment, cost, 0.0
-        self._made: Segments[C] = Segments()
+        self.made: Segments[C] = Segments()
 
     def copy(self) -> Self:
         """For a snapshot with more rows. The two share the codes made so far, and no later ones."""
@@ -30,12 +30,12 @@ class LazyCodes(Generic[C]):
 
     def get(self, rows: int, saving: float, encode: Callable[[list[slice]], Sequence[C]]) -> Segments[C]:
         """The codes for a search that would save `saving` cycles if all the rows had them."""
-        made, size = self._made, self._segment
+        made, size = self.made, self._segment
         if made.rows < rows:
             whole = made.rows // size
             self._lost += saving * (1 - made.rows / rows)
             if self._lost > (rows - whole * size) * self._cost:
                 spans = [slice(at, min(at + size, rows)) for at in range(whole * size, rows, size)]
-                made = self._made = Segments((*made.codes[:whole], *encode(spans)), rows)
+                made = self.made = Segments((*made.codes[:whole], *encode(spans)), rows)
                 self._lost = 0.0
         return made

@@ -183,7 +183,7 @@ def fit(whole: Quantiser, rows: np.ndarray, n_jobs: int | None) -> Components | 
             usual[size] = float(max(np.median(residuals), 20 * np.median(errors)))
             points[:, -1] = np.maximum(residuals - usual[size], 0)
             bounds = _distances(points, 1) - errors[:PROBES, None] - errors[PROBES:]
-        passing = (np.count_nonzero(bounds <= thresholds[:, rank]) / bounds.size for rank in range(2))
+        passing = (int(np.count_nonzero(bounds <= thresholds[:, rank])) / bounds.size for rank in range(2))
         rates[size] = PassRate(size, *(max(share, 1 / SAMPLE) for share in passing))
 
     threads.each(try_out, sizes, threads.count(n_jobs, costs.product(PROBES * SAMPLE * sum(sizes))))

@@ -155,8 +155,8 @@ def _cascade(data: Data, queries: int, k: int, chunk: int, pca: tuple[PassRate, 
             gain = direct - cycles + costs.PLANNING
             stage = stage._replace(cycles=cycles, gain=gain, saving=pair - score)
             stages.insert(0, stage._replace(encoding=stage.encoding + costs.FITTING / rows))
-        elif (saving := pair - score - stage.encoding / chunk) > 0.2 * score:  # each task makes its own codes
-            stages.insert(0, stage._replace(gain=0, saving=saving))
+        elif pair - score - stage.encoding / chunk > 0.2 * score:  # each task makes its own codes
+            stages.insert(0, stage._replace(gain=0, saving=pair - score))
             pair = score
     if pca and stages[0].encoded:
         stages[:0] = _projected(data, stages[0], queries, k, pca)

@@ -178,7 +178,7 @@ class Scan(Extensible):
         first, encoded_rows = next(stage for stage in route.stages if not stage.encoded), 0
         if route.stages[0].encoded:
             route = self._with_components(route, queries, k, mask, n_jobs)
-            if in_use := self._encoded_runners(route, wanted, n_jobs):
+            if in_use := self._encoded_runners(route, min(count, route.chunk), wanted, n_jobs):
                 first, encoded_rows, encoded = in_use
         later = stages.unencoded(self.metric, route, wanted, rows.dtype)  # type: ignore[arg-type]
 
@@ -234,7 +234,7 @@ class Scan(Extensible):
         return learnt.quantisers[key]
 
     def _encoded_runners(
-        self, route: Route, k: int, n_jobs: int | None
+        self, route: Route, chunk: int, k: int, n_jobs: int | None
     ) -> tuple[Stage, int, list[Callable[[], stages.Runner]]] | None:
         """The first stage that has codes, the rows that they cover, and what makes each runner from there."""
         rows, encoded = self.rows.array, [stage for stage in route.stages if stage.encoded]
@@ -246,14 +246,19 @@ class Scan(Extensible):
             self.check(n_jobs)
             return self._quantiser(stage).encode([rows[span] for span in spans], stage.encoding, n_jobs)
 
-        for place, stage in enumerate(encoded):
-            if stage.gain > 0:
-                key = stage.kind, stage.components, stage.segment
-                codes = self._learnt.codes.setdefault(key, LazyCodes(stage.segment, stage.encoding))
-                made = codes.get(len(rows), stage.gain, functools.partial(encode, stage))
-                if made.rows:
-                    later = [functools.partial(runner, other, ()) for other in encoded[place + 1 :]]
-                    return stage, made.rows, [functools.partial(runner, stage, made.codes), *later]
+        def codes(stage: Stage) -> LazyCodes[Codes]:
+            key = stage.kind, stage.components, stage.segment
+            return self._learnt.codes.setdefault(key, LazyCodes(stage.segment, stage.encoding))
+
+        for place, first in enumerate(encoded):
+            made = codes(first).get(len(rows), first.gain, functools.partial(encode, first))
+            if first.gain > 0 and made.rows:
+                runners = [functools.partial(runner, first, made.codes)]
+                for stage in encoded[place + 1 :]:  # a later one needs codes, or a chunk that repays its own
+                    kept = codes(stage).made.codes if codes(stage).made.rows >= made.rows else ()
+                    if kept or chunk * stage.saving > stage.encoding:
+                        runners.append(functools.partial(runner, stage, kept))
+                return first, made.rows, runners
         return None
 
     def _device_scan(self, n_jobs: int | None) -> Any:

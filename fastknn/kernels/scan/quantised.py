@@ -14,13 +14,14 @@ import numpy as np
 
 from ...runtime import cpu, packed
 from ...runtime.jit import inline, methods, piece
-from ...runtime.memory import alias, load, load_some, store, store_rows
+from ...runtime.memory import alias, load, load_some, prefetch, store, store_rows
 from ...runtime.simd import (
     bits,
     cast,
     fma,
     full,
     greatest,
+    height_of,
     lane,
     lanes_of,
     least,
@@ -39,7 +40,7 @@ from ...runtime.simd import (
 from ...runtime.vector import Lanes
 from ..distance import Distance
 from ..powers import ROUGH_FACTOR, rough_power
-from .encode import ROUNDING, TINY, Affine, Codes, encode, scratch_bytes
+from .encode import AHEAD, ROUNDING, TINY, Affine, Codes, encode, scratch_bytes
 from .filters import LANES, WORD, Block, Filter
 
 TILE, PANEL, FLOATS = cpu.TILE, cpu.PANEL, cpu.FLOATS
@@ -212,7 +213,11 @@ def _totals(
     depth, total = rows.depth, map_rows(_begin, tile, (filter, queries, q, first))
     own = q * depth - q % TILE * (depth - 1)
     for j in range(first, stop):
-        panel = load(rows.words, at * depth + j * lanes_of(total), total)
+        place = at * depth + j * lanes_of(total)
+        if height_of(tile) == 1:  # it has too little arithmetic to hide the wait for memory
+            for line in range(0, lanes_of(total), LANES):
+                prefetch(rows.words, place + AHEAD + line)
+        panel = load(rows.words, place, total)
         total = map_rows(_step, total, (filter, queries.words, own + j * TILE, panel))
     return total
 
