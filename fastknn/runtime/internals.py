@@ -16,7 +16,7 @@ from types import SimpleNamespace
 from typing import Any, Protocol, TypeAlias
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 
 # Classes that Numba passes to extensions, but does not export.
@@ -264,16 +264,24 @@ with _hook("pipeline"):
             _forbid_unrolling(self.function)
             super().post_lower()
 
-    class _ForLinking(codegen.JITCodeLibrary):
-        """LLVM code that never becomes machine code by itself, since every kernel links in a copy."""
+    class _Library(codegen.JITCodeLibrary):
+        """Optimised once as a whole, where Numba goes over each function and then twice over them all."""
+
+        def _optimize_functions(self, module: "binding.ModuleRef") -> None:
+            module.data_layout = self._codegen._data_layout
+
+        def _optimize_final_module(self) -> None:
+            passes, builder = self._codegen._module_pass_manager()
+            passes.run(self._final_module, builder)
+
+    class _ForLinking(_Library):
+        """LLVM code that never becomes machine code by itself, since every kernel links in a copy.
+
+        It is still optimised, because leaving all of that to the kernel makes slower code.
+        """
 
         _finalized: bool
         codegen = SimpleNamespace(set_env=lambda name, environment: None)
-
-        def _optimize_final_module(self) -> None:
-            """Once, where Numba goes twice. Leaving it all to the kernel makes slower code."""
-            passes, builder = self._codegen._module_pass_manager()
-            passes.run(self._final_module, builder)
 
         def _finalize_final_module(self) -> None:
             assert not self._finalized  # fails if the flag is renamed, where an assignment would not
@@ -285,8 +293,9 @@ with _hook("pipeline"):
         lowering_class = _Lower
 
         def run_pass(self, state: "compiler.StateDict") -> bool:
-            if state.flags.no_cpython_wrapper:
-                state.library = _ForLinking(state.targetctx.codegen(), state.func_id.func_qualname)
+            kind = _ForLinking if state.flags.no_cpython_wrapper else _Library
+            state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+            state.library.enable_object_caching()
             return super().run_pass(state)
 
     class _Tuned(compiler.CompilerBase):
