@@ -150,10 +150,10 @@ def _cascade(data: Data, queries: int, k: int, chunk: int, pca: tuple[PassRate, 
         if place == 0:
             cycles = costs.ENCODED_CALL + rows * costs.scoring(kind, width, queries)
             cycles += queries * (stage.encoding + costs.selecting(metric, k))
-            if direct - cycles < min(direct / 3, costs.PLANNING):
+            least = min(direct / 3, costs.PLANNING) if data.reused else rows * stage.encoding + costs.FITTING
+            if direct - cycles <= least:
                 return tuple(unencoded)
-            gain = direct - cycles + costs.PLANNING
-            stage = stage._replace(cycles=cycles, gain=gain, saving=pair - score)
+            stage = stage._replace(cycles=cycles, gain=direct - cycles + costs.PLANNING, saving=pair - score)
             stages.insert(0, stage._replace(encoding=stage.encoding + costs.FITTING / rows))
         elif pair - score - stage.encoding / chunk > 0.2 * score:  # each task makes its own codes
             stages.insert(0, stage._replace(gain=0, saving=pair - score))

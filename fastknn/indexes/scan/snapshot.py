@@ -198,7 +198,7 @@ class Scan(Extensible):
             plan.split_rows(WORD, cycles, k, reading, costs.selecting(self.metric, min(k or 1, len(rows))))
         elif cycles < 2 * threads.WAKING and count <= route.chunk and self.device == "cpu":
             # Later calls may skip planning once it has no more codes to make.
-            whole = encoded_rows == len(rows) <= first.segment and not first.components
+            whole = self._data.reused and encoded_rows == len(rows) <= first.segment and not first.components
             if first.kind and not self._data.mapped and (whole or not route.stages[0].encoded):
                 runner: Any = encoded[0]() if encoded else later[0]
                 if not encoded or self.metric.normalises or not self.metric.transforms:

@@ -104,6 +104,13 @@ def test_a_search_like_the_last_reads_its_own_rows():
         fk.search(data, queries, 3)
 
 
+@pytest.mark.parametrize("count", [20, 40, 80])
+def test_a_search_like_the_last_makes_its_own_codes(count):
+    for seed in range(2):
+        data, queries = hard.draw("gaussian", seed, 1000, 384, count)
+        assert_same(fk.search(data, queries, 1, n_jobs=1), naive.nearest(table(queries, data, {}), 1))
+
+
 def test_a_remembered_plan_does_not_keep_the_rows_alive():
     index = fk.BruteForce(np.ones((5, 3)))
     index.query(np.ones((1, 3)))
