@@ -9,14 +9,14 @@ from ..inputs import checks
 from ..kernels import results, selection
 from ..kernels.keys import list_smallest
 from ..runtime import capacity, subnormals, threads
-from ..runtime.buffers import frozen
+from ..runtime.buffers import Allocator, frozen, temporaries
 from ..runtime.threads import Progress
 
 BLOCK = 2**17  # values that are read twice while they stay in cache
 
 
 def _candidates(
-    block: np.ndarray, k: int, work: np.ndarray
+    block: np.ndarray, k: int, work: np.ndarray, allocate: Allocator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """Keys, indices and counts that hold each row's smallest k. None if a value is not finite."""
     if block.dtype.kind != "f":
@@ -27,7 +27,7 @@ def _candidates(
             np.arange(block.shape[1])[None],
             np.full(len(block), block.shape[1]),
         )
-    found = np.empty(block.shape, np.int64), np.empty(block.shape, np.int64), np.empty(len(block), np.int64)
+    found = allocate(block.shape, np.int64), allocate(block.shape, np.int64), np.empty(len(block), np.int64)
     floats = (
         block if checks.is_usable(block) else block.astype(checks.storage_type(block, "values"), order="C")
     )
@@ -49,10 +49,11 @@ def _select(
     indices.fill(selection.LAST)
     nearest = results.Nearest(k, best.view(np.float64), indices)  # which compares its distances' bits
     for span in columns:
-        if (found := _candidates(rows[:, span], k, work)) is None:
-            raise checks.not_finite(rows, "values", first)
-        keys, places, counts = found
-        results.admit_all(nearest, keys.view(np.float64), places, span.start, counts, 0, work)
+        with temporaries() as allocate:
+            if (found := _candidates(rows[:, span], k, work, allocate)) is None:
+                raise checks.not_finite(rows, "values", first)
+            keys, places, counts = found
+            results.admit_all(nearest, keys.view(np.float64), places, span.start, counts, 0, work)
         advance(keys.size)
     smallest[:] = rows[0].take(indices) if len(rows) == 1 else rows[np.arange(len(rows))[:, None], indices]
 

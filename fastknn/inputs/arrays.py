@@ -17,7 +17,7 @@ from . import frames
 
 EXACT = 2**53  # float64 holds every integer up to this size
 _FLOAT64 = np.dtype(np.float64)
-_PLAIN = frozenset({bool, int, float, np.float32, np.float64, np.int64})
+_PLAIN = frozenset({bool, int, float, str, np.float32, np.float64, np.int64, np.str_})
 
 
 class NotRealError(TypeError, ValueError):
@@ -80,7 +80,7 @@ def unmasked(values: Any, name: str) -> Any:
     """`values`, with every array-like in it as a plain array on the host. Lists stay lists."""
     if isinstance(values, list | tuple | deque):
         kinds = set(map(type, values))
-        if kinds <= _PLAIN or (kinds <= {list, tuple} and all(map(_starts_with_number, values))):
+        if kinds <= _PLAIN or (kinds <= {list, tuple} and all(map(_starts_with_scalar, values))):
             return values
         return [unmasked(item, name) for item in values]
     if type(values) is np.ndarray or not hasattr(values, "__array__") or np.isscalar(values):
@@ -100,7 +100,7 @@ def unmasked(values: Any, name: str) -> Any:
     return np.asarray(array)
 
 
-def _starts_with_number(row: Sequence[object]) -> bool:
+def _starts_with_scalar(row: Sequence[object]) -> bool:
     return bool(row) and type(row[0]) in _PLAIN
 
 

@@ -202,8 +202,8 @@ def allowed_rows(mask: np.ndarray, wanted: int) -> int:
 
 def radii(values: Any, queries: int, name: str = "r") -> np.ndarray:
     """One radius for each query."""
-    if type(values) is float and values >= 0:
-        return np.array([values]) if queries == 1 else np.full(queries, values)
+    if (isinstance(values, float) and values >= 0) or (type(values) is int and 0 <= values < arrays.EXACT):
+        return np.array([values], np.float64) if queries == 1 else np.full(queries, values, np.float64)
     array = real_array(values, name).astype(np.float64).ravel()
     if array.size not in (1, queries):
         raise ValueError(

@@ -17,7 +17,7 @@ _NOT_SAMPLES = re.compile(
 )
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(slots=True)
 class Oriented:
     """One series as (channels, length), with its padding."""
 
@@ -51,10 +51,11 @@ def oriented(values: Any, name: str, layout: Layout) -> Oriented:
     if isinstance(values, Oriented):
         return values
     runs_down, names = layout == "channels_last", None
-    if frames.is_frame(values) and (runs_down or (layout is None and _runs_down(values))):
+    framed = type(values) is not np.ndarray and frames.is_frame(values)
+    if framed and (runs_down or (layout is None and _runs_down(values))):
         _check_only_samples(values, name)
         runs_down, names = True, _channel_names(values)
-    elif frames.is_frame(values) and len(values) > 1:
+    elif framed and len(values) > 1:
         names = frames.text_labels(getattr(values, "index", ()))
     array = arrays.real_array(values, name, missing=True)
     if array.ndim not in (1, 2):

@@ -1,6 +1,5 @@
 """Quantised copies of an index's rows, made lazily and kept between calls."""
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -26,7 +25,9 @@ class LazyCodes(Generic[C]):
 
     def copy(self) -> Self:
         """For a snapshot with more rows. The two share the codes made so far, and no later ones."""
-        return copy.copy(self)
+        other = type(self)(self._segment, self._cost)
+        other._lost, other.made = self._lost, self.made
+        return other
 
     def get(self, rows: int, saving: float, encode: Callable[[list[slice]], Sequence[C]]) -> Segments[C]:
         """The codes for a search that would save `saving` cycles if all the rows had them."""

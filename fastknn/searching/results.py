@@ -180,21 +180,34 @@ class Within(ResultSet):
 
     def counts(self) -> np.ndarray:
         """How many rows each query has found."""
+        if len(self.radii) == 1:
+            return np.array([self.total()], _INT64)
         counts, (_, runs, used) = np.zeros(len(self.radii), _INT64), self.fields[3:]
         for _, earlier in self._pieces:
             radius.count_runs(earlier, earlier.shape[1], counts)
         radius.count_runs(runs, used.item(1), counts)
         return counts
 
-    def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distances and indices, in index order or by (distance, index), and where each query's start."""
-        ends, starts, total = self.counts(), np.empty(len(self.radii) + 1, _INT64), self.total()
+    def _joined(self, total: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """The keys and indices, query by query; where each query's start; and the most that one has."""
+        ends, starts = self.counts(), np.empty(len(self.radii) + 1, _INT64)
         longest, (log, runs, used) = radius.lay_out(ends, starts), self.fields[3:]
         capacity.require(16.0 * total, "the rows within the radius", "use a smaller radius")
         keys, indices = np.empty(total * (self.columns - 1), _INT64), np.empty(total, _INT64)
         for part, earlier in self._pieces:
             radius.append_runs(part, earlier, earlier.shape[1], indices, keys, ends)
         radius.append_runs(log, runs, used.item(1), indices, keys, ends)
+        return keys, indices, starts, longest
+
+    def lists(self, by_distance: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distances and indices, in index order or by (distance, index), and where each query's start."""
+        log, total = self.fields[3], self.total()
+        if len(self.radii) == 1 and not self._pieces:  # the log is its list
+            keys, indices = log[-1, : total * (self.columns - 1)].copy(), log[0, :total].copy()
+            starts, longest = np.array((0, total), _INT64), total
+        else:
+            keys, indices, starts, longest = self._joined(total)
+        ends = starts[1:]
         if by_distance:
             radius.sort_lists(keys, indices, ends, np.empty(selection.work_size(longest, 0), _INT64))
         else:

@@ -153,7 +153,7 @@ def _cascade(data: Data, queries: int, k: int, chunk: int, pca: tuple[PassRate, 
             least = min(direct / 3, costs.PLANNING) if data.reused else rows * stage.encoding + costs.FITTING
             if direct - cycles <= least:
                 return tuple(unencoded)
-            stage = stage._replace(cycles=cycles, gain=direct - cycles + costs.PLANNING, saving=pair - score)
+            stage = stage._replace(cycles=cycles, gain=direct - cycles, saving=pair - score)
             stages.insert(0, stage._replace(encoding=stage.encoding + costs.FITTING / rows))
         elif pair - score - stage.encoding / chunk > 0.2 * score:  # each task makes its own codes
             stages.insert(0, stage._replace(gain=0, saving=pair - score))

@@ -52,6 +52,7 @@ class Scan(Extensible):
     metric: VectorMetric
     _rates: tuple[pca.PassRate, ...] = ()
     _on_device: Any = None
+    _asked = False
 
     def __init__(
         self,
@@ -250,8 +251,12 @@ class Scan(Extensible):
             key = stage.kind, stage.components, stage.segment
             return self._learnt.codes.setdefault(key, LazyCodes(stage.segment, stage.encoding))
 
+        # A call like an earlier one would be spared planning too.
+        planning, self._asked = costs.PLANNING * self._asked, True
         for place, first in enumerate(encoded):
-            made = codes(first).get(len(rows), first.gain, functools.partial(encode, first))
+            made = codes(first).get(
+                len(rows), first.gain and first.gain + planning, functools.partial(encode, first)
+            )
             if first.gain > 0 and made.rows:
                 runners = [functools.partial(runner, first, made.codes)]
                 for stage in encoded[place + 1 :]:  # a later one needs codes, or a chunk that repays its own

@@ -27,6 +27,11 @@ class Collection:
     def __len__(self) -> int:
         return len(self.series.lengths)
 
+    @property
+    def has_outliers(self) -> bool:
+        """Whether the longest series is several times the mean length."""
+        return self.longest * self.channels * len(self) > 4 * self.series.values.size
+
     @lazy
     def can_underflow(self) -> bool:
         """Whether two values could differ by so little that the square of their gap is lost."""

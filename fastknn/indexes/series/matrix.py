@@ -76,7 +76,7 @@ def _table_by_class(
 ) -> tuple[np.ndarray, bool]:
     """`_table`, in parts where a few long series would otherwise set the size of every block."""
     queries, rows, ratio = pairs.queries, pairs.rows, routes.RATIOS[-1]
-    if not len(queries) or all(own.longest < ratio * own.shortest for own in (queries, rows)):
+    if not (queries.has_outliers or rows.has_outliers):
         return _table(pairs, symmetric, n_jobs, device, advance)
     table, finite = np.empty((len(queries), len(rows))), True
     down, across = (lengths.classes(own, ratio) for own in (queries, rows))

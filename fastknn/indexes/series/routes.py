@@ -27,7 +27,8 @@ class Sizes(NamedTuple):
     spreads: tuple[
         float, float
     ]  # the longest series over the shortest, among the queries and the stored ones
-    banded: bool
+    banded: bool  # whether the band is narrow enough for envelopes to depend on it
+    outliers: bool  # in length
 
 
 class Stage(NamedTuple):
@@ -54,7 +55,7 @@ class Route(NamedTuple):
 @functools.lru_cache(256)
 def choose(sizes: Sizes, rows: int, allowed: int, queries: int, k: int | None) -> Route:
     """`allowed` counts the series that a mask allows, and `k` is None for a radius search."""
-    values, cells, warped, stored, bounded, tightens, _, _ = sizes
+    values, cells, warped, stored, bounded, tightens, *_ = sizes
     pair = costs.series_pair(values, cells, warped)
     scanning = costs.series_scan(pair, stored, allowed, queries, k or 1, warped)
     filtering = costs.series_cascade(pair, stored, allowed, queries, k or 1)
@@ -77,8 +78,8 @@ def choose(sizes: Sizes, rows: int, allowed: int, queries: int, k: int | None) -
 
 
 def _ratio(sizes: Sizes, queries: int, cycles: float) -> float:
-    """The finest classes that cost little beside the search. Without a band, only far lengths need them."""
-    for ratio in RATIOS if sizes.banded else RATIOS[-1:]:
+    """The finest classes that cost little beside the search. Without a band, only outliers need them."""
+    for ratio in RATIOS if sizes.banded else RATIOS[-1:] * sizes.outliers:
         asked, stored = (1 + math.log(spread, ratio) for spread in sizes.spreads)
         if max(asked, stored) > 2 and 10 * min(asked, queries) * stored * costs.CLASS_CALL < cycles:
             return ratio

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ...inputs import arrays, checks, frames, layouts
 from ...inputs.layouts import Layout, Oriented
 from ...metrics.elastic import ElasticMetric
+from ...runtime import capacity
 from .collection import Collection, pack
 
 FLOAT64 = np.dtype(np.float64)
@@ -74,12 +75,14 @@ def flat_pair(a: Any, b: Any, metric: ElasticMetric, unread: bool) -> tuple[np.n
     alike = unread and a.ndim == b.ndim
     if not (alike and (a.ndim == 1 or (a.ndim == 2 and 0 < len(a) == len(b) <= a.shape[1]))):
         a, b = pair(a, b, metric.normalize, metric.layout)
-    return _flat(a, "a"), _flat(b, "b"), len(a) if a.ndim == 2 else 1
+    if a.size > capacity.SMALL or b.size > capacity.SMALL:  # either may be a broadcast array
+        a, b = _widened(a, "a"), _widened(b, "b")
+    x, y = a if a.dtype is FLOAT64 else _widened(a, "a"), b if b.dtype is FLOAT64 else _widened(b, "b")
+    return x.ravel(), y.ravel(), len(a) if a.ndim == 2 else 1
 
 
-def _flat(array: np.ndarray, name: str) -> np.ndarray:
-    array = arrays.real_array(array, name, missing=True)
-    return (array if array.dtype is FLOAT64 else arrays.as_float64(array, name)).ravel()
+def _widened(array: np.ndarray, name: str) -> np.ndarray:
+    return arrays.as_float64(arrays.real_array(array, name, missing=True), name)
 
 
 def _from_list(series: list[Oriented], name: str, channels: int | None) -> tuple[np.ndarray, np.ndarray, int]:

@@ -68,8 +68,9 @@ class SeriesScan(Extensible):
         stored, bounded = rows.longest * rows.channels, queries.in_lanes and metric.above_dtw
         spreads = queries.queries.longest / queries.queries.shortest, rows.longest / rows.shortest
         banded = 4 * metric.sakoe_chiba.radius_for(queries.longest) < queries.longest
+        outliers = rows.has_outliers or queries.queries.has_outliers
         pairs = queries.values, queries.cells, queries.warped
-        sizes = routes.Sizes(*pairs, stored, bounded, metric.is_dtw, spreads, banded)
+        sizes = routes.Sizes(*pairs, stored, bounded, metric.is_dtw, spreads, banded, outliers)
         route = routes.choose(sizes, len(rows), allowed, len(queries) or 1, k)
         return route._replace(**self.requested) if self.requested else route
 

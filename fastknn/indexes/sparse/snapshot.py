@@ -44,10 +44,11 @@ def without_zeros(matrix: Matrix) -> Matrix:
 
 
 def _typical_peak(matrix: Matrix) -> float:
-    """The median of the largest magnitudes in rows that are not empty."""
-    starts = matrix.indptr[:-1][np.diff(matrix.indptr) > 0]
-    peaks = np.maximum.reduceat(np.abs(matrix.data), starts)
-    return float(np.partition(peaks, len(peaks) // 2)[len(peaks) // 2]) if len(peaks) else 0.0
+    """The median of the largest magnitudes in a sample of the rows that are not empty."""
+    filled = np.flatnonzero(np.diff(matrix.indptr))
+    spans = (slice(*matrix.indptr[row : row + 2]) for row in filled[:: len(filled) // 16 + 1])
+    peaks = sorted(float(np.abs(matrix.data[span]).max()) for span in spans)
+    return peaks[len(peaks) // 2] if peaks else 0.0
 
 
 class _Segment:
@@ -64,9 +65,13 @@ class _Segment:
         kernel.encode(self.rows, form, scale, values, bases, whole := np.zeros(padded, np.uint8))
 
         # Where most columns are empty, only the others get numbers, and one more stands for the rest.
-        self._filled = np.append(np.unique(matrix.indices), width) if width > 4 * matrix.nnz else None
+        self._filled: np.ndarray | None = None
+        terms = self.rows.columns
+        if width > 8 * matrix.nnz:
+            filled, terms = np.unique(terms, return_inverse=True)
+            self._filled = np.append(filled, width)
         shape = count, width if self._filled is None else len(self._filled)
-        columns = sparse.csr_array((values, self.terms(self.rows), matrix.indptr), shape).tocsc()
+        columns = sparse.csr_array((values, terms, matrix.indptr), shape).tocsc()
         heavy = np.flatnonzero(np.diff(columns.indptr) > count // COMMON + LANES)
         slots, common = np.full(shape[1], -1, np.int32), aligned((len(heavy), padded), np.float32)
         slots[heavy], common[:, count:] = np.arange(len(heavy)), 0

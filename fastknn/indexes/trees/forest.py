@@ -143,5 +143,5 @@ class Forest(Extensible):
 
         plan = Plan(task, queries, self._count, threads.count(n_jobs, route.cycles), route.chunk)
         if len(queries) <= SORTED_QUERIES and route.cycles < 2 * threads.WAKING and not metric.transforms:
-            plan.call = trees[0].call if len(trees[0]) == self._count else None
+            plan.call = trees[0].whole(k) if len(trees[0]) == self._count else None
         return plan

@@ -12,6 +12,7 @@ from ...runtime import buffers, threads, work
 from ...runtime.buffers import frozen
 from ...runtime.jit import entry
 from ...runtime.threads import Progress
+from ...searching.plans import Call
 from ...searching.results import ResultSet
 from .building import Layout, build
 from .geometry import Geometry
@@ -98,17 +99,22 @@ class BuiltTree:
         work.add("tree nodes", reads)
         return reads
 
-    def call(self, queries: np.ndarray, results: ResultSet, mask: np.ndarray | None) -> bool:
-        """The first kernel call of `search`, for a few untransformed queries. Returns whether it sufficed."""
-        if not (code := self._entries.get(kinds.FewNearest if results.k <= kinds.FEW else results.kind)):
-            return False
-        space, nodes, arrays = self.geometry.space, self.nodes, self.arrays
-        scratch = buffers.borrow(space_bytes(queries.shape[1], results.k))
-        allowed = EVERY_ROW if mask is None else (mask, EVERY_ROW.copies)
-        stop, reads = code(
-            space, nodes, arrays, results.fields, queries, queries, _UNSORTED, 0, allowed, scratch
-        )
-        buffers.give_back(scratch)
-        if work.tallies:
-            work.add("tree nodes", reads)
-        return stop == len(queries)
+    def whole(self, k: int | None) -> Call:
+        """The first kernel call of `search`, for a few untransformed queries. It says if that sufficed."""
+        kind = kinds.Within if k is None else kinds.FewNearest if k <= kinds.FEW else kinds.Nearest
+        space, nodes, arrays, entries = self.geometry.space, self.nodes, self.arrays, self._entries
+        size, no_copies = space_bytes(arrays.leaves.shape[1], k or 0), EVERY_ROW.copies
+
+        def call(queries: np.ndarray, results: ResultSet, mask: np.ndarray | None) -> bool:
+            if not (code := entries.get(kind)):
+                return False
+            scratch, allowed = buffers.borrow(size), EVERY_ROW if mask is None else (mask, no_copies)
+            stop, reads = code(
+                space, nodes, arrays, results.fields, queries, queries, _UNSORTED, 0, allowed, scratch
+            )
+            buffers.give_back(scratch)
+            if work.tallies:
+                work.add("tree nodes", reads)
+            return stop == len(queries)
+
+        return call

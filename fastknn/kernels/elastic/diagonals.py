@@ -11,7 +11,7 @@ row above the strip. Each has ROWS places to spare on both sides.
 import numpy as np
 
 from ...runtime import cpu
-from ...runtime.jit import inline, jit, piece
+from ...runtime.jit import inline, jit
 from ...runtime.memory import alias, load, load_some, local, store, store_rows, store_some
 from ...runtime.simd import (
     bits,
@@ -67,17 +67,30 @@ def _dealt(u: int, size: int, far: Lanes) -> int:
     return (u & height - 1) * (size // height) + (u >> lowest_bit(height))
 
 
-@piece
-def _begin(a: np.ndarray, b: np.ndarray, n: int, m: int, work: np.ndarray, values: int, far: Lanes) -> None:
+@inline
+def _deal(
+    series: np.ndarray, at: int, step: int, count: int, work: np.ndarray, u: int, size: int, far: Lanes
+) -> None:
+    """Deal out `count` values, from series[at] on, as the u-th and the following ones."""
+    height = height_of(far)
+    for pile in range(height):
+        place = _dealt(u + pile, size, far)
+        for i in range(pile, count, height):
+            store(work, place, load(series, at + i * step, 1))
+            place += 1
+
+
+@inline
+def _begin(
+    a: np.ndarray, b: np.ndarray, n: int, m: int, channels: int, work: np.ndarray, values: int, far: Lanes
+) -> None:
     for i in range(0, values, ROWS):
         store(work, i, full(0.0, 1, ROWS))
     for i in range(0, m + 2 * ROWS, ROWS):
         store_some(work, values + i, full(np.inf, 1, ROWS), m + 2 * ROWS - i)
-    for c in range(a.size // n):
-        for i in range(n):
-            store(work, _dealt(ROWS + c * _padded(n) + i, values, far), load(a, c * n + i, 1))
-        for j in range(m):
-            store(work, _dealt(values - ROWS - 1 - c * _padded(m) - j, values, far), load(b, c * m + j, 1))
+    for c in range(channels):
+        _deal(a, c * n, 1, n, work, ROWS + c * _padded(n), values, far)
+        _deal(b, c * m + m - 1, -1, m, work, values - ROWS - c * _padded(m) - m, values, far)
     store(work, values + ROWS - 1, full(0.0, 1, 1))  # the corner before the first cell
 
 
@@ -128,7 +141,7 @@ def _sweep(
     above, lanes, totals, zero = values + ROWS, map_rows(_numbered, far, (height_of(far),)), far, like(far, 0)
     longer = like(far, greatest(n, m))
     if start == 0:
-        _begin(a, b, n, m, work, values, far)
+        _begin(a, b, n, m, channels, work, values, far)
     for i in range(start * strip, least(stop * strip, n), strip):
         height, first, at = least(strip, n - i), greatest(0, i + low), i // strip * pitch
         opens = maximum(lanes + (i + low), 0.0) + lanes

@@ -189,7 +189,7 @@ def test_bad_input(a, options, error, message):
 
 def test_a_table_of_very_different_lengths():
     rng = np.random.default_rng(0)
-    rows = [rng.random(length) for length in (3, 90, 4, 20, 70, 1, 17)]
+    rows = [rng.random(length) for length in (3, 290, 4, 20, 70, 1, 17)]
     expected = naive_dtw.table(rows, rows, window=0.2)
     assert_array_equal(fk.dtw_matrix(rows, window=0.2), expected)
     assert_array_equal(fk.dtw_matrix(rows[:3], rows, window=0.2), expected[:3])
