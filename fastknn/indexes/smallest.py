@@ -1,5 +1,6 @@
 """Partial sort of any array."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -49,7 +50,7 @@ def _select(
     indices.fill(selection.LAST)
     nearest = results.Nearest(k, best.view(np.float64), indices)  # which compares its distances' bits
     for span in columns:
-        with temporaries() as allocate:
+        with temporaries() if rows.size > BLOCK // 16 else contextlib.nullcontext(np.empty) as allocate:
             if (found := _candidates(rows[:, span], k, work, allocate)) is None:
                 raise checks.not_finite(rows, "values", first)
             keys, places, counts = found

@@ -67,7 +67,7 @@ SERIES_ROW = 5.0  # to offer a series to a query
 CASCADE_CALL, CLASS_CALL = 250_000.0, 500_000.0  # in Python; the second for two classes of lengths
 CASCADE_VALUE, CASCADE_ROW, CASCADE_NEIGHBOUR = 10.0, 15.0, 300.0  # for a query: its values, rows and results
 SERIES_ENCODING_ROW, SERIES_ENCODING_VALUE = 50.0, 4.0
-SERIES_STEPS = 4  # a thread takes the GIL back between kernels, which costs as much as waking it this often
+SERIES_STEPS = 6  # a thread takes the GIL back between kernels, which costs as much as waking it this often
 
 
 def exact(metric: VectorMetric) -> float:

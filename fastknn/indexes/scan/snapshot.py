@@ -258,7 +258,7 @@ class Scan(Extensible):
                 len(rows), first.gain and first.gain + planning, functools.partial(encode, first)
             )
             if first.gain > 0 and made.rows:
-                runners = [functools.partial(runner, first, made.codes)]
+                runners: list[Callable[[], stages.Runner]] = [functools.partial(runner, first, made.codes)]
                 for stage in encoded[place + 1 :]:  # a later one needs codes, or a chunk that repays its own
                     kept = codes(stage).made.codes if codes(stage).made.rows >= made.rows else ()
                     if kept or chunk * stage.saving > stage.encoding:

@@ -8,9 +8,9 @@ from ...kernels.elastic.codes import LANES
 from ...searching import costs
 from .exact import TASK_CELLS
 
-TABLE = 2**18  # the most pairs whose bounds or distances are held at once; so few stay in cache
+TABLE = 200_000  # the most pairs whose bounds or distances are held at once; so few stay in cache
 CHUNK = 1024  # the most queries that share a kernel call
-SEGMENT_VALUES = 2**20  # series are encoded in segments of about this many values, and `add` redoes the last
+SEGMENT_VALUES = 2**21  # series are encoded in segments of about this many values, and `add` redoes the last
 FIRST_BLOCK = 100_000  # cycles; a shorter block would cost more in Python than its thresholds could save
 RATIOS = 2**0.25, 2**0.5, 2.0, 4.0  # of the lengths in a class: a finer one prunes better, in more calls
 

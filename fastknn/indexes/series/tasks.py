@@ -17,6 +17,7 @@ from .codes import Encoder, ErrorBounds, block_of
 from .exact import Pairs, workspace
 from .routes import Stage
 
+WAITING = 8  # the most blocks whose candidates are refined together
 _DTW = DTW().compiled
 
 
@@ -58,10 +59,10 @@ def _scratch(pairs: Pairs, rows: int, allocate: Allocator) -> Scratch:
 
 
 def _refine(pairs: Pairs, qs: np.ndarray, rs: np.ndarray, thresholds: np.ndarray, results: ResultSet) -> None:
-    """Measure and offer candidates, which are in order of query."""
+    """Measure and offer candidates."""
     counts = np.bincount(qs, minlength=len(pairs))
     indices = np.zeros((len(pairs), counts[counts.argmax()]), np.int64)
-    indices[np.arange(indices.shape[1]) < counts[:, None]] = rs
+    indices[np.arange(indices.shape[1]) < counts[:, None]] = rs[qs.argsort(kind="stable")]
     results.admit(pairs.measure_lists(indices, counts, thresholds), indices, counts)
 
 
@@ -84,14 +85,20 @@ def filter_and_refine(
         errors = bounds.errors(codes.peaks)
         search = functools.partial(Search, _DTW, bounds.filter, radii, encoder.span, k, errors)
         scratch = _scratch(pairs, min(stage.block, part.stop - part.start), allocate)
+        waiting: list[np.ndarray] = []  # candidates, as [queries, rows]
         for span in _blocks(stage, part, segment):
             block = block_of(segments[span.start // segment], span.start % segment, span.stop - span.start)
             row_errors = bounds.errors(block.peaks, None if mask is None else mask[span])
-            thresholds = bounds.thresholds(wanted := results.thresholds(), errors)
+            if not waiting:
+                thresholds = bounds.thresholds(wanted := results.thresholds(), errors)
             count, bounded = cascade(codes, block, search(row_errors, thresholds, uppers), scratch)
             work.add("DTW bounds", bounded)
-            if count:
-                qs, rs = scratch.pairs[:, :count]
-                _refine(pairs, qs, rs + span.start, np.minimum(wanted, bounds.distances(thresholds)), results)
+            waiting.append(scratch.pairs[:, :count] + np.array([[0], [span.start]]))
+            # While the cascade lowers its own thresholds, later blocks may yet rule these out.
+            if not k or span.stop == part.stop or count > 4 * k * len(pairs) or len(waiting) == WAITING:
+                qs, rs = np.concatenate(waiting, axis=1)
+                if qs.size:
+                    _refine(pairs, qs, rs, np.minimum(wanted, bounds.distances(thresholds)), results)
+                waiting = []
             advance(len(pairs) * (span.stop - span.start))
     work.add("DTW cells", scratch.space.state[0])
