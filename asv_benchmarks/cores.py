@@ -22,7 +22,7 @@ from fastknn.runtime import threads
 from . import compare, data, registry, series_data
 
 WAKING, HANDING_OVER = 50e-6, 5e-6  # seconds for the first thread to start, and for each further one
-CLIENTS = 8
+COUNTS, CLIENTS = (4, 16, 32, 128), 8
 
 
 class Model:
@@ -79,11 +79,13 @@ def modelled_seconds(call, cores):
             return time.perf_counter() - start - model.saved
 
     once()
-    return min(once() for _ in range(3))
+    return min(once() for _ in range(5))
 
 
-def speed_up(call, cores):
-    return modelled_seconds(call, 1) / modelled_seconds(call, cores)
+def speed_ups(name, counts=COUNTS):
+    call = JOBS[name]()
+    one = modelled_seconds(call, 1)
+    return [one / modelled_seconds(call, count) for count in counts]
 
 
 def clients_speed_up():
@@ -135,19 +137,15 @@ JOBS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("filters", nargs="*", default=[""], metavar="FILTER")
-    parser.add_argument("--cores", nargs="+", type=int, default=[4, 16, 32, 128])
+    parser.add_argument("--cores", nargs="+", type=int, default=COUNTS)
     options = parser.parse_args()
     wanted = re.compile("|".join(options.filters)).search
-    compare.print_head("Job", "One core, ms", *(f"Speed-up on {cores}" for cores in options.cores))
+    compare.print_head("Job", *(f"Speed-up on {cores}" for cores in options.cores))
     for name in filter(wanted, JOBS):
         try:
-            call = JOBS[name]()
+            compare.print_row(name, *map(compare.digits, speed_ups(name, options.cores)))
         except registry.Unavailable as error:
             print(f"{name}: skipped: {error}", file=sys.stderr)
-            continue
-        one = modelled_seconds(call, 1)
-        gains = [compare.digits(one / modelled_seconds(call, cores)) for cores in options.cores]
-        compare.print_row(name, compare.milliseconds(one), *gains)
     if wanted("clients"):
         print(f"\n{CLIENTS} threads of single queries: {clients_speed_up():.1f} times one thread's rate")
 

@@ -9,6 +9,15 @@ import fastknn as fk
 
 from .registry import Peer
 
+AVX2 = {  # holds fastknn and its peers to that instruction set, in a new process
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "FAISS_SIMD_LEVEL": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+
 
 def as_float32(values):
     return np.ascontiguousarray(values, np.float32)

@@ -83,10 +83,10 @@ class Cores:
     params, param_names, timeout = [list(cores.JOBS), [16, 128]], ["name", "cores"], 600
 
     def setup(self, name, count):
-        self.call = cores.JOBS[name]()
+        cores.JOBS[name]()  # asv skips a job whose data is missing
 
     def track_share_of_one_cores_time(self, name, count):
-        return 1 / cores.speed_up(self.call, count)
+        return 1 / cores.speed_ups(name, [count])[0]
 
 
 class Clients:

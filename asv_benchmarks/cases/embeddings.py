@@ -1,5 +1,6 @@
 """A kept index of sentence embeddings, asked a few queries at a time; and one large batch."""
 
+import dataclasses
 import functools
 from functools import partial
 
@@ -11,7 +12,7 @@ from .. import data, peers
 from ..registry import Case, Peer
 
 K, QUERIES = 10, 128
-SETTLING = 1000  # single queries that every index answers untimed, after which fastknn's has made its codes
+SETTLING = 1800  # single queries that every index answers untimed, after which fastknn's has made its codes
 
 
 class Kept:
@@ -105,4 +106,8 @@ def _cases():
     yield _large_batch()
 
 
-CASES = list(_cases())
+def _on_avx2(case):
+    return dataclasses.replace(case, group=f"AVX2, {case.group}", environment=peers.AVX2)
+
+
+CASES = [*_cases(), *(_on_avx2(case) for case in _cases() if "euclidean" not in case.label)]

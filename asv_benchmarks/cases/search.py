@@ -20,11 +20,6 @@ TABULAR = {"4,000 rows of width 48": partial(data.gaussian, 48, 4000, 2000)}
 SPREAD = {label: GAUSSIAN[label] for label in ("width 16", "width 256")}
 
 EVERY_PEER = ("oneDAL", "faiss", "scikit-learn")
-AVX2 = {
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt",
-    "OPENBLAS_CORETYPE": "Haswell",
-}
 
 
 def _search(rows, queries, **options):
@@ -48,5 +43,7 @@ CASES = [
     *group("chebyshev", SPREAD, 2, dict.fromkeys(EVERY_PEER, 0.04), metric="chebyshev"),
     *group("p=3", NARROW, 20, {"scikit-learn": 0.004}, metric="minkowski", p=3),
     *group("p=1.5", NARROW, 20, {"scikit-learn": 0.004}, metric="minkowski", p=1.5),
-    *group("AVX2", GAUSSIAN, 1.5, {"scikit-learn": 0.2}, environment=AVX2),
+    *group("AVX2", GAUSSIAN, 3.5, {"oneDAL": 1}, environment=peers.AVX2),
+    *group("AVX2, MNIST", {"uint8": data.mnist}, 10, {"oneDAL": 1}, k=5, environment=peers.AVX2),
+    *group("AVX2, small", TABULAR, 2, dict.fromkeys(EVERY_PEER, 1), environment=peers.AVX2),
 ]

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from .. import budgets, choosing, compare, peak, registry, report, sweep
+from .. import budgets, choosing, compare, cores, peak, registry, report, sweep
 from . import chart, tables
 from .figures import Figures, setting
 
@@ -59,6 +59,10 @@ def _jobs(figures):
         },
         **{tables.budget_name(own): lambda own=own: {"value": _rounded(own())} for own in budgets.LIMITS},
         **{tables.choice_name(metric): lambda metric=metric: _choice(metric) for metric in choosing.SHAPES},
+        **{
+            f"cores: {name}": lambda name=name: {"gains": [*map(_rounded, cores.speed_ups(name))]}
+            for name in cores.JOBS
+        },
         **{f"sweep: {part}": lambda part=part: _sweep(part) for part in sweep.PARTS},
         **{
             f"peak: {own.name}": lambda own=own: {"rates": [*map(_rounded, own.rates())]}

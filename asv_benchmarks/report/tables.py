@@ -4,7 +4,7 @@ import collections
 import re
 import statistics
 
-from .. import budgets, choosing, compare, peak, sweep
+from .. import budgets, choosing, compare, cores, peak, sweep
 from ..compare import Outcome, digits
 
 # A group belongs to the first family that it matches.
@@ -13,6 +13,7 @@ FAMILIES = {
     "estimators": "estimators|150 rows|predict|choosing k|text|million classes",
     "series": "DTW",
     "starting": "new process",
+    "embeddings": "(AVX2, )?embeddings",
     "vectors": "",
 }
 _BLOCK = re.compile(r"(<!-- report: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -139,6 +140,12 @@ def _peaks(figures):
     return _table(peak.HEAD, [peak.cells(kernel, *figure["rates"]) for kernel, figure in found if figure])
 
 
+def _cores(figures):
+    found = [(name, figures.get(f"cores: {name}")) for name in cores.JOBS]
+    head = "Job", *(f"{count} cores" for count in cores.COUNTS)
+    return _table(head, [(name, *map(digits, figure["gains"])) for name, figure in found if figure])
+
+
 def _settings(figures):
     rows = []
     for where, own in figures.by_setting.items():
@@ -157,6 +164,7 @@ def blocks(measured, figures):
         "budgets": _budgets(figures),
         "choice of index": _choices(figures),
         "settings": _settings(figures),
+        "cores": _cores(figures),
         "peaks": _peaks(figures),
         **_sweep(figures),
     }
