@@ -4,7 +4,9 @@ import statistics
 
 from .tables import FAMILIES, by_group, family
 
-_COLOURS = dict(zip(FAMILIES, ("#009e73", "#e69f00", "#cc79a7", "#777777", "#0072b2"), strict=True))
+_COLOURS = dict(
+    zip(FAMILIES, ("#009e73", "#e69f00", "#cc79a7", "#777777", "#d55e00", "#0072b2"), strict=True)
+)
 _ORDER = "vectors", "trees", "estimators", "series", "starting"
 
 

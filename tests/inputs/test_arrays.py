@@ -7,7 +7,6 @@ from collections import deque
 import dask.array as da
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -15,6 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors
 
 import fastknn as fk
+from tests.inputs.support import with_polars
 
 ROWS = np.array([[1.0, 2], [50, 60]])
 TAKE_ROWS = {
@@ -86,7 +86,7 @@ LARGE = {
     "decimal": [[decimal.Decimal(T), 1], [0, 1]],
     "pandas": pd.DataFrame({"a": [T, 0], "b": [0.5, 1]}),
     "nullable": pd.DataFrame({"a": pd.array([T, 0], "Int64"), "b": [0.5, 1]}),
-    "polars": pl.DataFrame({"a": [T, 0], "b": [0.5, 1]}),
+    "polars": with_polars(lambda pl: pl.DataFrame({"a": [T, 0], "b": [0.5, 1]})),
 }
 
 
@@ -105,7 +105,6 @@ def test_nor_in_a_series_or_a_sparse_matrix():
         lambda: fk.dtw_path(times, [0.5]),
         lambda: fk.search_subsequences(times, [1, 2]),
         lambda: fk.SparseIndex(sparse.csr_array(times[:, None])),
-        lambda: fk.search(pl.DataFrame({"a": [T, None]}), metric="nan_euclidean"),
     ):
         with pytest.raises(ValueError, match="subtract an origin"):
             call()
@@ -126,25 +125,34 @@ def test_smallest_k_rounds_nothing():
 
 
 @each_call
-@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("library", [pd, with_polars(lambda pl: pl)])
 @pytest.mark.parametrize("values", [np.array([0, 1], "M8[ms]"), np.array([0, 1], "m8[ms]"), ["1", "2"]])
 def test_a_column_that_is_no_number_is_named(call, library, values):
     with pytest.raises(TypeError, match="column 'odd' must hold real numbers"):
         call(library.DataFrame({"a": [0.5, 1], "odd": values}))
 
 
-def test_missing_values_of_any_kind_are_nan_where_that_is_allowed():
-    expected = fk.search([[1, np.nan], [2, 5], [9, 5]], metric="nan_euclidean")
-    for rows in (
+@pytest.mark.parametrize(
+    "rows",
+    [
         pd.DataFrame({"a": [1, 2, 9], "b": pd.array([pd.NA, 5, 5], "Int64")}),
-        pl.DataFrame({"a": [1, 2, 9], "b": [None, 5, 5]}),
+        with_polars(lambda pl: pl.DataFrame({"a": [1, 2, 9], "b": [None, 5, 5]})),
         [[1, None], [2, 5], [9, 5]],
-    ):
-        assert_array_equal(fk.search(rows, metric="nan_euclidean"), expected)
+    ],
+)
+def test_missing_values_of_any_kind_are_nan_where_that_is_allowed(rows):
+    expected = fk.search([[1, np.nan], [2, 5], [9, 5]], metric="nan_euclidean")
+    assert_array_equal(fk.search(rows, metric="nan_euclidean"), expected)
 
 
 @pytest.mark.parametrize(
-    "rows", [pd.Series(list(ROWS)), pl.Series(ROWS.tolist()), pl.Series(ROWS), pd.Series(ROWS.tolist())]
+    "rows",
+    [
+        pd.Series(list(ROWS)),
+        pd.Series(ROWS.tolist()),
+        with_polars(lambda pl: pl.Series(ROWS.tolist())),
+        with_polars(lambda pl: pl.Series(ROWS)),
+    ],
 )
 def test_a_series_of_vectors(rows):
     assert_array_equal(fk.search(rows, rows, 2), fk.search(ROWS, ROWS, 2))
@@ -161,7 +169,7 @@ BUILDERS = {
 
 
 @pytest.mark.parametrize("build", BUILDERS.values(), ids=BUILDERS)
-@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("library", [pd, with_polars(lambda pl: pl)])
 def test_an_index_remembers_its_columns(build, library):
     places = library.DataFrame({"lat": [1.0, 50], "lon": [50.0, 1]})
     index, swapped = build(places), places[["lon", "lat"]]
@@ -225,7 +233,10 @@ def test_hamming_with_weights():
     assert_array_equal(found[1], expected.argsort(axis=1, kind="stable")[:, :5])
 
 
-def test_polars_integers_of_128_bits():
+def test_polars_integers_beside_nulls_or_of_128_bits():
+    pl = pytest.importorskip("polars")
+    with pytest.raises(ValueError, match="subtract an origin"):
+        fk.search(pl.DataFrame({"a": [T, None]}), metric="nan_euclidean")
     frame = pl.DataFrame(ROWS, orient="row").cast(pl.Int128)
     assert_array_equal(fk.pairwise_distances(frame), cdist(ROWS, ROWS))
     with pytest.raises(ValueError, match=r"column_0.*subtract an origin"):

@@ -4,11 +4,11 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
 import fastknn as fk
+from tests.inputs.support import with_polars
 
 SERIES = np.random.default_rng(0).random((6, 3, 20))
 NAMES = ["ax", "ay", "az"]
@@ -23,7 +23,7 @@ def long_frame():
 
 FORMS = {
     "pandas": [pd.DataFrame(one.T, columns=NAMES) for one in SERIES],
-    "polars": [pl.DataFrame(one.T, schema=NAMES, orient="row") for one in SERIES],
+    "polars": with_polars(lambda pl: [pl.DataFrame(one.T, schema=NAMES, orient="row") for one in SERIES]),
     "dates": [pd.DataFrame(one.T, pd.date_range("2020", periods=20)) for one in SERIES],
     "named rows": [pd.DataFrame(one, NAMES) for one in SERIES],
     "long": long_frame(),
