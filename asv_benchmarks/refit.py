@@ -98,9 +98,9 @@ def seconds(prepare):
 
 
 def _stages(index, queries, k, encoded):
-    """The in-place stage; or the whole cascade, which the planner offers when that stage looks hopeless."""
+    """The stages that need no codes; or the whole cascade, which is offered when those look hopeless."""
     if not encoded:
-        return index.explain(queries, k).stages[-1:]
+        return tuple(stage for stage in index.explain(queries, k).stages if not stage.encoded)
     with assuming({("IN_PLACE_QUERY", None): 1e12}):
         return index.explain(queries, k).stages
 

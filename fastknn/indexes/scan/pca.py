@@ -21,6 +21,7 @@ from .quantiser import Quantiser
 
 SIZES = 32, 64, 96, 128, 192, 256  # the numbers of components to choose among
 SAMPLE, PROBES = 1536, 66  # rows that find them, and that stand for queries in trying them
+OUTLYING = 2  # the probes that pass the most rows are left out, so that one outlier decides nothing
 PIECE_BYTES = 2**20  # of transformed rows, which are projected while they are in the cache
 
 
@@ -183,7 +184,9 @@ def fit(whole: Quantiser, rows: np.ndarray, n_jobs: int | None) -> Components | 
             usual[size] = float(max(np.median(residuals), 20 * np.median(errors)))
             points[:, -1] = np.maximum(residuals - usual[size], 0)
             bounds = _distances(points, 1) - errors[:PROBES, None] - errors[PROBES:]
-        passing = (int(np.count_nonzero(bounds <= thresholds[:, rank])) / bounds.size for rank in range(2))
+        passing = (
+            np.sort((bounds[:, None] <= thresholds).mean(axis=2), axis=0)[:-OUTLYING].mean(axis=0).tolist()
+        )
         rates[size] = PassRate(size, *(max(share, 1 / SAMPLE) for share in passing))
 
     threads.each(try_out, sizes, threads.count(n_jobs, costs.product(PROBES * SAMPLE * sum(sizes))))

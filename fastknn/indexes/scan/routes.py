@@ -131,7 +131,7 @@ def _unencoded(data: Data, queries: int, k: int, chunk: int) -> list[Stage]:
     """The stages that read the rows themselves."""
     metric, rows, kind = data.metric, data.rows, data.metric.in_place
     exact = costs.exact_scan(metric, rows, queries, k)
-    block = max(1, min(max(TABLE_PAIRS // chunk, 256), int(CALL_CYCLES / chunk / costs.exact(metric))))
+    block = max(1, min(max(TABLE_PAIRS // chunk, 256), int(CALL_CYCLES * queries * rows / (chunk * exact))))
     last = Stage(None, block, block, cycles=exact)
     if kind is None or metric.width > in_place.MOST_COLUMNS:
         return [last]

@@ -171,9 +171,8 @@ def cascade(queries: Codes, rows: Codes, search: Search, scratch: Scratch) -> tu
             priority, lowers, served = scratch.priority[q], scratch.lowers[q], scratch.waves[q]
             scratch.waves[q] = FARTHEST_32
             if 2 * wave < places:
-                scratch.waves[q] = _bound_priority(
-                    priority, places, 2 * wave, wave, FARTHEST_32, scratch.keys
-                )
+                bound = _bound_priority(priority, places, 2 * wave, wave, FARTHEST_32, scratch.keys)
+                scratch.waves[q] = greatest(bound, served)  # or a pair could count twice
             for at in range(0, places, LANES):
                 threshold, keys = (
                     load(search.stored_errors, at, LANES) + search.thresholds[q],

@@ -251,3 +251,11 @@ def test_envelopes_cover_the_band_for_every_difference_in_length(band):
         distances = naive_dtw.table(queries, rows, band=band)
         found = routed(fk.DTWIndex(rows, band=band), "cascade").query_radius(queries, 1.0, count_only=True)
         assert_array_equal(found, (distances <= 1).sum(axis=1))
+
+
+@pytest.mark.parametrize("k", [8, 16, 21, 24])
+def test_no_series_comes_in_two_waves(k):
+    """An early wave's bound on the priorities can be loose enough to exceed the next one's."""
+    rows, _ = fk.datasets.cylinder_bell_funnel(300)
+    found = routed(fk.DTWIndex(rows, window=0.1, n_jobs=1), "cascade").query(rows, k)
+    assert_same(found, naive_dtw.nearest(fk.dtw_matrix(rows, window=0.1), k))
