@@ -197,14 +197,23 @@ class Scan(Extensible):
         if plan.threads > 1:
             reading = SINGLY if encoded else 2 * TILE
             plan.split_rows(WORD, cycles, k, reading, costs.selecting(self.metric, min(k or 1, len(rows))))
-        elif cycles < 2 * threads.WAKING and count <= route.chunk and self.device == "cpu":
-            # Later calls may skip planning once it has no more codes to make.
-            whole = self._data.reused and encoded_rows == len(rows) <= first.segment and not first.components
-            if first.kind and not self._data.mapped and (whole or not route.stages[0].encoded):
-                runner: Any = encoded[0]() if encoded else later[0]
-                if not encoded or self.metric.normalises or not self.metric.transforms:
-                    plan.call = functools.partial(runner.whole(rows, count), rows)
+        elif (
+            cycles < 2 * threads.WAKING
+            and count <= route.chunk
+            and self._is_settled(route, first, encoded_rows)
+        ):
+            runner: Any = encoded[0]() if encoded else later[0]
+            plan.call = functools.partial(runner.whole(rows, count), rows)
         return plan
+
+    def _is_settled(self, route: Route, first: Stage, encoded_rows: int) -> bool:
+        """Whether one kernel call can take the queries as they are, and no codes are still to be made."""
+        if self.device != "cpu" or self._data.mapped or first.kind is None:
+            return False
+        if not route.stages[0].encoded:
+            return True
+        as_they_are = not first.components and (self.metric.normalises or not self.metric.transforms)
+        return self._data.reused and as_they_are and encoded_rows == len(self) <= first.segment
 
     def _with_components(
         self, route: Route, queries: Queries, k: int | None, mask: np.ndarray | None, n_jobs: int | None
@@ -254,10 +263,8 @@ class Scan(Extensible):
         # A call like an earlier one would be spared planning too.
         planning, self._asked = costs.PLANNING * self._asked, True
         for place, first in enumerate(encoded):
-            made = codes(first).get(
-                len(rows), first.gain and first.gain + planning, functools.partial(encode, first)
-            )
-            if first.gain > 0 and made.rows:
+            gain = first.gain and first.gain + planning
+            if gain and (made := codes(first).get(len(rows), gain, functools.partial(encode, first))).rows:
                 runners: list[Callable[[], stages.Runner]] = [functools.partial(runner, first, made.codes)]
                 for stage in encoded[place + 1 :]:  # a later one needs codes, or a chunk that repays its own
                     kept = codes(stage).made.codes if codes(stage).made.rows >= made.rows else ()
