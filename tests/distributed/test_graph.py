@@ -85,7 +85,8 @@ def test_a_shard_travels_without_its_index_and_has_the_size_of_its_rows():
 def test_the_larger_side_is_read_once_and_never_held_whole(monkeypatch, data, queries):
     monkeypatch.setattr(arrays, "BATCH_BYTES", 10 * (40 + 16))
     data, queries = Source(*data), Source(*queries)
-    distributed.search(data.array, queries.array)[0].sum().compute(num_workers=2)
+    # One thread follows the graph's order. With two, one reads on for as long as the other is held up.
+    distributed.search(data.array, queries.array)[0].sum().compute(scheduler="synchronous")
     assert (data.reads, queries.reads) == (data.array.numblocks[0], queries.array.numblocks[0])
     assert max(data, queries, key=lambda source: source.reads).most <= 8
 
