@@ -7,7 +7,7 @@ from .tables import FAMILIES, by_group, family
 _COLOURS = dict(
     zip(FAMILIES, ("#009e73", "#e69f00", "#cc79a7", "#777777", "#d55e00", "#0072b2"), strict=True)
 )
-_ORDER = "vectors", "trees", "estimators", "series", "starting"
+_ORDER = "vectors", "embeddings", "trees", "estimators", "series", "starting"
 
 
 def draw(measured, path):
