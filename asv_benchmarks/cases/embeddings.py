@@ -12,7 +12,7 @@ from .. import data, peers
 from ..registry import Case, Peer
 
 K, QUERIES = 10, 128
-SETTLING = 1800  # single queries that every index answers untimed, after which fastknn's has made its codes
+SETTLING = 1800  # untimed single queries, after which fastknn has made its codes; a peer gets two
 
 
 class Kept:

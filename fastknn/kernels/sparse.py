@@ -230,10 +230,7 @@ def search(
             limit = least(threshold - own * (1 - error) + FLOOR, HUGE)
 
         exact = filtered and _is_whole(queries, q, postings.form, postings.scale, own)
-        judged, worst = (
-            0,
-            -np.inf,
-        )  # rows that passed on an exact estimate, and the greatest of the first k
+        judged, worst = 0, -np.inf  # rows that passed on an exact estimate, and the greatest of the first k
         for at in range(first, count, LANES):
             scores, bases = load(scratch.scores, at, LANES), load(postings.bases, at, LANES)
             passed = ~bits(bases * (1 - error) - 2 * scores > limit)

@@ -397,11 +397,10 @@ def transpose(_: TypingContext, a: Vector) -> Intrinsic:
                 rows[i], rows[i + step] = (
                     shuffle(builder, *pair, _unpacked(width, span, step, h)) for h in (0, 1)
                 )
-        inner = min(
-            128 // a.dtype.bitwidth, width
-        )  # interleaving leaves these bits of a row's number reversed
-        bits = inner.bit_length() - 1
-        order = [i - i % inner + int(f"{i % inner:0{bits}b}"[::-1], 2) for i in range(width)]
+        # Interleaving leaves the low digits of a row's number reversed.
+        inner = min(128 // a.dtype.bitwidth, width)
+        digits = inner.bit_length() - 1
+        order = [i - i % inner + int(f"{i % inner:0{digits}b}"[::-1], 2) for i in range(width)]
         return cgutils.pack_array(builder, [rows[i] for i in order])
 
     assert a.height == a.lanes

@@ -55,14 +55,10 @@ def _sampled(
     affine: Affine, rows: np.ndarray, picks: np.ndarray, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """`_transformed` for some of the rows, in whole panels of columns, so that no product has to pad them."""
-    width, count = (
-        affine.centre.size,
-        threads.count(n_jobs, picks.size * costs.encoding(Float32Euclidean, rows.shape[1])),
-    )
-    points, lengths = (
-        aligned((picks.size, width + -width % cpu.PANEL), np.float32),
-        np.empty(picks.size, np.float32),
-    )
+    width = affine.centre.size
+    count = threads.count(n_jobs, picks.size * costs.encoding(Float32Euclidean, rows.shape[1]))
+    points = aligned((picks.size, width + -width % cpu.PANEL), np.float32)
+    lengths = np.empty(picks.size, np.float32)
 
     def fill(part: slice) -> None:
         points[part, width:] = 0
@@ -184,9 +180,8 @@ def fit(whole: Quantiser, rows: np.ndarray, n_jobs: int | None) -> Components | 
             usual[size] = float(max(np.median(residuals), 20 * np.median(errors)))
             points[:, -1] = np.maximum(residuals - usual[size], 0)
             bounds = _distances(points, 1) - errors[:PROBES, None] - errors[PROBES:]
-        passing = (
-            np.sort((bounds[:, None] <= thresholds).mean(axis=2), axis=0)[:-OUTLYING].mean(axis=0).tolist()
-        )
+        shares = np.sort((bounds[:, None] <= thresholds).mean(axis=2), axis=0)
+        passing = shares[:-OUTLYING].mean(axis=0).tolist()
         rates[size] = PassRate(size, *(max(share, 1 / SAMPLE) for share in passing))
 
     threads.each(try_out, sizes, threads.count(n_jobs, costs.product(PROBES * SAMPLE * sum(sizes))))

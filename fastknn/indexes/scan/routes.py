@@ -57,7 +57,7 @@ class Stage(NamedTuple):
 
 
 class Route(NamedTuple):
-    """The search starts at the first stage whose codes exist or repay making. The later ones need none."""
+    """The search starts at the first stage whose codes exist or repay making, or that needs none."""
 
     stages: tuple[Stage, ...]
     chunk: int  # queries in a task
@@ -168,10 +168,10 @@ def _projected(data: Data, whole: Stage, queries: int, k: int, rates: tuple[Pass
     metric, rows, kind = data.metric, data.rows, quantised_filters(data.metric)[0]
     # Twice the cost of each, since thresholds start loose.
     candidate = 2 * (costs.candidate(metric) + metric.width * data.itemsize * costs.BYTE)
+    scoring = {rate.components: rows * costs.scoring(kind, rate.components, queries) for rate in rates}
     each, size = min(
-        (rows * costs.scoring(kind, size, queries) + queries * candidate * rate.survivors(rows, k), size)
+        (scoring[rate.components] + queries * candidate * rate.survivors(rows, k), rate.components)
         for rate in rates
-        for size in [rate.components]
     )
     unprojected = rows * costs.scoring(kind, metric.width, queries)
     stage = quantised_stage(kind, size)
@@ -179,7 +179,7 @@ def _projected(data: Data, whole: Stage, queries: int, k: int, rates: tuple[Pass
     gain = unprojected - each - queries * encoding - costs.PROJECTED_CALL
     if gain < unprojected / 4:
         return []
-    saving = (unprojected - rows * costs.scoring(kind, size, queries)) / (rows * queries)
+    saving = (unprojected - scoring[size]) / (rows * queries)
     cycles = whole.cycles - gain
     return [stage._replace(components=size, cycles=cycles, gain=gain, encoding=encoding, saving=saving)]
 

@@ -267,7 +267,8 @@ class Scan(Extensible):
             if gain and (made := codes(first).get(len(rows), gain, functools.partial(encode, first))).rows:
                 runners: list[Callable[[], stages.Runner]] = [functools.partial(runner, first, made.codes)]
                 for stage in encoded[place + 1 :]:  # a later one needs codes, or a chunk that repays its own
-                    kept = codes(stage).made.codes if codes(stage).made.rows >= made.rows else ()
+                    own = codes(stage).made
+                    kept = own.codes if own.rows >= made.rows else ()
                     if kept or chunk * stage.saving > stage.encoding:
                         runners.append(functools.partial(runner, stage, kept))
                 return first, made.rows, runners

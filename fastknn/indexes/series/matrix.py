@@ -1,6 +1,5 @@
 """The table of DTW distances between two collections."""
 
-import itertools
 from math import inf
 
 import numpy as np
@@ -10,6 +9,7 @@ from ...inputs.layouts import Layout
 from ...runtime import capacity, subnormals, threads
 from ...searching import costs
 from . import lengths, routes, series
+from .collection import Collection
 from .exact import TASK_CELLS, Pairs
 from .pairs import TOO_LARGE, dtw_metric
 
@@ -79,14 +79,20 @@ def _table_by_class(
     if not (queries.has_outliers or rows.has_outliers):
         return _table(pairs, symmetric, n_jobs, device, advance)
     table, finite = np.empty((len(queries), len(rows))), True
-    down, across = (lengths.classes(own, ratio) for own in (queries, rows))
-    for one, other in itertools.product(down, across):
-        if not symmetric or one >= other:
-            some = Pairs(pairs.metric, queries.taken(down[one]), rows.taken(across[other]))
+
+    def by_class(whole: Collection) -> dict[int, tuple[np.ndarray, Collection]]:
+        return {number: (at, whole.taken(at)) for number, at in lengths.classes(whole, ratio).items()}
+
+    stored = by_class(rows)
+    for one, (down, asked) in (stored if symmetric else by_class(queries)).items():
+        for other, (across, own) in stored.items():
+            if symmetric and one < other:
+                continue
+            some = Pairs(pairs.metric, asked, own)
             part, part_finite = _table(some, symmetric and one == other, n_jobs, device, advance)
-            table[np.ix_(down[one], across[other])], finite = part, finite and part_finite
+            table[np.ix_(down, across)], finite = part, finite and part_finite
             if symmetric and one > other:
-                table[np.ix_(across[other], down[one])] = part.T
+                table[np.ix_(across, down)] = part.T
                 advance(part.size)
     return table, finite
 

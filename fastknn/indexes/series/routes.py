@@ -24,9 +24,7 @@ class Sizes(NamedTuple):
     stored_values: int  # in the longest stored series
     bounded: bool  # whether the cascade can serve,
     tightens: bool  # and whether it finds its own thresholds
-    spreads: tuple[
-        float, float
-    ]  # the longest series over the shortest, among the queries and the stored ones
+    spreads: tuple[float, float]  # the longest length over the shortest, of the queries and the stored
     banded: bool  # whether the band is narrow enough for envelopes to depend on it
     outliers: bool  # in length
 
@@ -47,9 +45,7 @@ class Route(NamedTuple):
     cascade: Stage | None
     gain: float  # the cycles that codes would save
     segment: int  # series that are encoded together
-    classes: float = (
-        0.0  # if not 0, series go in classes of lengths within this ratio, each with its own route
-    )
+    classes: float = 0.0  # if not 0, each class of lengths within this ratio has a route of its own
 
 
 @functools.lru_cache(256)

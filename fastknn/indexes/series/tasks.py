@@ -94,7 +94,7 @@ def filter_and_refine(
             count, bounded = cascade(codes, block, search(row_errors, thresholds, uppers), scratch)
             work.add("DTW bounds", bounded)
             waiting.append(scratch.pairs[:, :count] + np.array([[0], [span.start]]))
-            # While the cascade lowers its own thresholds, later blocks may yet rule these out.
+            # The cascade lowers its own thresholds, so candidates can wait and be measured together.
             if not k or span.stop == part.stop or count > 4 * k * len(pairs) or len(waiting) == WAITING:
                 qs, rs = np.concatenate(waiting, axis=1)
                 if qs.size:

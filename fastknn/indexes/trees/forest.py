@@ -55,20 +55,18 @@ def _search_around_origin(
     mask: np.ndarray | None,
     results: Any,
     advance: Progress,
+    patience: float,
 ) -> None:
     """A query that transforms to the origin is equally far from all rows, so the first k are its nearest."""
-    others = np.flatnonzero(points.any(axis=1))
-    branch = results.branch(others)
+    elsewhere, k = points.any(axis=1), results.k
+    others = np.flatnonzero(elsewhere)
+    branch, walked = results.branch(others), (points[others], queries[others])
     for tree in trees:
-        tree.search(points[others], queries[others], mask, branch, advance, costs.SUMMARY_READS)
-        rows, offset = tree.arrays.rows, tree.arrays.offset
-        first = (
-            np.arange(min(len(rows), results.k))
-            if mask is None
-            else np.flatnonzero(mask[offset : offset + len(rows)])
-        )
-        first = first[None, : results.k].copy()
-        counts = np.where(points.any(axis=1), 0, first.size)
+        tree.search(*walked, mask, branch, advance, patience)
+        rows, offset, size = tree.arrays.rows, tree.arrays.offset, len(tree)
+        allowed = np.arange(min(size, k)) if mask is None else np.flatnonzero(mask[offset : offset + size])
+        first = allowed[None, :k].copy()
+        counts = np.where(elsewhere, 0, first.size)
         results.admit(tree.geometry.metric.measure(queries, rows, first, counts), first, counts, offset)
     results.absorb(others, branch)
 
@@ -131,7 +129,7 @@ class Forest(Extensible):
             exact = np.ascontiguousarray(chunk, _FLOAT64)
             points = geometry.points(exact, True) if metric.transforms else exact
             if k and metric.transforms and not points.any(axis=1).all():
-                _search_around_origin(trees, points, exact, mask, results, advance)
+                _search_around_origin(trees, points, exact, mask, results, advance, route.patience)
             else:
                 for tree in trees:
                     tree.search(points, exact, mask, results, advance, route.patience)

@@ -13,7 +13,6 @@ from ...metrics.base import Tree
 from ...runtime import capacity, subnormals
 from ...runtime.buffers import frozen
 from ...searching.results import Nearest
-from ...searching.searches import as_before
 from ...searching.storage import Rows
 from ..base import ExtensibleIndex, Index
 from .building import Layout
@@ -121,9 +120,7 @@ class TreeIndex(ExtensibleIndex):
         (array([[2., 3.]]), array([[2, 0]]))
         """
         queries = queries if X is None else _either(queries, X)
-        found = None if progress or mask is not None else as_before(self.snapshot.brief, queries, k)
-        found = found or self._nearest(queries, k, mask, progress)
-        return found if return_distance else found[1]
+        return Index.query(self, queries, k, mask=mask, return_distance=return_distance, progress=progress)
 
     def query_radius(self, queries: Any = None, *arguments: Any, X: Any = None, **options: Any) -> Any:
         """As `BruteForce.query_radius`. `X` is scikit-learn's name for `queries`.

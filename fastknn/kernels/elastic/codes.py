@@ -140,9 +140,8 @@ def _aggregate(planes: np.ndarray, lengths: Lanes, span: int, paa: np.ndarray, a
         while others:
             slot, others = lowest_bit(others), others & (others - 1)
             n = lane(lengths, slot)
-            shape = _summary(planes, segment * n // segments * LANES + slot, greatest(n // segments, 1), one)[
-                0
-            ]
+            opening = segment * n // segments * LANES + slot
+            shape = _summary(planes, opening, greatest(n // segments, 1), one)[0]
             start, stop = least(greatest(n // 2 + offset, 0), n - 1), least(n // 2 + offset + span, n)
             own_mean, own_low, own_high = _summary(
                 planes, start * LANES + slot, greatest(stop - start, 1), one

@@ -55,9 +55,8 @@ def _padded(length: int) -> int:
 def _sizes(n: int, m: int, channels: int, radius: int) -> tuple[int, int]:
     """The size of `work`, and the bytes of `steps` for each strip."""
     low, high = _band(n, m, radius)
-    return (_padded(n) + _padded(m)) * channels + m + 6 * ROWS, 2 * _BYTES * (
-        least(m, high - low + ROWS) + ROWS
-    )
+    diagonals = least(m, high - low + ROWS) + ROWS
+    return (_padded(n) + _padded(m)) * channels + m + 6 * ROWS, 2 * _BYTES * diagonals
 
 
 @inline

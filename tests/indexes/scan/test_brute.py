@@ -222,10 +222,8 @@ def test_a_few_queries_settle_on_codes_and_stop_planning(metric, count):
 def test_a_query_stops_once_later_rows_could_only_tie(build, masked):
     data, queries = hard.draw("gaussian", 0, 20_000, 16, 4)
     data[100::2], queries[:2], queries[2:] = data[0], 0, data[0]
-    distances, mask = (
-        table(queries, data, {"metric": "cosine"}),
-        np.arange(20_000) % 3 > 0 if masked else None,
-    )
+    distances = table(queries, data, {"metric": "cosine"})
+    mask = np.arange(20_000) % 3 > 0 if masked else None
     with work.counted() as counts:
         check_nearest(build(data, "cosine", n_jobs=1), queries, distances, 3, mask)
     assert counts["exact distances"] < distances.size / 10

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 import fastknn as fk
 from fastknn import metrics
 from fastknn.metrics.elastic import ElasticMetric
-from fastknn.runtime import work
+from fastknn.runtime import cpu, work
 from fastknn.runtime.simd import where
 from tests import naive_dtw
 from tests.hard_series import Source, routed
@@ -122,7 +122,8 @@ def test_lower_bounds_and_early_abandoning_save_work():
     with work.counted() as scanned:
         fk.search(rows, queries, metric="test_edits")
     assert bounded["exact distances"] < 20 * 2000 / 10
-    assert scanned["DTW cells"] < 0.9 * 20 * 2000 * 40 * 40  # a group lasts as long as its best lane
+    share = 0.9 if cpu.REGISTER_BYTES == 64 else 0.8  # a group lasts as long as its best lane
+    assert scanned["DTW cells"] < share * 20 * 2000 * 40 * 40
 
 
 def test_search_and_estimators():
